@@ -1,0 +1,1 @@
+//! Checkpoints, SavedModel files and file access.

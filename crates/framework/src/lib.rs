@@ -1,0 +1,1 @@
+//! Op signatures, attributes, shape inference, and the kernel and device interfaces.

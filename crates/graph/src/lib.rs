@@ -1,0 +1,1 @@
+//! Graphs and functions: building, import and export.

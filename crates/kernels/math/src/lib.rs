@@ -1,0 +1,1 @@
+//! CPU kernels for element-wise maths, casts and reductions.

@@ -1,0 +1,1 @@
+//! CPU kernels for matrix products, convolution, pooling and normalisation.

@@ -1,0 +1,1 @@
+//! CPU kernels for variables, lists, tensor arrays and checkpoints.

@@ -1,0 +1,1 @@
+//! Eager dispatch, the optimiser, the executor, sessions and model loading.

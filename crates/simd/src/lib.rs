@@ -1,0 +1,1 @@
+//! The thread pool, and vectorised GEMM, convolution and maths.

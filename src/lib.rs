@@ -1,0 +1,1 @@
+//! The C ABI of `libtensorflow.so.2`.
