@@ -1,0 +1,130 @@
+//! Which vector instructions to use, decided at run time.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+
+/// A set of vector instructions. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    Portable,
+    /// AVX2 with FMA.
+    Avx2,
+    /// AVX-512 F, BW, DQ and VL.
+    Avx512,
+}
+
+const LEVELS: [Level; 3] = [Level::Portable, Level::Avx2, Level::Avx512];
+
+static DETECTED: LazyLock<Level> =
+    LazyLock::new(|| hardware_level().lowered_to(&std::env::var("FERROFLOW_SIMD").unwrap_or_default()));
+
+thread_local! {
+    static SCOPED: Cell<Option<Level>> = const { Cell::new(None) };
+}
+
+impl Level {
+    /// The best level of this machine, unless `FERROFLOW_SIMD` or [`Level::scope`] lowers it.
+    #[inline]
+    pub fn current() -> Level {
+        SCOPED.get().unwrap_or_else(|| *DETECTED)
+    }
+
+    /// Every level that this process can run, lowest first.
+    pub fn available() -> impl Iterator<Item = Level> {
+        LEVELS.into_iter().filter(|level| *level <= *DETECTED)
+    }
+
+    /// Runs `body` with at most this level current on the calling thread.
+    pub fn scope<R>(self, body: impl FnOnce() -> R) -> R {
+        struct Restore(Option<Level>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                SCOPED.set(self.0);
+            }
+        }
+        let _restore = Restore(SCOPED.replace(Some(self.min(*DETECTED))));
+        body()
+    }
+
+    /// The spelling that `FERROFLOW_SIMD` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Level::Portable => "portable",
+            Level::Avx2 => "avx2",
+            Level::Avx512 => "avx512",
+        }
+    }
+
+    fn lowered_to(self, name: &str) -> Level {
+        LEVELS.into_iter().find(|level| level.name().eq_ignore_ascii_case(name)).map_or(self, |cap| cap.min(self))
+    }
+}
+
+fn hardware_level() -> Level {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        let avx512 = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl");
+        return if avx512 { Level::Avx512 } else { Level::Avx2 };
+    }
+    Level::Portable
+}
+
+/// Runs `body` compiled for the current level, so that the compiler vectorises its loops that widely.
+///
+/// Only inlined code is recompiled: write `vectorize(#[inline(always)] || ...)`. The body exists once per level, so
+/// keep it to the inner loop.
+#[inline]
+pub fn vectorize<R>(body: impl FnOnce() -> R) -> R {
+    match Level::current() {
+        // SAFETY: the current level never exceeds the hardware's.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { with_avx512(body) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { with_avx2(body) },
+        _ => body(),
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+pub(crate) fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
+pub(crate) fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_only_lowers_the_level() {
+        let cases = [
+            (Level::Avx512, "avx2", Level::Avx2),
+            (Level::Avx512, "Portable", Level::Portable),
+            (Level::Avx2, "avx512", Level::Avx2),
+            (Level::Avx2, "", Level::Avx2),
+            (Level::Avx2, "neon", Level::Avx2),
+        ];
+        for (hardware, name, want) in cases {
+            assert_eq!(hardware.lowered_to(name), want, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_scope_sets_the_level_and_restores_it() {
+        let before = Level::current();
+        for level in Level::available() {
+            assert_eq!(level.scope(|| vectorize(Level::current)), level);
+        }
+        assert_eq!(Level::current(), before);
+    }
+}

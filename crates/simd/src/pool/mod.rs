@@ -1,0 +1,168 @@
+//! A fork-join thread pool for jobs as short as a few microseconds.
+
+mod team;
+#[cfg(test)]
+mod tests;
+
+use std::cell::UnsafeCell;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Once;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use team::{MAX_TASKS, Team};
+
+/// Larger requests get this many threads.
+const MAX_THREADS: usize = 1024;
+/// The least work worth a task, in simple operations on one element: a few microseconds.
+const MIN_TASK_COST: usize = 1 << 15;
+/// Several tasks per thread let the others make up for a slow one.
+const TASKS_PER_THREAD: usize = 4;
+
+/// Changes in the child of every `fork`, where the parent's threads do not exist. Never zero.
+static PROCESS: AtomicU32 = AtomicU32::new(1);
+
+fn watch_forks() {
+    extern "C" fn in_child() {
+        PROCESS.fetch_add(1, Relaxed);
+    }
+    static REGISTER: Once = Once::new();
+    // SAFETY: the handler only touches an atomic, which is allowed after `fork`.
+    REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+}
+
+/// Threads that start on first use, spin between jobs, and then park. The caller is one of them.
+pub struct ThreadPool {
+    threads: usize,
+    /// A lock: the [`PROCESS`] of the thread that is running a job, or zero. A fork therefore opens it.
+    holder: AtomicU32,
+    /// The workers, and the [`PROCESS`] that started them.
+    team: UnsafeCell<Option<(Team, u32)>>,
+}
+
+// SAFETY: only the thread that holds `holder` touches `team`.
+unsafe impl Sync for ThreadPool {}
+// A job's panic leaves the pool ready for the next.
+impl UnwindSafe for ThreadPool {}
+impl RefUnwindSafe for ThreadPool {}
+
+impl ThreadPool {
+    /// `threads` counts the caller, so with 1 (or 0) no thread ever starts.
+    pub const fn new(threads: usize) -> ThreadPool {
+        let threads = match threads {
+            0 => 1,
+            1..MAX_THREADS => threads,
+            _ => MAX_THREADS,
+        };
+        ThreadPool { threads, holder: AtomicU32::new(0), team: UnsafeCell::new(None) }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Calls `task` once with each of `0..tasks`, and returns when all have.
+    ///
+    /// While the pool is running another job, the calling thread does them all. A task's panic resumes here.
+    #[inline]
+    pub fn run(&self, tasks: usize, task: impl Fn(usize) + Sync) {
+        self.run_dyn(tasks, &task);
+    }
+
+    fn run_dyn(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+        struct Unlock<'a>(&'a AtomicU32);
+        impl Drop for Unlock<'_> {
+            fn drop(&mut self) {
+                self.0.store(0, Release);
+            }
+        }
+
+        let process = PROCESS.load(Relaxed);
+        if self.threads == 1 || !(2..=MAX_TASKS).contains(&tasks) || self.holder.swap(process, Acquire) == process {
+            return (0..tasks).for_each(task);
+        }
+        let _unlock = Unlock(&self.holder);
+        // SAFETY: this thread holds the lock.
+        let team = unsafe { &mut *self.team.get() };
+        abandon_if_inherited(team);
+        let start = || {
+            watch_forks();
+            (Team::start(self.threads), process)
+        };
+        team.get_or_insert_with(start).0.run(tasks, task);
+    }
+
+    /// How many tasks to cut a job into, given its cost in simple operations on one element. 1 for a small job.
+    #[inline]
+    pub fn tasks_for(&self, cost: usize) -> usize {
+        let tasks = (cost / MIN_TASK_COST).clamp(1, self.threads * TASKS_PER_THREAD);
+        match self.threads {
+            1 => 1,
+            threads if tasks > threads => tasks - tasks % threads,
+            _ => tasks,
+        }
+    }
+
+    /// Calls `task(chunk_index, chunk)` on each of `out.chunks_mut(chunk_len)`.
+    #[inline]
+    pub fn for_each_chunk<T: Send>(&self, out: &mut [T], chunk_len: usize, task: impl Fn(usize, &mut [T]) + Sync) {
+        let (len, chunk_len) = (out.len(), chunk_len.max(1));
+        let base = SharedPtr(out.as_mut_ptr());
+        self.run(len.div_ceil(chunk_len), |index| {
+            let start = index * chunk_len;
+            // SAFETY: each index comes once, so the chunks are disjoint, and they lie inside `out`.
+            task(index, unsafe { std::slice::from_raw_parts_mut(base.get().add(start), chunk_len.min(len - start)) });
+        });
+    }
+
+    /// Calls `task(first_row, rows)` on runs of whole rows that cover `out`: just one, on this thread, for small work.
+    ///
+    /// `cost_per_row` counts simple operations on one element: `row_len` for an addition, ten times that for `exp`.
+    #[inline]
+    pub fn for_rows<T: Send>(
+        &self,
+        out: &mut [T],
+        row_len: usize,
+        cost_per_row: usize,
+        task: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let rows_per_task = self.rows_per_task(out.len(), row_len, cost_per_row);
+        self.for_each_chunk(out, rows_per_task * row_len, |index, rows| task(index * rows_per_task, rows));
+    }
+
+    fn rows_per_task(&self, len: usize, row_len: usize, cost_per_row: usize) -> usize {
+        let rows = len.div_ceil(row_len.max(1));
+        rows.div_ceil(self.tasks_for(rows.saturating_mul(cost_per_row)))
+    }
+}
+
+/// Leaks a team that a fork left without its threads: joining them would never return.
+fn abandon_if_inherited(team: &mut Option<(Team, u32)>) {
+    std::mem::forget(team.take_if(|(_, process)| *process != PROCESS.load(Relaxed)));
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        abandon_if_inherited(self.team.get_mut());
+    }
+}
+
+impl std::fmt::Debug for ThreadPool {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "ThreadPool({})", self.threads)
+    }
+}
+
+/// A pointer to a buffer of which each task writes a different part.
+pub(crate) struct SharedPtr<T>(pub *mut T);
+
+// SAFETY: whoever dereferences the pointer shows that tasks do not overlap.
+unsafe impl<T: Send> Sync for SharedPtr<T> {}
+
+impl<T> SharedPtr<T> {
+    /// A method, so that closures capture the wrapper and not its field.
+    #[inline(always)]
+    pub fn get(&self) -> *mut T {
+        self.0
+    }
+}

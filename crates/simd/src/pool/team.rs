@@ -1,0 +1,195 @@
+//! The worker threads of a pool, and how tasks reach them.
+//!
+//! A job's tasks are dealt in contiguous runs, one per thread and always in the same order, so a thread meets the
+//! rows that it wrote in the layer before. A thread takes from the front of its own run and then from the back of
+//! the others', so the caller never waits for a worker that has not started.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::FlushDenormals;
+
+/// How long an idle thread stays awake: longer than the gaps between a model's parallel layers.
+const SPIN_TIME: Duration = Duration::from_millis(2);
+/// Polls between two offers of the core to another thread; some tens of microseconds.
+const POLLS_PER_YIELD: u32 = 1024;
+/// How often a caller that has stopped spinning looks whether the last task has ended.
+const NAP: Duration = Duration::from_micros(50);
+
+/// The most tasks in a job: a run's two ends share a word.
+pub const MAX_TASKS: usize = u32::MAX as usize;
+
+type Job<'a> = dyn Fn(usize) + Sync + 'a;
+
+/// One thread's share of the job, on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Run {
+    /// The unclaimed tasks: the first in the low half, one past the last in the high half.
+    unclaimed: AtomicU64,
+    /// Written only between jobs, and read only by a thread that has claimed a task.
+    job: UnsafeCell<Option<&'static Job<'static>>>,
+    parked: AtomicBool,
+}
+
+// SAFETY: `unclaimed` and `Board::unfinished` order every access to `job`, as its comment says.
+unsafe impl Sync for Run {}
+
+impl Run {
+    fn has_tasks(&self) -> bool {
+        let word = self.unclaimed.load(SeqCst);
+        (word as u32) < (word >> 32) as u32
+    }
+
+    fn claim(&self, from_front: bool) -> Option<usize> {
+        let shrink = |word: u64| {
+            ((word as u32) < (word >> 32) as u32).then(|| if from_front { word + 1 } else { word - (1 << 32) })
+        };
+        let word = self.unclaimed.fetch_update(Acquire, Relaxed, shrink).ok()?;
+        Some(if from_front { word as u32 as usize } else { (word >> 32) as usize - 1 })
+    }
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicUsize);
+
+/// What the threads share.
+struct Board {
+    runs: Box<[Run]>,
+    unfinished: Counter,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    panicked: AtomicBool,
+    closing: AtomicBool,
+}
+
+impl Board {
+    /// Runs tasks until none is unclaimed.
+    fn drain(&self, me: usize) {
+        let mut finished = 0;
+        for owner in (me..self.runs.len()).chain(0..me) {
+            let run = &self.runs[owner];
+            while let Some(task) = run.claim(owner == me) {
+                // SAFETY: the job was written before its tasks, and stays alive until this one is counted below.
+                let job = unsafe { *run.job.get() };
+                if let Err(payload) = catch_unwind(AssertUnwindSafe(|| job.map(|job| job(task)))) {
+                    self.panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
+                    self.panicked.store(true, Relaxed);
+                }
+                finished += 1;
+            }
+        }
+        if finished > 0 {
+            self.unfinished.0.fetch_sub(finished, Release);
+        }
+    }
+
+    fn serve(&self, me: usize) {
+        let _mode = FlushDenormals::new();
+        let run = &self.runs[me];
+        let wanted = || run.has_tasks() || self.closing.load(SeqCst);
+        while !self.closing.load(SeqCst) {
+            if spin_until(wanted) {
+                self.drain(me);
+                continue;
+            }
+            run.parked.store(true, SeqCst);
+            if !wanted() {
+                thread::park();
+            }
+            run.parked.store(false, SeqCst);
+        }
+    }
+}
+
+/// Whether `ready` came true within [`SPIN_TIME`].
+fn spin_until(ready: impl Fn() -> bool) -> bool {
+    let mut start = None;
+    loop {
+        for _ in 0..POLLS_PER_YIELD {
+            if ready() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        if start.get_or_insert_with(Instant::now).elapsed() > SPIN_TIME {
+            return false;
+        }
+        thread::yield_now();
+    }
+}
+
+pub struct Team {
+    board: Arc<Board>,
+    /// The owners of runs 1 and up. Runs whose thread could not start are emptied by stealing.
+    workers: Vec<JoinHandle<()>>,
+}
+
+impl Team {
+    pub fn start(threads: usize) -> Team {
+        let board = Arc::new(Board {
+            runs: (0..threads).map(|_| Run::default()).collect(),
+            unfinished: Counter::default(),
+            panic: Mutex::new(None),
+            panicked: AtomicBool::new(false),
+            closing: AtomicBool::new(false),
+        });
+        let spawn = |me| {
+            let board = Arc::clone(&board);
+            thread::Builder::new().name(format!("ferroflow-{me}")).spawn(move || board.serve(me)).ok()
+        };
+        let workers = (1..threads).map_while(spawn).collect();
+        Team { board, workers }
+    }
+
+    /// Runs `job(0..tasks)`, and returns when every task has. `tasks` is at most [`MAX_TASKS`].
+    pub fn run(&mut self, tasks: usize, job: &Job) {
+        let board = &*self.board;
+        // SAFETY: only the lifetime changes, and this function outlasts every call of the job.
+        let job = unsafe { std::mem::transmute::<&Job, &'static Job<'static>>(job) };
+        board.unfinished.0.store(tasks, Relaxed);
+        let shares = board.runs.len().min(tasks);
+        let boundary = |share: usize| (share as u64 * tasks as u64).div_ceil(shares as u64);
+        // The caller's run comes last, so that an early worker cannot steal it.
+        for owner in (0..shares).rev() {
+            let run = &board.runs[owner];
+            // SAFETY: the last job has ended and the run is empty, so nobody is reading.
+            unsafe { *run.job.get() = Some(job) };
+            run.unclaimed.store(boundary(owner) | boundary(owner + 1) << 32, SeqCst);
+            if run.parked.load(SeqCst) {
+                self.workers[owner - 1].thread().unpark();
+            }
+        }
+        board.drain(0);
+        let finished = || board.unfinished.0.load(Acquire) == 0;
+        if !spin_until(finished) {
+            while !finished() {
+                thread::sleep(NAP);
+            }
+        }
+        if board.panicked.load(Relaxed) {
+            board.panicked.store(false, Relaxed);
+            let payload = board.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
+            if let Some(payload) = payload {
+                resume_unwind(payload);
+            }
+        }
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        self.board.closing.store(true, SeqCst);
+        self.workers.iter().for_each(|worker| worker.thread().unpark());
+        for worker in self.workers.drain(..) {
+            // Workers catch their tasks' panics, so there is nothing to report.
+            let _ = worker.join();
+        }
+    }
+}
