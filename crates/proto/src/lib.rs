@@ -1,1 +1,28 @@
-//! TensorFlow's wire messages.
+//! TensorFlow's protocol buffer messages, in the binary and the text format.
+//!
+//! The schema in `proto/` has only the fields that the engine reads or writes. Any other field survives a binary round
+//! trip as an unknown field, and is skipped in text. After changing the schema, run
+//! `cargo run --manifest-path tools/protogen/Cargo.toml`.
+//!
+//! Use [`decode`], [`encode`], [`parse_text`] and [`to_text`] rather than buffa's generic methods: they apply the
+//! limits, and their code is compiled once, here.
+
+#![forbid(unsafe_code)]
+
+mod any;
+mod codec;
+#[cfg(test)]
+mod schema_digest;
+#[cfg(test)]
+mod tests;
+
+#[allow(clippy::all, non_camel_case_types, unused_imports)]
+mod generated {
+    include!("generated/tensorflow.rs");
+}
+
+pub use any::Any;
+pub use buffa::bytes::Bytes;
+pub use buffa::{EnumValue, Enumeration, MessageField};
+pub use codec::{Error, MAX_BYTES, MAX_NESTING, Proto, decode, decode_shared, encode, parse_text, to_text};
+pub use generated::*;
