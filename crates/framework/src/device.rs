@@ -1,0 +1,64 @@
+//! Where kernels run and resources live.
+
+use std::sync::Arc;
+
+use ff_simd::ThreadPool;
+use ff_tensor::{Result, status};
+
+use crate::{Kernel, NodeInfo, Registry, ResourceManager};
+
+pub const CPU_DEVICE_NAME: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+pub trait Device: Send + Sync {
+    /// The full name, such as `CPU_DEVICE_NAME`.
+    fn name(&self) -> &str;
+
+    /// The type, such as `CPU`.
+    fn kind(&self) -> &str;
+
+    /// Threads for work on the host.
+    fn pool(&self) -> &ThreadPool;
+
+    fn resources(&self) -> &ResourceManager;
+
+    /// `Unimplemented` if the device has no kernel for the op.
+    fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>>;
+}
+
+pub struct CpuDevice {
+    name: String,
+    pool: Arc<ThreadPool>,
+    registry: &'static Registry,
+    resources: ResourceManager,
+}
+
+impl CpuDevice {
+    pub fn new(name: impl Into<String>, pool: Arc<ThreadPool>, registry: &'static Registry) -> CpuDevice {
+        let name = name.into();
+        CpuDevice { resources: ResourceManager::new(&name), name, pool, registry }
+    }
+}
+
+impl Device for CpuDevice {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn kind(&self) -> &str {
+        "CPU"
+    }
+
+    fn pool(&self) -> &ThreadPool {
+        &self.pool
+    }
+
+    fn resources(&self) -> &ResourceManager {
+        &self.resources
+    }
+
+    fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+        let op = node.op.name;
+        let missing = || status!(Unimplemented, "ferroflow has no kernel for the op '{op}'");
+        self.registry.kernel(op).ok_or_else(missing)?.instantiate(node)
+    }
+}

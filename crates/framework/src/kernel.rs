@@ -1,0 +1,133 @@
+//! The one interface behind eager ops, graph nodes and fused steps: build once from attributes, compute many times.
+
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, DTypeSet, Result, Tensor, status};
+
+use crate::{Attrs, Cancellation, Device, FuncRef, OpDef, ShapeFn};
+
+/// May be computed from several threads at once. Whoever calls it has flushed denormals.
+pub trait Kernel: Send + Sync {
+    /// The number and types of the inputs suit the op's signature. Their shapes and values are unchecked.
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()>;
+}
+
+/// A kernel from a function, or from a closure that has captured the attributes.
+pub fn kernel(compute: impl Fn(&mut KernelCtx) -> Result<()> + Send + Sync + 'static) -> Result<Box<dyn Kernel>> {
+    struct Function<F>(F);
+    impl<F: Fn(&mut KernelCtx) -> Result<()> + Send + Sync> Kernel for Function<F> {
+        fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+            self.0(cx)
+        }
+    }
+    Ok(Box::new(Function(compute)))
+}
+
+/// What a kernel is built from.
+#[derive(Clone, Copy)]
+pub struct NodeInfo<'a> {
+    /// The node's name, or the op's when it runs eagerly.
+    pub name: &'a str,
+    pub op: &'static OpDef,
+    /// Checked against the signature, with defaults added.
+    pub attrs: &'a Attrs,
+}
+
+pub type BuildFn = fn(&NodeInfo) -> Result<Box<dyn Kernel>>;
+
+/// One line of a kernel table: how an op's shapes are inferred and how it runs on the CPU.
+pub struct KernelDef {
+    pub op: &'static str,
+    pub shape: ShapeFn,
+    pub build: BuildFn,
+    /// The types that the kernel takes, per type attribute, where that is fewer than the signature allows.
+    pub constraints: &'static [(&'static str, DTypeSet)],
+}
+
+impl KernelDef {
+    pub const fn new(op: &'static str, shape: ShapeFn, build: BuildFn) -> KernelDef {
+        KernelDef { op, shape, build, constraints: &[] }
+    }
+
+    pub const fn only(self, constraints: &'static [(&'static str, DTypeSet)]) -> KernelDef {
+        KernelDef { constraints, ..self }
+    }
+
+    /// Builds the kernel, if it takes the node's types.
+    pub fn instantiate(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+        for &(attr, allowed) in self.constraints {
+            let dtype: DType = node.attrs.get(attr)?;
+            if !allowed.contains(dtype) {
+                let op = self.op;
+                return Err(status!(NotFound, "No registered '{op}' OpKernel for CPU devices with {attr}={dtype}"));
+            }
+        }
+        (self.build)(node)
+    }
+}
+
+/// Runs the functions of a graph or context by name.
+pub trait FunctionRunner: Sync {
+    fn call(&self, function: &FuncRef, args: Vec<Tensor>, env: &RunEnv) -> Result<Vec<Tensor>>;
+}
+
+/// What the kernels of one run share.
+#[derive(Clone, Copy)]
+pub struct RunEnv<'a> {
+    pub device: &'a dyn Device,
+    pub functions: &'a dyn FunctionRunner,
+    pub cancellation: &'a Cancellation<'a>,
+    /// How many function calls enclose this run.
+    pub depth: usize,
+}
+
+/// The inputs and outputs of one computation.
+pub struct KernelCtx<'a> {
+    pub env: &'a RunEnv<'a>,
+    inputs: &'a mut [Tensor],
+    outputs: &'a mut [Option<Tensor>],
+}
+
+impl<'a> KernelCtx<'a> {
+    /// A caller that moves in its last reference to an input lets the kernel reuse the buffer.
+    #[inline]
+    pub fn new(env: &'a RunEnv<'a>, inputs: &'a mut [Tensor], outputs: &'a mut [Option<Tensor>]) -> KernelCtx<'a> {
+        KernelCtx { env, inputs, outputs }
+    }
+
+    #[inline]
+    pub fn pool(&self) -> &'a ThreadPool {
+        self.env.device.pool()
+    }
+
+    #[inline]
+    pub fn inputs(&self) -> &[Tensor] {
+        self.inputs
+    }
+
+    #[inline]
+    pub fn input(&self, index: usize) -> &Tensor {
+        &self.inputs[index]
+    }
+
+    /// Moves an input out. If it `is_exclusive`, it can become an output without a copy.
+    #[inline]
+    pub fn take_input(&mut self, index: usize) -> Tensor {
+        std::mem::take(&mut self.inputs[index])
+    }
+
+    #[inline]
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    #[inline]
+    pub fn set_output(&mut self, index: usize, value: Tensor) -> Result<()> {
+        *self.outputs.get_mut(index).ok_or_else(|| status!(Internal, "the op has no output {index}"))? = Some(value);
+        Ok(())
+    }
+
+    /// Sets every output, in order.
+    pub fn set_outputs(&mut self, values: impl IntoIterator<Item = Tensor>) -> Result<()> {
+        values.into_iter().enumerate().try_for_each(|(index, value)| self.set_output(index, value))
+    }
+}

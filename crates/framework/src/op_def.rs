@@ -1,0 +1,125 @@
+//! Op signatures as constant data. The constructors are `const`, so that the table needs no work at load.
+
+use ff_tensor::{DType, PartialShape, Result, Tensor, status};
+
+use crate::op_table::OPS;
+use crate::{AttrKind, AttrValue, FuncRef};
+
+#[derive(Clone, Copy, Debug)]
+pub struct OpDef {
+    pub name: &'static str,
+    pub inputs: &'static [ArgDef],
+    pub outputs: &'static [ArgDef],
+    pub attrs: &'static [AttrDef],
+    /// A stateful op is never folded, merged with its twin or moved past another.
+    pub is_stateful: bool,
+    pub is_commutative: bool,
+    pub is_aggregate: bool,
+    pub allows_uninitialized_input: bool,
+    pub is_distributed_communication: bool,
+    /// The GraphDef version from which the op is refused.
+    pub deprecated_in: Option<i32>,
+}
+
+/// An input or output argument: one tensor, or a list of them.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgDef {
+    pub name: &'static str,
+    pub dtype: ArgType,
+    /// The int attribute that says how many tensors of that type there are.
+    pub number_attr: Option<&'static str>,
+    pub is_ref: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ArgType {
+    Fixed(DType),
+    /// Given by the type attribute of this name.
+    Attr(&'static str),
+    /// One tensor for each item of the list(type) attribute of this name.
+    ListAttr(&'static str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AttrDef {
+    pub name: &'static str,
+    pub kind: AttrKind,
+    pub is_list: bool,
+    pub default: Option<&'static Literal>,
+    /// The least value of an int, or the least length of a list.
+    pub minimum: Option<i64>,
+    /// Empty if any type or string is allowed.
+    pub allowed_types: &'static [DType],
+    pub allowed_strings: &'static [&'static str],
+}
+
+/// An attribute value that can be a constant.
+#[derive(Debug)]
+pub enum Literal {
+    String(&'static str),
+    Int(i64),
+    Float(f32),
+    Bool(bool),
+    Type(DType),
+    /// `None` is an unknown rank, and -1 an unknown size.
+    Shape(Option<&'static [i64]>),
+    /// A plain tensor: type, shape and little-endian data.
+    Tensor(DType, &'static [usize], &'static [u8]),
+    Func(&'static str),
+    List(&'static [Literal]),
+}
+
+impl OpDef {
+    pub const fn new(
+        name: &'static str,
+        inputs: &'static [ArgDef],
+        outputs: &'static [ArgDef],
+        attrs: &'static [AttrDef],
+    ) -> OpDef {
+        OpDef {
+            name,
+            inputs,
+            outputs,
+            attrs,
+            is_stateful: false,
+            is_commutative: false,
+            is_aggregate: false,
+            allows_uninitialized_input: false,
+            is_distributed_communication: false,
+            deprecated_in: None,
+        }
+    }
+
+    /// Every built-in op, sorted by name.
+    pub fn all() -> &'static [OpDef] {
+        OPS
+    }
+
+    pub fn find(name: &str) -> Option<&'static OpDef> {
+        OPS.binary_search_by(|op| op.name.cmp(name)).ok().map(|index| &OPS[index])
+    }
+
+    pub fn named(name: &str) -> Result<&'static OpDef> {
+        OpDef::find(name).ok_or_else(|| status!(NotFound, "Op type not registered '{name}' in binary"))
+    }
+
+    pub fn attr(&self, name: &str) -> Option<&'static AttrDef> {
+        self.attrs.iter().find(|attr| attr.name == name)
+    }
+}
+
+impl Literal {
+    pub fn to_value(&self) -> Result<AttrValue> {
+        Ok(match *self {
+            Literal::String(text) => text.into(),
+            Literal::Int(value) => value.into(),
+            Literal::Float(value) => value.into(),
+            Literal::Bool(value) => value.into(),
+            Literal::Type(dtype) => dtype.into(),
+            Literal::Shape(sizes) => sizes.map_or(Ok(PartialShape::UNKNOWN), PartialShape::from_signed)?.into(),
+            Literal::Tensor(dtype, shape, bytes) => Tensor::vector(bytes)?.bitcast(dtype, shape)?.into(),
+            Literal::Func(name) => FuncRef { name: name.into(), ..FuncRef::default() }.into(),
+            Literal::List(items) => AttrValue::List(items.iter().map(Literal::to_value).collect::<Result<_>>()?),
+        })
+    }
+}

@@ -1,0 +1,3 @@
+use crate::OpDef;
+
+pub static OPS: &[OpDef] = &[];

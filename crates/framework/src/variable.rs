@@ -1,0 +1,75 @@
+//! The resource behind both resource variables and reference variables.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ff_tensor::{Result, Status, Tensor, require, status};
+use parking_lot::RwLock;
+
+use crate::ResourceHandle;
+
+/// The value is always sealed, so a tensor read earlier never changes and what is derived from it can be cached.
+pub struct Variable {
+    name: String,
+    value: RwLock<Option<Tensor>>,
+    writes: AtomicU64,
+}
+
+impl Variable {
+    /// A variable without a value. `name` is for messages.
+    pub fn new(name: impl Into<String>) -> Variable {
+        Variable { name: name.into(), value: RwLock::new(None), writes: AtomicU64::new(0) }
+    }
+
+    /// The variable that a resource tensor, or a reference input, stands for.
+    #[inline]
+    pub fn of(handle: &Tensor) -> Result<&Variable> {
+        ResourceHandle::of(handle)?.get()
+    }
+
+    /// Counts changes. A plan that took the value for a constant is right while this stays the same.
+    #[inline]
+    pub fn write_count(&self) -> u64 {
+        self.writes.load(Ordering::Acquire)
+    }
+
+    pub fn is_initialized(&self) -> bool {
+        self.value.read().is_some()
+    }
+
+    pub fn read(&self) -> Result<Tensor> {
+        self.value.read().clone().ok_or_else(|| self.uninitialized())
+    }
+
+    /// Replaces the value by one of the same type and any shape.
+    pub fn assign(&self, value: Tensor) -> Result<()> {
+        let value = value.seal()?;
+        let mut slot = self.value.write();
+        let (old, new) = (slot.as_ref().unwrap_or(&value).dtype(), value.dtype());
+        require!(old == new, "Trying to assign variable '{}' with wrong dtype. Expected {old} got {new}", self.name)?;
+        *slot = Some(value);
+        self.writes.fetch_add(1, Ordering::Release);
+        Ok(())
+    }
+
+    /// Changes the value under the variable's lock: in place, unless a reader still holds it.
+    /// `change` must check its arguments before it writes.
+    pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
+        let mut slot = self.value.write();
+        let value = slot.as_mut().ok_or_else(|| self.uninitialized())?;
+        self.writes.fetch_add(1, Ordering::Release);
+        let result = change(value);
+        *value = if value.is_exclusive() { std::mem::take(value) } else { value.clone() }.seal()?;
+        result
+    }
+
+    /// Drops the value, and says whether there was one.
+    pub fn destroy(&self) -> bool {
+        let mut slot = self.value.write();
+        self.writes.fetch_add(1, Ordering::Release);
+        slot.take().is_some()
+    }
+
+    fn uninitialized(&self) -> Status {
+        status!(FailedPrecondition, "Could not find variable {}. It is uninitialized, or has been destroyed", self.name)
+    }
+}

@@ -1,0 +1,157 @@
+//! Reference-counted storage. The count and the data share one allocation, so a small tensor costs one malloc.
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
+
+use crate::memory::{ALIGNMENT, Block};
+use crate::{DType, Object, TString};
+
+/// Gives memory that the library did not allocate back to its owner.
+pub(crate) type Release = Box<dyn FnOnce() + Send + Sync>;
+
+struct Header {
+    holders: AtomicUsize,
+    /// Names the contents while they are sealed; 0 otherwise.
+    version: AtomicU64,
+    /// The memory that this header sits in.
+    block: Block,
+    contents: Contents,
+}
+
+enum Contents {
+    /// `len` elements follow the header.
+    Own {
+        dtype: DType,
+        len: usize,
+    },
+    Foreign(Release),
+}
+
+pub(crate) struct Buffer(NonNull<Header>);
+
+// SAFETY: the header changes only through atomics, and elements are `Send + Sync`.
+unsafe impl Send for Buffer {}
+// SAFETY: as above; data is written only through an exclusive buffer.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// Room for `len` elements. Plain ones are unspecified, strings and objects empty.
+    #[inline]
+    pub fn new(dtype: DType, len: usize) -> Option<Buffer> {
+        let bytes = len.checked_mul(dtype.width())?;
+        let buffer = Buffer::with_room(bytes.checked_add(ALIGNMENT)?, Contents::Own { dtype, len })?;
+        match dtype.storage() {
+            // SAFETY: the block has room for `len` elements at `data`.
+            DType::String => unsafe { fill_default::<TString>(buffer.data(), len) },
+            // SAFETY: as above.
+            DType::Variant => unsafe { fill_default::<Object>(buffer.data(), len) },
+            _ => {}
+        }
+        Some(buffer)
+    }
+
+    pub fn foreign(release: Release) -> Option<Buffer> {
+        Buffer::with_room(0, Contents::Foreign(release))
+    }
+
+    #[inline]
+    fn with_room(room: usize, contents: Contents) -> Option<Buffer> {
+        let block = Block::new(room.checked_add(size_of::<Header>()).filter(|&size| size <= isize::MAX as usize)?)?;
+        let header = block.start().cast::<Header>();
+        // SAFETY: the block is large enough, and malloc aligns for any header.
+        unsafe { header.write(Header { holders: AtomicUsize::new(1), version: AtomicU64::new(0), block, contents }) };
+        Some(Buffer(header))
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: the header lives until its last holder is dropped.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Where the elements of a buffer made by `new` start.
+    #[inline]
+    pub fn data(&self) -> *mut u8 {
+        let end_of_header = self.0.as_ptr().wrapping_add(1).cast::<u8>();
+        end_of_header.map_addr(|address| address.next_multiple_of(ALIGNMENT))
+    }
+
+    #[inline]
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.header().contents, Contents::Foreign(_))
+    }
+
+    /// Whether the memory is ours and nobody else can see it.
+    #[inline]
+    pub fn is_exclusive(&self) -> bool {
+        self.header().holders.load(Ordering::Acquire) == 1 && !self.is_foreign()
+    }
+
+    #[inline]
+    pub fn version(&self) -> u64 {
+        self.header().version.load(Ordering::Relaxed)
+    }
+
+    pub fn seal(&self) {
+        static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
+        self.header().version.store(NEXT_VERSION.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn unseal(&self) {
+        self.header().version.store(0, Ordering::Relaxed);
+    }
+
+    #[inline(never)]
+    fn destroy(&mut self) {
+        // SAFETY: this was the last holder, so nothing reads the header again.
+        let Header { block, contents, .. } = unsafe { self.0.read() };
+        match contents {
+            Contents::Foreign(release) => release(),
+            Contents::Own { dtype, len } => match dtype.storage() {
+                // SAFETY: `new` initialised `len` elements, which nothing else refers to now.
+                DType::String => unsafe { drop_all::<TString>(self.data(), len) },
+                // SAFETY: as above.
+                DType::Variant => unsafe { drop_all::<Object>(self.data(), len) },
+                _ => {}
+            },
+        }
+        block.recycle();
+    }
+}
+
+/// # Safety
+/// `data` is writable and aligned for `len` values of `T`.
+unsafe fn fill_default<T: Default>(data: *mut u8, len: usize) {
+    for index in 0..len {
+        // SAFETY: within the caller's `len` values.
+        unsafe { data.cast::<T>().add(index).write(T::default()) }
+    }
+}
+
+/// # Safety
+/// `data` holds `len` values of `T` that are never used again.
+unsafe fn drop_all<T>(data: *mut u8, len: usize) {
+    // SAFETY: the caller's contract.
+    unsafe { ptr::slice_from_raw_parts_mut(data.cast::<T>(), len).drop_in_place() }
+}
+
+impl Clone for Buffer {
+    #[inline]
+    fn clone(&self) -> Buffer {
+        self.header().holders.fetch_add(1, Ordering::Relaxed);
+        Buffer(self.0)
+    }
+}
+
+impl Drop for Buffer {
+    #[inline]
+    fn drop(&mut self) {
+        // A sole holder cannot race with anyone, and so skips the locked instruction.
+        let holders = &self.header().holders;
+        if holders.load(Ordering::Acquire) == 1 || holders.fetch_sub(1, Ordering::Release) == 1 {
+            fence(Ordering::Acquire);
+            self.destroy();
+        }
+    }
+}
