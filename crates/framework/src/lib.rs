@@ -8,6 +8,7 @@ mod device;
 mod inference;
 mod kernel;
 mod op_def;
+mod op_notation;
 #[rustfmt::skip]
 mod op_table;
 mod registry;
@@ -15,6 +16,7 @@ mod resource;
 mod signature;
 pub mod testing;
 mod variable;
+pub mod wire;
 
 pub use attr::{AttrKind, AttrName, AttrValue, Attrs, FromAttr, FuncRef};
 pub use cancellation::Cancellation;

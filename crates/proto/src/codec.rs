@@ -3,7 +3,7 @@
 use std::fmt;
 
 use buffa::bytes::Bytes;
-use buffa::text::{self, ParseError};
+use buffa::text::{self, ParseError, ParseErrorKind};
 use buffa::{DecodeError, DecodeOptions, EncodeError, Message};
 
 /// The largest binary message, which is the format's own limit.
@@ -15,7 +15,7 @@ pub const MAX_NESTING: u32 = buffa::RECURSION_LIMIT;
 /// Why a message could not be read or written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
-    /// The binary input ends inside a field.
+    /// The input ends inside a field.
     CutShort,
     /// The binary form is, or would be, larger than [`MAX_BYTES`].
     TooLarge,
@@ -150,7 +150,10 @@ pub fn encode<M: Proto>(message: &M) -> Result<Vec<u8>, Error> {
 /// Reads the text format. A byte-order mark and fields that the schema lacks are skipped.
 pub fn parse_text<M: Proto>(text: &str) -> Result<M, Error> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    M::read_text(text, element_memory(text.len())).map_err(|error| Error::Malformed(error.to_string()))
+    M::read_text(text, element_memory(text.len())).map_err(|error| match error.kind {
+        ParseErrorKind::UnexpectedEof => Error::CutShort,
+        _ => Error::Malformed(error.to_string()),
+    })
 }
 
 /// Writes the text format, one field to a line.

@@ -15,6 +15,7 @@ mod codec;
 mod schema_digest;
 #[cfg(test)]
 mod tests;
+pub mod varint;
 
 #[allow(clippy::all, non_camel_case_types, unused_imports)]
 mod generated {

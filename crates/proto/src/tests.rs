@@ -55,6 +55,7 @@ fn text_may_spell_out_a_packed_asset() {
 fn a_cut_message_is_reported_as_such() {
     let bytes = encode(&NodeDef { name: "a long name".into(), ..Default::default() }).unwrap();
     assert_eq!(decode::<NodeDef>(&bytes[..5]), Err(Error::CutShort));
+    assert_eq!(parse_text::<GraphDef>("node { name: 'a'"), Err(Error::CutShort));
 }
 
 #[test]
