@@ -1,9 +1,22 @@
 //! The thread pool, and vectorised GEMM, convolution and maths.
+//!
+//! Every function is safe: one that is given slices too short for its shapes panics, so callers check user input.
 
+mod buffer;
+mod conv;
 mod denormals;
+mod gemm;
 mod level;
+mod math;
 mod pool;
+#[cfg(test)]
+mod tests;
+mod vector;
 
+pub use buffer::OutOfMemory;
+pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry};
 pub use denormals::FlushDenormals;
+pub use gemm::{Epilogue, Matrix, PackedMatrix, gemm, gemm_batched, gemm_packed};
 pub use level::{Level, vectorize};
+pub use math::{Activation, Function, layer_norm, log_softmax, softmax};
 pub use pool::ThreadPool;

@@ -5,12 +5,20 @@ mod team;
 mod tests;
 
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Once;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Once, OnceLock};
 
 use team::{MAX_TASKS, Team};
+
+use crate::OutOfMemory;
+
+type Fallible = Result<(), OutOfMemory>;
+
+/// The pool for work that is already inside a task.
+pub(crate) static INLINE: ThreadPool = ThreadPool::new(1);
 
 /// Larger requests get this many threads.
 const MAX_THREADS: usize = 1024;
@@ -92,6 +100,28 @@ impl ThreadPool {
         team.get_or_insert_with(start).0.run(tasks, task);
     }
 
+    /// [`run`](Self::run) for tasks that allocate.
+    pub(crate) fn try_run(&self, tasks: usize, task: impl Fn(usize) -> Fallible + Sync) -> Fallible {
+        let failure = OnceLock::new();
+        self.run(tasks, |index| _ = task(index).map_err(|error| failure.set(error)));
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// Runs `count` jobs that could each use a pool: side by side if there are enough, and otherwise in turn.
+    pub(crate) fn for_each_job(
+        &self,
+        count: usize,
+        cost_per_job: usize,
+        job: &(dyn Fn(usize, &ThreadPool) -> Fallible + Sync),
+    ) -> Fallible {
+        let shares_evenly = count.is_multiple_of(self.threads) || count >= self.threads * TASKS_PER_THREAD;
+        if !shares_evenly && self.tasks_for(cost_per_job) >= self.threads {
+            return (0..count).try_for_each(|index| job(index, self));
+        }
+        let tasks = self.tasks_for(count.saturating_mul(cost_per_job)).min(count);
+        self.try_run(tasks, |task| share(count, tasks, task).try_for_each(|index| job(index, &INLINE)))
+    }
+
     /// How many tasks to cut a job into, given its cost in simple operations on one element. 1 for a small job.
     #[inline]
     pub fn tasks_for(&self, cost: usize) -> usize {
@@ -134,6 +164,13 @@ impl ThreadPool {
         let rows = len.div_ceil(row_len.max(1));
         rows.div_ceil(self.tasks_for(rows.saturating_mul(cost_per_row)))
     }
+}
+
+/// Part `index` of `0..len` cut into `parts` nearly equal parts.
+#[inline]
+pub(crate) fn share(len: usize, parts: usize, index: usize) -> Range<usize> {
+    let (each, longer) = (len / parts, len % parts);
+    index * each + index.min(longer)..(index + 1) * each + (index + 1).min(longer)
 }
 
 /// Leaks a team that a fork left without its threads: joining them would never return.

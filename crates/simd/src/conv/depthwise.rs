@@ -1,0 +1,217 @@
+//! Convolution of each channel by itself, vectorised across channels.
+
+use std::ptr::null;
+
+use super::geometry::volume;
+use super::{FilterShape, Geometry};
+use crate::buffer::{Buffer, Scratch};
+use crate::math::Block;
+use crate::pool::{SharedPtr, share};
+use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, unrolled};
+use crate::{Activation, Epilogue, Level, Matrix, OutOfMemory, ThreadPool};
+
+/// Outputs summed together along a row: with their weights, they fit in sixteen registers.
+const TILE: usize = 7;
+
+/// The packed filter of a depthwise convolution.
+pub struct DepthwiseFilter {
+    shape: FilterShape,
+    level: Level,
+    /// A row per tap, of the output channels rounded up to whole vectors.
+    weights: Buffer,
+    weight_stride: usize,
+}
+
+/// One row of the output.
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    geometry: &'a Geometry,
+    /// The window's first row that is not padding, how many there are, and how far apart.
+    input: *const f32,
+    height: usize,
+    input_stride: usize,
+    /// The taps of that first row.
+    weights: *const f32,
+    weight_stride: usize,
+    channels: usize,
+    out: *mut f32,
+    /// Null, or a value per channel.
+    bias: *const f32,
+    /// Null, or laid out like `out`.
+    residual: *const f32,
+    activation: Activation,
+    level: Level,
+}
+
+impl DepthwiseFilter {
+    /// Packs `weights` of shape `[height, width, channels, multiplier]`, with each output channel multiplied by its
+    /// `channel_scale`. Panics unless the slices fit `shape`.
+    pub fn new(weights: &[f32], shape: FilterShape, channel_scale: Option<&[f32]>) -> Result<Self, OutOfMemory> {
+        let (taps, outputs) = (volume([shape[0], shape[1], 1, 1]), volume([1, 1, shape[2], shape[3]]));
+        assert!(channel_scale.is_none_or(|scale| scale.len() == outputs), "one scale per output channel");
+        let (level, weight_stride) = (Level::current(), outputs.next_multiple_of(MAX_LANES));
+        let packed = Buffer::new(taps.saturating_mul(weight_stride))?;
+        if outputs > 0 {
+            // SAFETY: the buffer has a row per tap, each of whole vectors.
+            unsafe { Matrix::new(weights, taps, outputs).pack(level, channel_scale, packed.as_ptr(), weight_stride) };
+        }
+        Ok(DepthwiseFilter { shape, level, weights: packed, weight_stride })
+    }
+
+    /// `out = epilogue(input convolved with the filter)`. Panics unless the slices and the filter fit `geometry`.
+    pub fn convolve(
+        &self,
+        geometry: &Geometry,
+        input: &[f32],
+        out: &mut [f32],
+        epilogue: Epilogue,
+        pool: &ThreadPool,
+    ) -> Result<(), OutOfMemory> {
+        let Geometry { batch, rows, columns, .. } = *geometry;
+        let [_, _, inputs, multiplier] = self.shape;
+        let channels = inputs * multiplier;
+        geometry.assert_fits(self.shape, input, out, channels);
+        assert_eq!(geometry.channels, inputs, "input channels");
+        if out.is_empty() {
+            return Ok(());
+        }
+        // Repeating each channel reduces a multiplier to the usual case.
+        let repeated = Scratch::new(if multiplier > 1 { input.len().saturating_mul(multiplier) } else { 0 })?;
+        let input = if multiplier > 1 { repeat(input, multiplier, &repeated) } else { input };
+
+        let (lines, line_len) = (batch * rows.output, columns.output * channels);
+        epilogue.pointers(geometry.output_pixels(), channels, channels);
+        let cost_per_value = (rows.kernel * columns.kernel).div_ceil(4) + epilogue.activation.cost();
+        let tasks = pool.tasks_for(out.len().saturating_mul(cost_per_value)).min(lines);
+        let kernel = dispatch!(self.level, V => row_kernel::<V>(geometry));
+        let start = SharedPtr(out.as_mut_ptr());
+        pool.run(tasks, |task| {
+            for line in share(lines, tasks, task) {
+                let (image, y) = (line / rows.output, line % rows.output);
+                let taps = rows.taps(y);
+                let first_row = if taps.is_empty() { 0 } else { image * rows.input + rows.position(y, taps.start) };
+                let row = Row {
+                    geometry,
+                    input: input.as_ptr().wrapping_add(first_row * columns.input * channels),
+                    height: taps.len(),
+                    input_stride: rows.dilation.wrapping_mul(columns.input * channels),
+                    weights: self.weights.as_ptr().wrapping_add(taps.start * columns.kernel * self.weight_stride),
+                    weight_stride: self.weight_stride,
+                    channels,
+                    out: start.get().wrapping_add(line * line_len),
+                    bias: epilogue.bias.map_or(null(), <[f32]>::as_ptr),
+                    residual: epilogue.residual.map_or(null(), |residual| residual[line * line_len..].as_ptr()),
+                    activation: epilogue.activation,
+                    level: self.level,
+                };
+                // SAFETY: the lengths have been checked, and no other task has this line.
+                unsafe { kernel(&row) };
+            }
+        });
+        Ok(())
+    }
+}
+
+/// Writes each of `values` `times` times to `target`, which has room for that.
+fn repeat<'a>(values: &[f32], times: usize, target: &'a Scratch) -> &'a [f32] {
+    // SAFETY: the slice is within the buffer, and is made once all of it is written.
+    unsafe {
+        for (i, &value) in values.iter().enumerate() {
+            (0..times).for_each(|copy| target.as_ptr().add(i * times + copy).write(value));
+        }
+        std::slice::from_raw_parts(target.as_ptr(), values.len() * times)
+    }
+}
+
+/// Common windows get a kernel that loads each input once per row of taps; the rest go a tap at a time.
+fn row_kernel<V: Vector>(geometry: &Geometry) -> unsafe fn(&Row) {
+    match (geometry.columns.kernel, geometry.columns.stride, geometry.columns.dilation) {
+        (3, 1, 1) => convolve_row::<V, 3, 1>,
+        (3, 2, 1) => convolve_row::<V, 3, 2>,
+        (5, 1, 1) => convolve_row::<V, 5, 1>,
+        (5, 2, 1) => convolve_row::<V, 5, 2>,
+        (7, 1, 1) => convolve_row::<V, 7, 1>,
+        _ => convolve_row::<V, 1, 1>,
+    }
+}
+
+/// Takes `TAPS` taps at a time, from input columns of which neighbouring outputs are `STEP` apart.
+unsafe fn convolve_row<V: Vector, const TAPS: usize, const STEP: usize>(row: &Row) {
+    compiled_for!(V, {
+        let row = *row;
+        let (width, channels) = (row.geometry.columns.output, row.channels);
+        let (bounds, activation) = row.activation.split();
+        let whole = channels - channels % V::LANES;
+        for x in (0..width).step_by(TILE) {
+            let tile = Tile { row: &row, x, outputs: TILE.min(width - x), bounds };
+            // SAFETY: `row` describes valid memory, and the tile and the lanes are cut to it.
+            unsafe {
+                for channel in (0..whole).step_by(V::LANES) {
+                    tile.compute::<V, TAPS, STEP>(channel, V::LANES);
+                }
+                if whole < channels {
+                    tile.compute::<V, TAPS, STEP>(whole, channels - whole);
+                }
+                activation
+                    .apply_to(row.level, Block::in_place(row.out.add(x * channels), 1, tile.outputs * channels, 0));
+            }
+        }
+    })
+}
+
+/// The `outputs` pixels of a row from `x` on.
+struct Tile<'a> {
+    row: &'a Row<'a>,
+    x: usize,
+    outputs: usize,
+    bounds: Option<[f32; 2]>,
+}
+
+impl Tile<'_> {
+    #[inline(always)]
+    unsafe fn compute<V: Vector, const TAPS: usize, const STEP: usize>(&self, channel: usize, lanes: usize) {
+        let Row { geometry, channels, weight_stride, bias, residual, .. } = *self.row;
+        let columns = &geometry.columns;
+        let (passes, pitch) = if TAPS == 1 { (columns.kernel, columns.stride) } else { (1, 1) };
+        // SAFETY: only columns inside the input are read, and only outputs inside the row are written.
+        unsafe {
+            let mut sums = [if bias.is_null() { V::zero() } else { V::load_first(bias.add(channel), lanes) }; TILE];
+            for pass in 0..passes {
+                let first = columns.position(self.x, pass);
+                let mut input = self.row.input.wrapping_add(first.wrapping_mul(channels).wrapping_add(channel));
+                let mut weights = self.row.weights.wrapping_add(pass * weight_stride + channel);
+                for _ in 0..self.row.height {
+                    let mut taps = [V::zero(); TAPS];
+                    unrolled!(tap in TAPS => { taps[tap] = V::load(weights.add(tap * weight_stride)) });
+                    let (mut column, mut source) = (first, input);
+                    unrolled!(long i in (TILE - 1) * STEP + TAPS => {
+                        if column < columns.input {
+                            let value = V::load_first(source, lanes);
+                            unrolled!(tap in TAPS => {
+                                if i >= tap && (i - tap) % STEP == 0 && (i - tap) / STEP < TILE {
+                                    sums[(i - tap) / STEP] = value.mul_add(taps[tap], sums[(i - tap) / STEP]);
+                                }
+                            });
+                        }
+                        (column, source) = (column.wrapping_add(pitch), source.wrapping_add(pitch.wrapping_mul(channels)));
+                    });
+                    let _ = (column, source);
+                    input = input.wrapping_add(self.row.input_stride);
+                    weights = weights.wrapping_add(columns.kernel * weight_stride);
+                }
+            }
+            unrolled!(i in TILE => {
+                if i < self.outputs {
+                    let (mut value, at) = (sums[i], (self.x + i) * channels + channel);
+                    if !residual.is_null() {
+                        value = value + V::load_first(residual.add(at), lanes);
+                    }
+                    if let Some([low, high]) = self.bounds {
+                        value = value.clamp(low, high);
+                    }
+                    value.store_first(self.row.out.add(at), lanes);
+                }
+            });
+        }
+    }
+}

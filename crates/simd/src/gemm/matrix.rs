@@ -1,0 +1,124 @@
+//! Borrowed matrices, and copying them into the layout that the tiles read.
+
+use std::ops::Range;
+
+use crate::Level;
+use crate::vector::{Vector, compiled_for, dispatch};
+
+/// A view of a slice as rows that are `stride` apart, or as the transpose of that.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    pub(crate) values: &'a [f32],
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) stride: usize,
+    pub(crate) transposed: bool,
+}
+
+/// Panics unless `len` values hold `rows` rows of `columns`, `stride` apart.
+#[inline]
+pub(crate) fn assert_holds(len: usize, rows: usize, columns: usize, stride: usize) {
+    let needed = rows.saturating_sub(1).saturating_mul(stride).saturating_add(columns);
+    assert!(rows == 0 || columns == 0 || needed <= len, "{len} values cannot hold {rows}x{columns}, stride {stride}");
+}
+
+impl<'a> Matrix<'a> {
+    /// Row-major and dense. Panics if `values` is too short.
+    #[inline]
+    pub fn new(values: &'a [f32], rows: usize, columns: usize) -> Self {
+        Self::strided(values, rows, columns, columns)
+    }
+
+    /// Row-major. Panics if `values` is too short.
+    #[inline]
+    pub fn strided(values: &'a [f32], rows: usize, columns: usize, stride: usize) -> Self {
+        assert_holds(values.len(), rows, columns, stride);
+        Matrix { values, rows, columns, stride, transposed: false }
+    }
+
+    /// The transpose if `transpose`, and otherwise the same matrix. Nothing is copied.
+    #[inline]
+    pub fn transposed_if(self, transpose: bool) -> Self {
+        match transpose {
+            true => Matrix { rows: self.columns, columns: self.rows, transposed: !self.transposed, ..self },
+            false => self,
+        }
+    }
+
+    /// A part of the matrix, which is not empty.
+    pub(crate) fn part(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows && columns.end <= self.columns);
+        let (outer, inner) = if self.transposed { (columns.start, rows.start) } else { (rows.start, columns.start) };
+        Matrix {
+            values: &self.values[outer * self.stride + inner..],
+            rows: rows.len(),
+            columns: columns.len(),
+            ..*self
+        }
+    }
+
+    /// Copies the matrix, each column times its `scale`, to rows of `width` values that end in zeros.
+    ///
+    /// # Safety
+    /// `level` is available, `width` is `columns` rounded up to whole vectors, `scale` has a value per column, and
+    /// `rows * width` values at `target` are writable.
+    pub(crate) unsafe fn pack(&self, level: Level, scale: Option<&[f32]>, target: *mut f32, width: usize) {
+        // SAFETY: the caller's contract.
+        dispatch!(level, V => compiled_for!(V, unsafe {
+            if !self.transposed {
+                return copy_rows::<V>(self.values.as_ptr(), self.stride, self.rows, self.columns, scale, target, width);
+            }
+            self.transpose::<V>(target, width);
+            if scale.is_some() || width > self.columns {
+                copy_rows::<V>(target, width, self.rows, self.columns, scale, target, width);
+            }
+        }))
+    }
+
+    #[inline(always)]
+    unsafe fn transpose<V: Vector>(&self, target: *mut f32, width: usize) {
+        let Matrix { rows, columns, stride, .. } = *self;
+        let source = self.values.as_ptr();
+        for column in (0..columns).step_by(V::LANES) {
+            for row in (0..rows).step_by(V::LANES) {
+                let (height, breadth) = (V::LANES.min(rows - row), V::LANES.min(columns - column));
+                // SAFETY: the contract of `pack`; the square is cut to the matrix.
+                unsafe {
+                    let (source, target) = (source.add(column * stride + row), target.add(row * width + column));
+                    if height == V::LANES && breadth == V::LANES {
+                        V::transpose(source, stride, target, width);
+                        continue;
+                    }
+                    for j in 0..breadth {
+                        (0..height).for_each(|i| *target.add(i * width + j) = *source.add(j * stride + i));
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn copy_rows<V: Vector>(
+    source: *const f32,
+    stride: usize,
+    rows: usize,
+    columns: usize,
+    scale: Option<&[f32]>,
+    target: *mut f32,
+    width: usize,
+) {
+    for row in 0..rows {
+        for column in (0..columns).step_by(V::LANES) {
+            let lanes = V::LANES.min(columns - column);
+            // SAFETY: the contract of `pack`.
+            unsafe {
+                let mut values = V::load_first(source.add(row * stride + column), lanes);
+                if let Some(scale) = scale {
+                    values = values * V::load_first(scale.as_ptr().add(column), lanes);
+                }
+                values.store(target.add(row * width + column));
+            }
+        }
+    }
+}

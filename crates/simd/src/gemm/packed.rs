@@ -1,0 +1,67 @@
+//! Weights, laid out once in the order that the tiles read them.
+
+use super::Matrix;
+use super::tile::Tiles;
+use crate::buffer::Buffer;
+use crate::pool::share;
+use crate::{Level, OutOfMemory, ThreadPool};
+
+/// Rows packed across all of a task's panels before moving down, so that the source is read once from memory.
+const ROWS_PER_PASS: usize = 32;
+
+/// The right-hand side of products, cut into panels of a few vectors' width, each stored row by row.
+pub struct PackedMatrix {
+    values: Buffer,
+    pub(crate) level: Level,
+    rows: usize,
+    columns: usize,
+    pub(crate) panel_width: usize,
+}
+
+impl PackedMatrix {
+    /// Packs `source`, with each column multiplied by its `column_scale`, for the current level.
+    ///
+    /// Panics if `column_scale` has the wrong length.
+    pub fn new(source: Matrix, column_scale: Option<&[f32]>, pool: &ThreadPool) -> Result<PackedMatrix, OutOfMemory> {
+        let Matrix { rows, columns, .. } = source;
+        assert!(column_scale.is_none_or(|scale| scale.len() == columns), "one scale per column");
+        let level = Level::current();
+        let tiles = Tiles::of(level);
+        let len = rows.saturating_mul(columns.next_multiple_of(tiles.lanes));
+        let panel_width = tiles.panel_width(columns);
+        let packed = PackedMatrix { values: Buffer::new(len)?, level, rows, columns, panel_width };
+        if len == 0 {
+            return Ok(packed);
+        }
+        let panels = columns.div_ceil(panel_width);
+        let tasks = pool.tasks_for(len).min(pool.threads()).min(panels);
+        let rows_per_pass = if source.transposed { rows } else { ROWS_PER_PASS };
+        pool.run(tasks, |task| {
+            for first_row in (0..rows).step_by(rows_per_pass) {
+                for panel in share(panels, tasks, task) {
+                    let span = panel * panel_width..columns.min((panel + 1) * panel_width);
+                    let width = tiles.vectors(span.len()) * tiles.lanes;
+                    let part = source.part(first_row..rows.min(first_row + rows_per_pass), span.clone());
+                    let target = packed.at(span.start, first_row, width);
+                    // SAFETY: these rows of this panel are inside the buffer, and no other task writes them.
+                    unsafe { part.pack(level, column_scale.map(|scale| &scale[span]), target, width) };
+                }
+            }
+        });
+        Ok(packed)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The start of `row` in the panel that begins at `column` and is `width` wide.
+    #[inline]
+    pub(crate) fn at(&self, column: usize, row: usize, width: usize) -> *mut f32 {
+        self.values.as_ptr().wrapping_add(column * self.rows + row * width)
+    }
+}

@@ -1,0 +1,263 @@
+//! Cuts a product into tasks for the threads and blocks for the caches.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::null;
+
+use super::tile::{Strip, Tiles};
+use super::{Epilogue, Matrix, PackedMatrix};
+use crate::buffer::Scratch;
+use crate::conv::Patches;
+use crate::math::Block;
+use crate::pool::share;
+use crate::{Activation, Level, OutOfMemory, ThreadPool};
+
+/// The most rows that share one pass over the right matrix.
+const MAX_BLOCK_ROWS: usize = 256;
+/// Blocks are never cut lower than this: each has to pay for reading the right matrix.
+const MIN_BLOCK_ROWS: usize = 48;
+/// The values in a block of the left matrix and the output, which stay in the second-level cache.
+const BLOCK_LEN: usize = 96 << 10;
+/// The values in a block of a panel. The next block is prefetched meanwhile.
+const PANEL_BLOCK_LEN: usize = 24 << 10;
+/// Up to this many rows read an unpacked right matrix where it is.
+const MAX_ROWS_IN_PLACE: usize = 12;
+/// With so few rows, a product takes as long as reading its right matrix.
+const FEW_ROWS: usize = 4;
+/// Multiply-adds that take as long as one of the pool's simple operations.
+const PRODUCTS_PER_OPERATION: usize = 6;
+
+#[derive(Clone, Copy)]
+pub enum Left<'a> {
+    Matrix(Matrix<'a>),
+    Patches(&'a Patches<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Right<'a> {
+    Packed(&'a PackedMatrix),
+    Matrix(Matrix<'a>),
+}
+
+/// `out = epilogue(left * right)`, with the pointers that its tasks share.
+pub struct Product<'a> {
+    level: Level,
+    tiles: Tiles,
+    left: Left<'a>,
+    right: Right<'a>,
+    rows: usize,
+    columns: usize,
+    /// A row of the left matrix is `segments` runs of `segment_len` values.
+    segments: usize,
+    segment_len: usize,
+    panel_width: usize,
+    out: *mut f32,
+    out_stride: usize,
+    bias: *const f32,
+    residual: *const f32,
+    activation: Activation,
+}
+
+// SAFETY: tasks write disjoint parts of `out`, and only read the rest.
+unsafe impl Sync for Product<'_> {}
+
+impl<'a> Product<'a> {
+    /// Panics if the shapes disagree, or if the epilogue's slices are too short.
+    ///
+    /// # Safety
+    /// While the product is in use, nothing else touches its rows at `out`, which are writable.
+    #[inline]
+    pub unsafe fn new(left: Left<'a>, right: Right<'a>, out: *mut f32, out_stride: usize, then: Epilogue<'a>) -> Self {
+        let (rows, segments, segment_len) = match left {
+            Left::Matrix(matrix) => (matrix.rows, 1, matrix.columns),
+            Left::Patches(patches) => (patches.rows(), patches.segments(), patches.segment_len()),
+        };
+        let (level, depth, columns) = match right {
+            Right::Packed(packed) => (packed.level, packed.rows(), packed.columns()),
+            Right::Matrix(matrix) => (Level::current(), matrix.rows, matrix.columns),
+        };
+        let tiles = Tiles::of(level);
+        let panel_width = match right {
+            Right::Packed(packed) => packed.panel_width,
+            Right::Matrix(_) => tiles.panel_width(columns),
+        };
+        assert_eq!(segments * segment_len, depth, "the inner dimensions differ");
+        assert!(out_stride >= columns, "the rows of the output overlap");
+        let (bias, residual) = then.pointers(rows, columns, out_stride);
+        let activation = then.activation;
+        #[rustfmt::skip]
+        return Product {
+            level, tiles, left, right, rows, columns, segments, segment_len, panel_width, out, out_stride, bias,
+            residual, activation,
+        };
+    }
+
+    /// In the units of [`ThreadPool::tasks_for`].
+    #[inline]
+    pub fn cost(&self) -> usize {
+        let per_output = self.segments * self.segment_len + PRODUCTS_PER_OPERATION * (1 + self.activation.cost());
+        let outputs = self.rows.max(FEW_ROWS).saturating_mul(self.columns.max(self.tiles.lanes));
+        outputs.saturating_mul(per_output) / PRODUCTS_PER_OPERATION
+    }
+
+    #[inline]
+    pub fn run(&self, pool: &ThreadPool) -> Result<(), OutOfMemory> {
+        match pool.tasks_for(self.cost()) {
+            _ if self.rows == 0 || self.columns == 0 => Ok(()),
+            1 => self.compute(0..self.rows, 0..self.columns),
+            tasks => self.run_in_parallel(tasks, pool),
+        }
+    }
+
+    /// Each thread reads all of one operand and its share of the other, so the larger is the one to share out.
+    fn run_in_parallel(&self, tasks: usize, pool: &ThreadPool) -> Result<(), OutOfMemory> {
+        let (threads, panels) = (pool.threads(), self.columns.div_ceil(self.panel_width));
+        let whole_rounds = |tasks: usize| if tasks > threads { tasks - tasks % threads } else { tasks.max(1) };
+        let tasks = if self.rows <= FEW_ROWS { tasks.min(threads) } else { tasks };
+        let left_len = match self.left {
+            Left::Matrix(_) => self.rows,
+            Left::Patches(_) => self.rows / 2,
+        };
+        let by_columns = left_len < self.columns && panels >= threads;
+        let column_tasks = if by_columns { whole_rounds(tasks.min(panels)) } else { 1 };
+        let row_tasks = match by_columns {
+            true if panels % column_tasks == 0 || panels >= 8 * threads || self.rows < MIN_BLOCK_ROWS => 1,
+            true => threads.min(self.rows / MIN_BLOCK_ROWS * 2),
+            false => whole_rounds(tasks.min((self.rows / MIN_BLOCK_ROWS).max(threads)).min(self.rows)),
+        };
+        // An odd panel would leave threads idle, so such products are cut by rows first.
+        let column_tasks = if row_tasks > 1 { column_tasks.div_ceil(row_tasks) } else { column_tasks };
+        pool.try_run(row_tasks * column_tasks, |task| {
+            let panels = share(panels, column_tasks, task % column_tasks);
+            let columns = panels.start * self.panel_width..self.columns.min(panels.end * self.panel_width);
+            self.compute(share(self.rows, row_tasks, task / column_tasks), columns)
+        })
+    }
+
+    /// Computes a part of the output that starts at a panel, in blocks of rows.
+    fn compute(&self, rows: Range<usize>, columns: Range<usize>) -> Result<(), OutOfMemory> {
+        if rows.len() <= MIN_BLOCK_ROWS {
+            return self.compute_block(rows, columns);
+        }
+        let row_len = self.segments * self.segment_len + columns.len();
+        let weights_fit = self.segments * self.segment_len * columns.len() <= BLOCK_LEN;
+        let height =
+            if weights_fit { (BLOCK_LEN / row_len).clamp(MIN_BLOCK_ROWS, MAX_BLOCK_ROWS) } else { MAX_BLOCK_ROWS };
+        let blocks = rows.len().div_ceil(height);
+        (0..blocks)
+            .map(|block| share(rows.len(), blocks, block))
+            .try_for_each(|block| self.compute_block(rows.start + block.start..rows.start + block.end, columns.clone()))
+    }
+
+    /// Lists where the block's rows are, then multiplies them by each panel.
+    fn compute_block(&self, rows: Range<usize>, columns: Range<usize>) -> Result<(), OutOfMemory> {
+        let mut list = [MaybeUninit::<*const f32>::uninit(); MAX_BLOCK_ROWS];
+        let mut list_rows = |first: *const f32, stride: usize| {
+            list[..rows.len()]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, row)| _ = row.write(first.wrapping_add(i * stride)));
+            list.as_ptr().cast::<*const f32>()
+        };
+        let scratch;
+        let left = match self.left {
+            Left::Matrix(matrix) if matrix.transposed && matrix.columns > 0 => {
+                let width = matrix.columns.next_multiple_of(self.tiles.lanes);
+                scratch = Scratch::new(rows.len().saturating_mul(width))?;
+                // SAFETY: the scratch buffer holds the rows.
+                unsafe { matrix.part(rows.clone(), 0..matrix.columns).pack(self.level, None, scratch.as_ptr(), width) };
+                list_rows(scratch.as_ptr(), width)
+            }
+            Left::Matrix(matrix) => {
+                list_rows(matrix.values.as_ptr().wrapping_add(rows.start * matrix.stride), matrix.stride)
+            }
+            Left::Patches(patches) => {
+                scratch = patches.list(rows.clone())?;
+                scratch.as_ptr().cast()
+            }
+        };
+        let packing = match self.right {
+            Right::Packed(_) => Scratch::new(0)?,
+            Right::Matrix(_) => Scratch::new(PANEL_BLOCK_LEN)?,
+        };
+        let mut column = columns.start;
+        while column < columns.end {
+            let panel = column..columns.end.min(column + self.panel_width);
+            column = panel.end;
+            // SAFETY: `left` lists the rows, and this task alone has this part of the output.
+            unsafe { self.compute_panel(left, rows.clone(), panel, packing.as_ptr()) };
+        }
+        Ok(())
+    }
+
+    /// How many segments, and how many values of each, make a block of a panel `width` wide.
+    #[inline]
+    fn depth_block(&self, width: usize) -> (usize, usize) {
+        if self.segments * self.segment_len * width <= PANEL_BLOCK_LEN {
+            return (self.segments, self.segment_len);
+        }
+        let equal_parts = |len: usize, limit: usize| len.div_ceil(len.div_ceil(limit));
+        match PANEL_BLOCK_LEN / width {
+            limit if self.segment_len > limit => (1, equal_parts(self.segment_len, limit)),
+            limit => (equal_parts(self.segments, limit / self.segment_len), self.segment_len),
+        }
+    }
+
+    /// # Safety
+    /// `left` lists the segments of `rows`, and `packing` has room for a block if the right matrix is not packed.
+    #[inline]
+    unsafe fn compute_panel(
+        &self,
+        left: *const *const f32,
+        rows: Range<usize>,
+        panel: Range<usize>,
+        packing: *mut f32,
+    ) {
+        let width = self.tiles.vectors(panel.len()) * self.tiles.lanes;
+        let (segments_per_block, depth_per_block) = self.depth_block(width);
+        let (bounds, activation) = self.activation.split();
+        let corner = rows.start * self.out_stride + panel.start;
+        let out = self.out.wrapping_add(corner);
+        let offset = |start: *const f32, by: usize| if start.is_null() { start } else { start.wrapping_add(by) };
+        let (mut bias, mut addend) = (offset(self.bias, panel.start), offset(self.residual, corner));
+        let (mut segment, mut skip) = (0, 0);
+        loop {
+            let segments = segments_per_block.min(self.segments - segment);
+            let depth = depth_per_block.min(self.segment_len - skip);
+            let first = segment * self.segment_len + skip;
+            let span = first..first + segments * depth;
+            let is_last = span.end == self.segments * self.segment_len;
+            let (right, right_stride, ahead_len) = match self.right {
+                Right::Packed(packed) => (packed.at(panel.start, first, width).cast_const(), width, span.len() * width),
+                Right::Matrix(_) if span.is_empty() => (null(), 0, 0),
+                Right::Matrix(matrix) => {
+                    let part = matrix.part(span, panel.clone());
+                    if !part.transposed && width == panel.len() && rows.len() <= MAX_ROWS_IN_PLACE {
+                        (part.values.as_ptr(), part.stride, 0)
+                    } else {
+                        // SAFETY: `depth_block` keeps the part within `packing`.
+                        unsafe { part.pack(self.level, None, packing, width) };
+                        (packing.cast_const(), width, 0)
+                    }
+                }
+            };
+            #[rustfmt::skip]
+            let mut strip = Strip {
+                left: left.wrapping_add(segment), list_stride: self.segments, segments, skip, depth,
+                right, right_stride, ahead: right.wrapping_add(ahead_len),
+                out, out_stride: self.out_stride, bias, addend, bounds: bounds.filter(|_| is_last),
+                tiles: 0, ahead_step: 0, last_lanes: 0,
+            };
+            // SAFETY: the caller's contract, and the checks in `new`.
+            unsafe { self.tiles.run(&mut strip, rows.len(), panel.len(), ahead_len) };
+            if is_last {
+                break;
+            }
+            (bias, addend) = (null(), out.cast_const());
+            (segment, skip) =
+                if skip + depth < self.segment_len { (segment, skip + depth) } else { (segment + segments, 0) };
+        }
+        // SAFETY: these are the values just written.
+        unsafe { activation.apply_to(self.level, Block::in_place(out, rows.len(), panel.len(), self.out_stride)) };
+    }
+}

@@ -1,0 +1,179 @@
+//! The innermost loop of every matrix product and convolution: a tile of the output, summed in registers.
+
+use crate::Level;
+use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
+
+/// A column of equally high tiles: `out = clamp(left * right + bias + addend)`.
+#[derive(Clone, Copy)]
+pub struct Strip {
+    pub tiles: usize,
+    /// Each row of the left matrix is a list of pointers to segments. Lists are `list_stride` apart.
+    pub left: *const *const f32,
+    pub list_stride: usize,
+    pub segments: usize,
+    /// The part of each segment to use: `depth` values from `skip` on.
+    pub skip: usize,
+    pub depth: usize,
+    /// `segments * depth` rows of whole vectors.
+    pub right: *const f32,
+    pub right_stride: usize,
+    /// Where to prefetch, and how many bytes further at each step of the sum.
+    pub ahead: *const f32,
+    pub ahead_step: usize,
+    pub out: *mut f32,
+    pub out_stride: usize,
+    /// How many lanes of each row's last vector exist in `out`, `bias` and `addend`.
+    pub last_lanes: usize,
+    /// Null, or one row.
+    pub bias: *const f32,
+    /// Null, or laid out like `out`, which it may be.
+    pub addend: *const f32,
+    pub bounds: Option<[f32; 2]>,
+}
+
+/// Computes the strip, and leaves `left`, `ahead`, `out` and `addend` at the rows below it.
+///
+/// # Safety
+/// The strip's pointers cover what its fields describe.
+type Kernel = unsafe fn(&mut Strip);
+
+/// The kernels of one level.
+#[derive(Clone, Copy)]
+pub struct Tiles {
+    pub lanes: usize,
+    /// By vectors per row, then by rows, both from one.
+    kernels: &'static [&'static [Kernel]],
+}
+
+macro_rules! kernel_table {
+    ($V:ident: $($vectors:literal => [$($rows:literal)*]),*) => {
+        &[$(&[$(strip::<$V, $rows, $vectors> as Kernel),*]),*]
+    };
+}
+
+impl Tiles {
+    #[inline]
+    pub fn of(level: Level) -> Tiles {
+        dispatch!(level, V => const { Tiles::of_vector::<V>() })
+    }
+
+    /// The tiles that fit in 32 registers with AVX-512, and in 16 otherwise.
+    const fn of_vector<V: Vector>() -> Tiles {
+        let kernels: &[&[Kernel]] = if V::LANES == 16 {
+            kernel_table!(V: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6 7 8], 3 => [1 2 3 4 5 6 7 8], 4 => [1 2 3 4 5 6])
+        } else {
+            kernel_table!(V: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6])
+        };
+        Tiles { lanes: V::LANES, kernels }
+    }
+
+    /// Whole vectors that hold `columns`. `lanes` is a power of two, so this needs no division.
+    #[inline]
+    pub fn vectors(&self, columns: usize) -> usize {
+        (columns + self.lanes - 1) >> self.lanes.trailing_zeros()
+    }
+
+    /// The width of the panels that `columns` are cut into: as equal as can be, since narrow tiles are slow.
+    pub fn panel_width(&self, columns: usize) -> usize {
+        let vectors = self.vectors(columns).max(1);
+        vectors.div_ceil(vectors.div_ceil(self.kernels.len())) * self.lanes
+    }
+
+    /// Computes `rows` by `columns`, at most a panel wide, while prefetching `ahead_len` values at `strip.ahead`.
+    ///
+    /// # Safety
+    /// The strip's pointers cover that many rows and columns.
+    #[inline]
+    pub unsafe fn run(&self, strip: &mut Strip, rows: usize, columns: usize, ahead_len: usize) {
+        let vectors = self.vectors(columns);
+        let kernels = self.kernels[vectors - 1];
+        strip.last_lanes = columns - (vectors - 1) * self.lanes;
+        if rows <= kernels.len() {
+            (strip.tiles, strip.ahead_step) = (1, 0);
+            // SAFETY: the caller's contract.
+            return unsafe { kernels[rows - 1](strip) };
+        }
+        // Heights differ by at most one, so that no tile is too low to keep the multipliers busy.
+        let tiles = rows.div_ceil(kernels.len());
+        let (height, taller) = (rows / tiles, rows % tiles);
+        let steps = (tiles * strip.segments * strip.depth).max(1);
+        strip.ahead_step = (ahead_len * size_of::<f32>()).div_ceil(steps).min(64);
+        for (height, count) in [(height + 1, taller), (height, tiles - taller)] {
+            if count > 0 {
+                strip.tiles = count;
+                // SAFETY: the caller's contract; the two calls cover `rows`.
+                unsafe { kernels[height - 1](strip) };
+            }
+        }
+    }
+}
+
+unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut Strip) {
+    compiled_for!(V, {
+        let strip = &mut *strip;
+        for _ in 0..strip.tiles {
+            // SAFETY: the contract of `Kernel`.
+            unsafe { finish::<V, ROWS, VECTORS>(sum::<V, ROWS, VECTORS>(strip), strip) };
+            strip.left = strip.left.wrapping_add(ROWS * strip.list_stride);
+            strip.out = strip.out.wrapping_add(ROWS * strip.out_stride);
+            if !strip.addend.is_null() {
+                strip.addend = strip.addend.wrapping_add(ROWS * strip.out_stride);
+            }
+        }
+    })
+}
+
+#[inline(always)]
+unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut Strip) -> [[V; VECTORS]; ROWS] {
+    let mut sums = [[V::zero(); VECTORS]; ROWS];
+    let Strip { mut right, right_stride, mut ahead, ahead_step, skip, depth, .. } = *strip;
+    // SAFETY: the contract of `Kernel`.
+    unsafe {
+        for segment in 0..strip.segments {
+            let mut left = [std::ptr::null(); ROWS];
+            unrolled!(row in ROWS => { left[row] = *strip.left.add(row * strip.list_stride + segment) });
+            for k in skip..skip + depth {
+                let mut weights = [V::zero(); VECTORS];
+                unrolled!(v in VECTORS => { weights[v] = V::load(right.add(v * V::LANES)) });
+                right = right.wrapping_add(right_stride);
+                if ROWS > 3 {
+                    prefetch(ahead);
+                    ahead = ahead.wrapping_byte_add(ahead_step);
+                }
+                unrolled!(row in ROWS => {
+                    let x = V::splat(*left[row].add(k));
+                    unrolled!(v in VECTORS => { sums[row][v] = x.mul_add(weights[v], sums[row][v]) });
+                });
+            }
+        }
+    }
+    strip.ahead = ahead;
+    sums
+}
+
+#[inline(always)]
+unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(mut sums: [[V; VECTORS]; ROWS], strip: &Strip) {
+    let Strip { out, out_stride, last_lanes, bias, addend, bounds, .. } = *strip;
+    let lanes = |v: usize| if v + 1 == VECTORS { last_lanes } else { V::LANES };
+    // SAFETY: the contract of `Kernel`.
+    unsafe {
+        if !bias.is_null() {
+            unrolled!(v in VECTORS => {
+                let bias = V::load_first(bias.add(v * V::LANES), lanes(v));
+                unrolled!(row in ROWS => { sums[row][v] = sums[row][v] + bias });
+            });
+        }
+        if !addend.is_null() {
+            unrolled!(row in ROWS => {
+                let addend = addend.add(row * out_stride);
+                unrolled!(v in VECTORS => { sums[row][v] = sums[row][v] + V::load_first(addend.add(v * V::LANES), lanes(v)) });
+            });
+        }
+        if let Some([low, high]) = bounds {
+            unrolled!(row in ROWS => { unrolled!(v in VECTORS => { sums[row][v] = sums[row][v].clamp(low, high) }); });
+        }
+        unrolled!(row in ROWS => {
+            unrolled!(v in VECTORS => { sums[row][v].store_first(out.add(row * out_stride + v * V::LANES), lanes(v)) });
+        });
+    }
+}

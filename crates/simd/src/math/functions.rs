@@ -1,0 +1,146 @@
+//! Elementary functions of a vector. The polynomials are minimax fits of the relative error, highest power first.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E, SQRT_2};
+
+use crate::vector::Vector;
+
+/// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
+const LN_2_HIGH: f32 = 355.0 / 512.0;
+const LN_2_LOW: f32 = -2.121_944_4e-4;
+
+#[inline(always)]
+fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f32; N]) -> V {
+    let mut sum = V::splat(coefficients[0]);
+    for &coefficient in &coefficients[1..] {
+        sum = sum.mul_add(x, V::splat(coefficient));
+    }
+    sum
+}
+
+/// The whole number nearest to `x / ln 2`.
+#[inline(always)]
+fn octaves<V: Vector>(x: V) -> V {
+    let shift = V::splat(12_582_912.0);
+    x.mul_add(V::splat(LOG2_E), shift) - shift
+}
+
+/// `x - octaves * ln 2`.
+#[inline(always)]
+fn remainder<V: Vector>(x: V, octaves: V) -> V {
+    octaves.mul_add(V::splat(-LN_2_LOW), octaves.mul_add(V::splat(-LN_2_HIGH), x))
+}
+
+/// `e^r` for `|r| <= ln 2 / 2`.
+#[inline(always)]
+fn exp_near_zero<V: Vector>(r: V) -> V {
+    polynomial(r, [0.001_381_418_9, 0.008_368_914, 0.041_668_408, 0.166_665_2, 0.499_999_94, 1.0, 1.0])
+}
+
+#[inline(always)]
+pub fn exp<V: Vector>(x: V) -> V {
+    let x = x.clamp(-105.0, 89.0);
+    let n = octaves(x);
+    exp_near_zero(remainder(x, n)).scale(n)
+}
+
+#[inline(always)]
+pub fn log<V: Vector>(x: V) -> V {
+    let tiny = x.less_than(V::splat(f32::MIN_POSITIVE));
+    let normal = V::select(tiny, x * V::splat(8_388_608.0), x);
+    // x = (1 + f) * 2^n, with 1 + f between the square roots of a half and of two.
+    let n = normal.exponent();
+    let mantissa = normal.scale(n.neg());
+    let high = V::splat(SQRT_2).less_than(mantissa);
+    let f = V::select(high, mantissa * V::splat(0.5), mantissa) - V::splat(1.0);
+    let n = V::select(high, n + V::splat(1.0), n) - V::select(tiny, V::splat(23.0), V::zero());
+    #[rustfmt::skip]
+    let series = polynomial(f, [
+        -0.076_230_61, 0.129_055_02, -0.132_429_81, 0.141_816_35, -0.166_090_56, 0.200_019_85, -0.250_015_85,
+        0.333_333_25, -0.499_999_88,
+    ]);
+    let finite = n.mul_add(V::splat(LN_2_HIGH), (f * f).mul_add(series, n * V::splat(LN_2_LOW)) + f);
+    let not_positive = V::select(x.less_than(V::zero()), V::splat(f32::NAN), V::splat(f32::NEG_INFINITY));
+    let below_infinity = V::select(V::zero().less_than(x), finite, not_positive);
+    V::select(x.less_than(V::splat(f32::INFINITY)), below_infinity, x)
+}
+
+/// `numerator * sigmoid(x)`.
+#[inline(always)]
+fn times_sigmoid<V: Vector>(numerator: V, x: V) -> V {
+    numerator / (exp(x.neg()) + V::splat(1.0))
+}
+
+#[inline(always)]
+pub fn sigmoid<V: Vector>(x: V) -> V {
+    times_sigmoid(V::splat(1.0), x)
+}
+
+#[inline(always)]
+pub fn swish<V: Vector>(x: V) -> V {
+    times_sigmoid(x, x)
+}
+
+#[inline(always)]
+pub fn tanh<V: Vector>(x: V) -> V {
+    let (size, square) = (x.abs(), x * x);
+    let series = polynomial(square, [-0.005_717_037, 0.020_650_579, -0.053_743_497, 0.133_314_91, -0.333_332_84]);
+    let near = (size * square).mul_add(series, size);
+    let far = V::splat(1.0) - V::splat(2.0) / (exp(size + size) + V::splat(1.0));
+    V::select(size.less_than(V::splat(0.625)), near, far).times_sign_of(x)
+}
+
+/// `erfc(x)` for `x >= 0`.
+#[inline(always)]
+fn erfc_of_positive<V: Vector>(x: V) -> V {
+    let x = V::splat(10.1).min(x);
+    // -x^2 as an exact part and a small one: rounding it whole would cost a hundred ulp of the exponential.
+    let head = x.keep_bits(0xffff_f000);
+    let (exact, rest) = ((head * head).neg(), (head - x) * (head + x));
+    let n = octaves(exact + rest);
+    let gaussian = exp_near_zero(remainder(exact, n) + rest);
+    let t = V::splat(1.0) / x.mul_add(V::splat(0.5), V::splat(1.0));
+    #[rustfmt::skip]
+    let series = polynomial(V::splat(1.0) - t, [
+        -0.012_810_071, -0.010_407_882, 0.110_681_16, -0.082_573_35, -0.056_684_937, -0.108_921_5, 0.213_158_23,
+        0.486_378_5, -1.256_755_7, 1.0,
+    ]);
+    (gaussian * t * series).scale(n)
+}
+
+#[inline(always)]
+pub fn erfc<V: Vector>(x: V) -> V {
+    let tail = erfc_of_positive(x.abs());
+    V::select(x.less_than(V::zero()), V::splat(2.0) - tail, tail)
+}
+
+#[inline(always)]
+pub fn erf<V: Vector>(x: V) -> V {
+    let size = x.abs();
+    #[rustfmt::skip]
+    let series = polynomial(x * x, [
+        7.889_119e-5, -8.020_841e-4, 0.005_189_535, -0.026_854_444, 0.112_836, -0.376_126_26, 0.128_379_17,
+    ]);
+    let far = V::splat(1.0) - erfc_of_positive(size);
+    V::select(size.less_than(V::splat(1.0)), size.mul_add(series, size), far).times_sign_of(x)
+}
+
+#[inline(always)]
+pub fn gelu<V: Vector>(x: V) -> V {
+    x * V::splat(0.5) * erfc(x * V::splat(-FRAC_1_SQRT_2))
+}
+
+#[inline(always)]
+pub fn gelu_tanh<V: Vector>(x: V) -> V {
+    let slope = 2.0 * FRAC_2_PI.sqrt();
+    times_sigmoid(x, x * (x * x).mul_add(V::splat(slope * 0.044_715), V::splat(slope)))
+}
+
+#[inline(always)]
+pub fn hard_swish<V: Vector>(x: V) -> V {
+    x * (x + V::splat(3.0)).clamp(0.0, 6.0) * V::splat(1.0 / 6.0)
+}
+
+#[inline(always)]
+pub fn leaky_relu<V: Vector>(x: V, slope: f32) -> V {
+    V::select(V::zero().less_than(x), x, x * V::splat(slope))
+}

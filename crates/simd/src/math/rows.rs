@@ -1,0 +1,121 @@
+//! Normalisations of each row of a matrix, in place.
+
+use super::functions::exp;
+use crate::Level;
+use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch};
+
+/// Values summed in `f32` lanes before the total moves to `f64`, which keeps long rows accurate.
+const SUM_BLOCK: usize = 4096;
+
+/// The first `LANES` of `values`, and `filler` if there are fewer.
+#[inline(always)]
+fn read_or<V: Vector>(values: &[f32], filler: f32) -> V {
+    const LANE_INDEX: [f32; MAX_LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+    V::select(V::read(&LANE_INDEX).less_than(V::splat(values.len() as f32)), V::read(values), V::splat(filler))
+}
+
+/// The sum of `$term` over the vectors `$x` of `$row`, each read from the slice `$chunk` and filled up with `$filler`.
+macro_rules! sum_over {
+    ($V:ident, $row:ident, $filler:expr, |$x:ident, $chunk:pat_param| $term:expr) => {{
+        let mut total = 0.0;
+        for block in $row.chunks_mut(SUM_BLOCK) {
+            let (mut sum, mut chunks) = ($V::zero(), block.chunks_exact_mut($V::LANES));
+            for chunk in &mut chunks {
+                let ($x, $chunk) = ($V::read(chunk), chunk);
+                sum = sum + $term;
+            }
+            let chunk = chunks.into_remainder();
+            if !chunk.is_empty() {
+                let ($x, $chunk) = (read_or::<$V>(chunk, $filler), chunk);
+                sum = sum + $term;
+            }
+            total += f64::from(sum.sum());
+        }
+        total as f32
+    }};
+}
+
+/// Replaces each vector `$x` of `$row`, which starts at index `$at`, with `$value`.
+macro_rules! update {
+    ($V:ident, $row:ident, |$x:ident, $at:pat_param| $value:expr) => {{
+        let (mut at, mut chunks) = (0, $row.chunks_exact_mut($V::LANES));
+        for chunk in &mut chunks {
+            let ($x, $at) = ($V::read(chunk), at..at + $V::LANES);
+            $value.write(chunk);
+            at += $V::LANES;
+        }
+        let chunk = chunks.into_remainder();
+        if !chunk.is_empty() {
+            let ($x, $at) = ($V::read(chunk), at..at + chunk.len());
+            $value.write(chunk);
+        }
+    }};
+}
+
+/// Ignores NaN, which reaches the result through the sum instead.
+#[inline(always)]
+fn largest<V: Vector>(row: &[f32]) -> V {
+    let chunks = row.chunks_exact(V::LANES);
+    let mut best = read_or::<V>(chunks.remainder(), f32::NEG_INFINITY);
+    for chunk in chunks {
+        best = V::read(chunk).max(best);
+    }
+    let (mut lanes, mut width) = (best.to_array(), V::LANES);
+    while width > 1 {
+        width /= 2;
+        for i in 0..width {
+            lanes[i] = if lanes[i] > lanes[i + width] { lanes[i] } else { lanes[i + width] };
+        }
+    }
+    V::splat(lanes[0])
+}
+
+#[inline(always)]
+fn softmax_row<V: Vector>(row: &mut [f32]) {
+    let top = largest::<V>(row);
+    let total = sum_over!(V, row, f32::NEG_INFINITY, |x, chunk| {
+        let weight = exp(x - top);
+        weight.write(chunk);
+        weight
+    });
+    update!(V, row, |x, _| x * V::splat(1.0 / total));
+}
+
+#[inline(always)]
+fn log_softmax_row<V: Vector>(row: &mut [f32]) {
+    let top = largest::<V>(row);
+    let log_total = V::splat(sum_over!(V, row, f32::NEG_INFINITY, |x, _| exp(x - top)).ln());
+    update!(V, row, |x, _| x - top - log_total);
+}
+
+#[inline(always)]
+fn layer_norm_row<V: Vector>(row: &mut [f32], scale: &[f32], offset: &[f32], epsilon: f32) {
+    let count = row.len() as f32;
+    let mean = sum_over!(V, row, 0.0, |x, _| x) / count;
+    let centre = V::splat(mean);
+    let variance = sum_over!(V, row, mean, |x, _| (x - centre) * (x - centre)) / count;
+    let gain = V::splat(1.0 / (variance + epsilon).sqrt());
+    update!(V, row, |x, at| ((x - centre) * gain).mul_add(V::read(&scale[at.clone()]), V::read(&offset[at])));
+}
+
+macro_rules! for_each_row {
+    ($values:ident, $row_len:expr, |$V:ident, $row:ident| $body:expr) => {
+        dispatch!(Level::current(), $V => compiled_for!($V, for $row in $values.chunks_exact_mut($row_len.max(1)) { $body }))
+    };
+}
+
+/// Replaces each row of `row_len` values with its softmax.
+pub fn softmax(values: &mut [f32], row_len: usize) {
+    for_each_row!(values, row_len, |V, row| softmax_row::<V>(row))
+}
+
+/// Replaces each row of `row_len` values with the logarithm of its softmax.
+pub fn log_softmax(values: &mut [f32], row_len: usize) {
+    for_each_row!(values, row_len, |V, row| log_softmax_row::<V>(row))
+}
+
+/// Replaces each row, as long as `scale` and `offset`, with `(row - mean) / sqrt(variance + epsilon) * scale + offset`.
+pub fn layer_norm(values: &mut [f32], scale: &[f32], offset: &[f32], epsilon: f32) {
+    assert_eq!(scale.len(), offset.len(), "scale and offset differ in length");
+    for_each_row!(values, scale.len(), |V, row| layer_norm_row::<V>(row, scale, offset, epsilon))
+}

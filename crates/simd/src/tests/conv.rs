@@ -1,0 +1,112 @@
+use super::{Extras, Random, check_everywhere, sum_tolerance};
+use crate::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry};
+
+fn axis(input: usize, kernel: usize, stride: usize, dilation: usize, [pad_before, pad_after]: [usize; 2]) -> Axis {
+    let output = (input + pad_before + pad_after).saturating_sub((kernel - 1) * dilation).div_ceil(stride);
+    Axis { input, output, kernel, stride, dilation, pad_before }
+}
+
+fn random_geometry(random: &mut Random, channels: usize) -> Geometry {
+    let [rows, columns] = [8, 24].map(|longest| {
+        let (kernel, stride) = (random.pick(&[1, 2, 3, 3, 5, 7]), random.pick(&[1, 1, 2, 2, 3]));
+        let padding = [(); 2].map(|()| random.pick(&[0, 0, 1, 2, 8]));
+        axis(random.below(longest), kernel, stride, random.pick(&[1, 1, 1, 2]), padding)
+    });
+    Geometry { batch: 1 + random.below(2), rows, columns, channels }
+}
+
+fn square(size: usize, kernel: usize, stride: usize, channels: usize) -> Geometry {
+    let side = axis(size, kernel, stride, 1, [kernel / 2; 2]);
+    Geometry { batch: 1, rows: side, columns: side, channels }
+}
+
+/// A random layer, and what it gives.
+struct Case {
+    geometry: Geometry,
+    shape: FilterShape,
+    input: Vec<f32>,
+    weights: Vec<f32>,
+    extras: Extras,
+    want: Vec<f64>,
+}
+
+impl Case {
+    fn new(random: &mut Random, geometry: Geometry, groups: usize, outputs: usize) -> Case {
+        let Geometry { batch, rows, columns, channels } = geometry;
+        let shape = [rows.kernel, columns.kernel, channels / groups, outputs];
+        let input = random.values(batch * rows.input * columns.input * channels);
+        let weights = random.values(shape.iter().product());
+        let extras = Extras::new(random, geometry.output_pixels(), outputs);
+        let output = |index: usize| {
+            let (pixel, out) = (index / outputs, index % outputs);
+            let (line, mut sum) = (pixel / columns.output, 0.0);
+            for tap in 0..rows.kernel * columns.kernel {
+                let at = |axis: Axis, output: usize, tap: usize| {
+                    (output * axis.stride + tap * axis.dilation)
+                        .checked_sub(axis.pad_before)
+                        .filter(|&i| i < axis.input)
+                };
+                let y = at(rows, line % rows.output, tap / columns.kernel);
+                let Some((y, x)) = y.zip(at(columns, pixel % columns.output, tap % columns.kernel)) else { continue };
+                let source = ((line / rows.output * rows.input + y) * columns.input + x) * channels;
+                let source = source + out / (outputs / groups) * shape[2];
+                for i in 0..shape[2] {
+                    sum += f64::from(input[source + i]) * f64::from(weights[(tap * shape[2] + i) * outputs + out]);
+                }
+            }
+            extras.finish(index, sum)
+        };
+        let want = (0..geometry.output_pixels() * outputs).map(output).collect();
+        Case { geometry, shape, input, weights, extras, want }
+    }
+
+    fn check(&self, compute: impl Fn(&mut [f32], &crate::ThreadPool)) {
+        let name = format!("{:?} {:?}", self.geometry, self.shape);
+        check_everywhere(&name, &self.want, sum_tolerance(self.shape[..3].iter().product()), compute);
+    }
+}
+
+#[test]
+fn convolutions() {
+    let mut random = Random(5);
+    let mut layers = vec![
+        (square(64, 7, 2, 3), 1, 64),
+        (square(7, 3, 1, 200), 1, 256),
+        (square(5, 3, 1, 500), 1, 70),
+        (square(30, 1, 1, 48), 2, 24),
+        (square(30, 1, 2, 40), 1, 96),
+        (square(40, 5, 1, 8), 1, 1),
+    ];
+    for _ in 0..200 {
+        let (groups, inputs) = (random.pick(&[1, 1, 1, 2, 3]), random.pick(&[0, 1, 3, 8, 33]));
+        layers.push((random_geometry(&mut random, groups * inputs), groups, groups * random.pick(&[1, 2, 16, 24, 70])));
+    }
+    for (geometry, groups, outputs) in layers {
+        let case = Case::new(&mut random, geometry, groups, outputs);
+        case.check(|out, pool| {
+            let filter =
+                ConvFilter::new(&case.weights, case.shape, groups, case.extras.scale.as_deref(), pool).unwrap();
+            filter.convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
+        });
+    }
+}
+
+#[test]
+fn depthwise_convolutions() {
+    let mut random = Random(6);
+    let mut layers =
+        [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)].map(|(kernel, stride)| (square(45, kernel, stride, 56), 1)).to_vec();
+    for _ in 0..300 {
+        let channels = random.pick(&[1, 3, 16, 37]);
+        layers.push((random_geometry(&mut random, channels), random.pick(&[1, 1, 2, 5])));
+    }
+    for (geometry, multiplier) in layers {
+        let channels = geometry.channels;
+        let case = Case::new(&mut random, geometry, channels, channels * multiplier);
+        let shape = [case.shape[0], case.shape[1], channels, multiplier];
+        case.check(|out, pool| {
+            let filter = DepthwiseFilter::new(&case.weights, shape, case.extras.scale.as_deref()).unwrap();
+            filter.convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
+        });
+    }
+}

@@ -1,0 +1,79 @@
+//! Each kernel against plain loops in `f64`, at every level that the machine has.
+
+mod conv;
+mod gemm;
+mod math;
+
+use crate::{Activation, Epilogue, Level, ThreadPool};
+
+/// A seeded xorshift generator.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, limit: usize) -> usize {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        (self.0 >> 20) as usize % limit
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// Uniform in [-1, 1).
+    fn values(&mut self, len: usize) -> Vec<f32> {
+        (0..len).map(|_| self.below(1 << 20) as f32 / (1 << 19) as f32 - 1.0).collect()
+    }
+
+    fn maybe_values(&mut self, len: usize) -> Option<Vec<f32>> {
+        self.pick(&[false, true]).then(|| self.values(len))
+    }
+}
+
+/// A random scale and epilogue for an output of `columns`.
+struct Extras {
+    scale: Option<Vec<f32>>,
+    bias: Option<Vec<f32>>,
+    residual: Option<Vec<f32>>,
+    activation: Activation,
+    columns: usize,
+}
+
+impl Extras {
+    fn new(random: &mut Random, rows: usize, columns: usize) -> Extras {
+        let activation = random.pick(&[Activation::None, Activation::Relu, Activation::Relu6, Activation::Swish]);
+        let (scale, bias) = (random.maybe_values(columns), random.maybe_values(columns));
+        Extras { scale, bias, residual: random.maybe_values(rows * columns), activation, columns }
+    }
+
+    fn epilogue(&self) -> Epilogue<'_> {
+        Epilogue { bias: self.bias.as_deref(), residual: self.residual.as_deref(), activation: self.activation }
+    }
+
+    fn finish(&self, index: usize, sum: f64) -> f64 {
+        let at = |values: &Option<Vec<f32>>, i: usize, absent| values.as_ref().map_or(absent, |v| f64::from(v[i]));
+        let column = index % self.columns;
+        let value = sum * at(&self.scale, column, 1.0) + at(&self.bias, column, 0.0) + at(&self.residual, index, 0.0);
+        math::activate(self.activation, value)
+    }
+}
+
+/// Checks that `compute` turns a buffer of NaN into `want`, with every level and several pools.
+fn check_everywhere(name: &str, want: &[f64], tolerance: f64, compute: impl Fn(&mut [f32], &ThreadPool)) {
+    for pool in [1, 2, 3].map(ThreadPool::new) {
+        for level in Level::available() {
+            let mut got = vec![f32::NAN; want.len()];
+            level.scope(|| compute(&mut got, &pool));
+            for (i, (&got, &want)) in got.iter().zip(want).enumerate() {
+                let close = (f64::from(got) - want).abs() <= tolerance || got.is_nan() && want.is_nan();
+                assert!(close, "{name}, {level:?}, {pool:?}: [{i}] is {got}, not {want}");
+            }
+        }
+    }
+}
+
+/// For a sum of `terms` products of values in [-1, 1).
+fn sum_tolerance(terms: usize) -> f64 {
+    2e-6 * (1.0 + terms as f64).sqrt()
+}

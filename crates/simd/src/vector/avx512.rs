@@ -1,0 +1,82 @@
+use std::arch::x86_64::*;
+
+use super::{Vector, intrinsics, operators, unrolled};
+
+#[derive(Clone, Copy)]
+pub struct F32x16(__m512);
+
+operators!(F32x16: Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);
+
+#[inline(always)]
+fn first(count: usize) -> __mmask16 {
+    ((1u32 << count) - 1) as __mmask16
+}
+
+impl Vector for F32x16 {
+    const LANES: usize = 16;
+    type Mask = __mmask16;
+
+    #[inline(always)]
+    fn enter<R>(body: impl FnOnce() -> R) -> R {
+        // SAFETY: the type is used only where its level is available.
+        unsafe { crate::level::with_avx512(body) }
+    }
+
+    intrinsics! {
+        fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
+        fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm512_fmadd_ps(self.0, factor.0, addend.0)) }
+        fn min(self, other: Self) -> Self { Self(_mm512_min_ps(self.0, other.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm512_max_ps(self.0, other.0)) }
+        fn and(self, other: Self) -> Self { Self(_mm512_and_ps(self.0, other.0)) }
+        fn xor(self, other: Self) -> Self { Self(_mm512_xor_ps(self.0, other.0)) }
+        fn less_than(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0) }
+        fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
+        fn scale(self, exponent: Self) -> Self { Self(_mm512_scalef_ps(self.0, exponent.0)) }
+        fn exponent(self) -> Self { Self(_mm512_getexp_ps(self.0)) }
+        fn sum(self) -> f32 { _mm512_reduce_add_ps(self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn load(source: *const f32) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe { Self(_mm512_loadu_ps(source)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, target: *mut f32) {
+        // SAFETY: the caller's contract.
+        unsafe { _mm512_storeu_ps(target, self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(source: *const f32, count: usize) -> Self {
+        // SAFETY: masked lanes are not read.
+        unsafe { Self(_mm512_maskz_loadu_ps(first(count), source)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_first(self, target: *mut f32, count: usize) {
+        // SAFETY: masked lanes are not written.
+        unsafe { _mm512_mask_storeu_ps(target, first(count), self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(source: *const f32, source_stride: usize, target: *mut f32, target_stride: usize) {
+        // SAFETY: the caller's contract; every access is inside the squares.
+        unsafe {
+            let mut rows = [_mm512_setzero_ps(); 16];
+            unrolled!(long i in 16 => { rows[i] = _mm512_loadu_ps(source.add(i * source_stride)) });
+            // Four perfect shuffles of sixteen rows transpose them.
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            unrolled!(_round in 4 => {
+                let before = rows;
+                unrolled!(i in 8 => {
+                    rows[2 * i] = _mm512_permutex2var_ps(before[i], low, before[i + 8]);
+                    rows[2 * i + 1] = _mm512_permutex2var_ps(before[i], high, before[i + 8]);
+                });
+            });
+            unrolled!(long i in 16 => { _mm512_storeu_ps(target.add(i * target_stride), rows[i]) });
+        }
+    }
+}

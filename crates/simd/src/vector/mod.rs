@@ -1,0 +1,215 @@
+//! One vector of `f32` per level, behind a trait, so that each kernel is written once.
+//!
+//! A vector type may be used only where its level is available. [`dispatch!`] is the only place that names one.
+
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub mod avx512;
+pub mod portable;
+
+use std::ops::{Add, Div, Mul, Sub};
+
+/// The lanes of the widest vector.
+pub const MAX_LANES: usize = 16;
+
+/// Evaluates `$body` with `$V` naming the vector type of `$level`, which must come from `Level::current`.
+macro_rules! dispatch {
+    ($level:expr, $V:ident => $body:expr) => {
+        match $level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::Level::Avx512 => {
+                type $V = $crate::vector::avx512::F32x16;
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::Level::Avx2 => {
+                type $V = $crate::vector::avx2::F32x8;
+                $body
+            }
+            _ => {
+                type $V = $crate::vector::portable::F32x4;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use dispatch;
+
+/// Compiles `$body`, and all that is inlined into it, as one function with the instructions of `$V`.
+macro_rules! compiled_for {
+    ($V:ty, $body:expr) => {
+        <$V as $crate::vector::Vector>::enter(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use compiled_for;
+
+/// Repeats `$body` with `$i` from 0 to `$count`, a constant of at most 8 (20 if `long`), so that arrays indexed
+/// by it stay in registers whatever the optimiser's unrolling budget.
+macro_rules! unrolled {
+    ($i:ident in $count:expr => $body:block) => {
+        $crate::vector::unrolled!(@each $i, $count, $body, 0 1 2 3 4 5 6 7);
+    };
+    (long $i:ident in $count:expr => $body:block) => {
+        $crate::vector::unrolled!(@each $i, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
+    };
+    (@each $i:ident, $count:expr, $body:block, $($index:literal)*) => {
+        $(if const { $index < $count } {
+            let $i: usize = std::convert::identity($index);
+            $body
+        })*
+    };
+}
+pub(crate) use unrolled;
+
+pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+    const LANES: usize;
+    type Mask: Copy;
+
+    /// See [`compiled_for!`].
+    fn enter<R>(body: impl FnOnce() -> R) -> R;
+
+    fn splat(value: f32) -> Self;
+
+    /// # Safety
+    /// `LANES` values at `source` are readable.
+    unsafe fn load(source: *const f32) -> Self;
+
+    /// # Safety
+    /// `LANES` values at `target` are writable.
+    unsafe fn store(self, target: *mut f32);
+
+    /// Loads `count <= LANES` values, and zeros after them.
+    ///
+    /// # Safety
+    /// `count` values at `source` are readable.
+    unsafe fn load_first(source: *const f32, count: usize) -> Self;
+
+    /// Stores the first `count <= LANES` lanes.
+    ///
+    /// # Safety
+    /// `count` values at `target` are writable.
+    unsafe fn store_first(self, target: *mut f32, count: usize);
+
+    /// `self * factor + addend`, with one rounding or two.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// The lesser; `other` if either is NaN.
+    fn min(self, other: Self) -> Self;
+    /// The greater; `other` if either is NaN.
+    fn max(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
+    fn less_than(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// `self * 2^exponent`, for whole exponents in [-250, 250].
+    fn scale(self, exponent: Self) -> Self;
+    /// `floor(log2(self))`, for positive normal values.
+    fn exponent(self) -> Self;
+    fn sum(self) -> f32;
+
+    /// Transposes a square of `LANES` rows.
+    ///
+    /// # Safety
+    /// The square at `source` is readable and the one at `target` writable.
+    unsafe fn transpose(source: *const f32, source_stride: usize, target: *mut f32, target_stride: usize);
+
+    #[inline(always)]
+    fn zero() -> Self {
+        Self::splat(0.0)
+    }
+
+    #[inline(always)]
+    fn keep_bits(self, bits: u32) -> Self {
+        self.and(Self::splat(f32::from_bits(bits)))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        self.keep_bits(0x7fff_ffff)
+    }
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        self.xor(Self::splat(-0.0))
+    }
+
+    /// `self`, negated where `other` has its sign bit set.
+    #[inline(always)]
+    fn times_sign_of(self, other: Self) -> Self {
+        self.xor(other.keep_bits(0x8000_0000))
+    }
+
+    /// Keeps NaN.
+    #[inline(always)]
+    fn clamp(self, low: f32, high: f32) -> Self {
+        Self::splat(high).min(Self::splat(low).max(self))
+    }
+
+    /// The lanes, then zeros.
+    #[inline(always)]
+    fn to_array(self) -> [f32; MAX_LANES] {
+        let mut lanes = [0.0; MAX_LANES];
+        // SAFETY: no vector is longer than the array.
+        unsafe { self.store(lanes.as_mut_ptr()) };
+        lanes
+    }
+
+    /// The first `LANES` of `values`, and zeros if there are fewer.
+    #[inline(always)]
+    fn read(values: &[f32]) -> Self {
+        // SAFETY: the count is within the slice.
+        unsafe { Self::load_first(values.as_ptr(), values.len().min(Self::LANES)) }
+    }
+
+    /// Stores as many lanes as fit.
+    #[inline(always)]
+    fn write(self, values: &mut [f32]) {
+        // SAFETY: the count is within the slice.
+        unsafe { self.store_first(values.as_mut_ptr(), values.len().min(Self::LANES)) }
+    }
+}
+
+/// Implements the arithmetic operators of a vector type with intrinsics.
+#[cfg(target_arch = "x86_64")]
+macro_rules! operators {
+    ($V:ident: $($Trait:ident $method:ident $intrinsic:ident),*) => {
+        $(impl std::ops::$Trait for $V {
+            type Output = $V;
+            #[inline(always)]
+            fn $method(self, other: $V) -> $V {
+                // SAFETY: the type is used only where its level is available.
+                unsafe { $V($intrinsic(self.0, other.0)) }
+            }
+        })*
+    };
+}
+#[cfg(target_arch = "x86_64")]
+use operators;
+
+/// Defines trait methods whose bodies are intrinsics that touch no memory.
+#[cfg(target_arch = "x86_64")]
+macro_rules! intrinsics {
+    ($(fn $name:ident $parameters:tt -> $Output:ty $body:block)*) => {
+        $(#[inline(always)]
+        fn $name $parameters -> $Output {
+            // SAFETY: the type is used only where its level is available.
+            unsafe { $body }
+        })*
+    };
+}
+#[cfg(target_arch = "x86_64")]
+use intrinsics;
+
+/// Asks for the cache line at `address`, which may be any value, to be brought into the second-level cache.
+#[inline(always)]
+pub fn prefetch(address: *const f32) {
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    let _ = address;
+}

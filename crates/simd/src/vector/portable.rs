@@ -1,0 +1,158 @@
+//! Four lanes in plain Rust, which the compiler turns into SSE2 or NEON.
+
+use std::array::from_fn;
+use std::ops::{Add, Div, Mul, Sub};
+
+use super::Vector;
+
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct F32x4([f32; 4]);
+
+impl F32x4 {
+    #[inline(always)]
+    fn zip(self, other: Self, f: impl Fn(f32, f32) -> f32) -> Self {
+        let (a, b) = (self.0, other.0);
+        Self([f(a[0], b[0]), f(a[1], b[1]), f(a[2], b[2]), f(a[3], b[3])])
+    }
+}
+
+macro_rules! operators {
+    ($($Trait:ident $method:ident),*) => {
+        $(impl $Trait for F32x4 {
+            type Output = F32x4;
+            #[inline(always)]
+            fn $method(self, other: F32x4) -> F32x4 {
+                self.zip(other, f32::$method)
+            }
+        })*
+    };
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+/// Out of line, so that kernels keep their vectors whole.
+#[inline(never)]
+unsafe fn copy_few(source: *const f32, target: *mut f32, count: usize) {
+    // SAFETY: the caller has `count` values at each.
+    unsafe { source.copy_to_nonoverlapping(target, count) }
+}
+
+impl Vector for F32x4 {
+    const LANES: usize = 4;
+    type Mask = Self;
+
+    #[inline(never)]
+    fn enter<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        Self([value; 4])
+    }
+
+    #[inline(always)]
+    unsafe fn load(source: *const f32) -> Self {
+        // SAFETY: the caller's contract.
+        Self(unsafe { source.cast::<[f32; 4]>().read() })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, target: *mut f32) {
+        // SAFETY: the caller's contract.
+        unsafe { target.cast::<[f32; 4]>().write(self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(source: *const f32, count: usize) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if count == 4 {
+                return Self::load(source);
+            }
+            let mut lanes = [0.0; 4];
+            copy_few(source, lanes.as_mut_ptr(), count);
+            Self(lanes)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_first(self, target: *mut f32, count: usize) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if count == 4 {
+                return self.store(target);
+            }
+            let lanes = self.0;
+            copy_few(lanes.as_ptr(), target, count);
+        }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        if cfg!(target_arch = "aarch64") {
+            Self(from_fn(|i| self.0[i].mul_add(factor.0[i], addend.0[i])))
+        } else {
+            self * factor + addend
+        }
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a < b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a > b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        self.zip(other, |a, b| f32::from_bits(a.to_bits() & b.to_bits()))
+    }
+
+    #[inline(always)]
+    fn xor(self, other: Self) -> Self {
+        self.zip(other, |a, b| f32::from_bits(a.to_bits() ^ b.to_bits()))
+    }
+
+    #[inline(always)]
+    fn less_than(self, other: Self) -> Self {
+        self.zip(other, |a, b| f32::from_bits(if a < b { u32::MAX } else { 0 }))
+    }
+
+    #[inline(always)]
+    fn select(mask: Self, yes: Self, no: Self) -> Self {
+        no.xor(no.xor(yes).and(mask))
+    }
+
+    #[inline(always)]
+    fn scale(self, exponent: Self) -> Self {
+        self.zip(exponent, |value, exponent| {
+            // Adding 1.5 * 2^23 leaves a whole number in the low bits, without a saturating conversion.
+            const SHIFT: f32 = 12_582_912.0;
+            let whole = (exponent + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i32;
+            let power_of_two = |exponent: i32| f32::from_bits((exponent.wrapping_add(127) as u32) << 23);
+            value * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1))
+        })
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        self.zip(self, |value, _| ((value.to_bits() >> 23) as i32 - 127) as f32)
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f32 {
+        (self.0[0] + self.0[2]) + (self.0[1] + self.0[3])
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(source: *const f32, source_stride: usize, target: *mut f32, target_stride: usize) {
+        for i in 0..4 {
+            // SAFETY: the caller's contract.
+            unsafe { Self(from_fn(|j| *source.add(j * source_stride + i))).store(target.add(i * target_stride)) };
+        }
+    }
+}
