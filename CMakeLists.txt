@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.20)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug uses cargo's dev profile; any other type, its release profile")
+endif()
+
+# Cargo.toml holds the product's version.
+file(STRINGS Cargo.toml version_line REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(ferroflow VERSION ${version} LANGUAGES C)
+set(TENSORFLOW_VERSION 2.19.1)
+
+option(FERROFLOW_CLI "Build and install the ferroflow command" ON)
+option(FERROFLOW_TESTS "Build the C API tests, if GoogleTest is installed" ON)
+
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
+include(GNUInstallDirs)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Cargo.cmake)
+include(cmake/Libraries.cmake)
+include(cmake/Install.cmake)

@@ -1,0 +1,31 @@
+# The `engine` target runs cargo, which leaves ENGINE_ARCHIVE and the command in CARGO_OUTPUT.
+
+find_program(CARGO cargo HINTS $ENV{CARGO_HOME}/bin $ENV{HOME}/.cargo/bin REQUIRED)
+find_program(RUSTC rustc HINTS $ENV{CARGO_HOME}/bin $ENV{HOME}/.cargo/bin REQUIRED)
+
+set(default_target_dir ${PROJECT_SOURCE_DIR}/target)
+if(DEFINED ENV{CARGO_TARGET_DIR})
+  get_filename_component(default_target_dir $ENV{CARGO_TARGET_DIR} ABSOLUTE BASE_DIR ${PROJECT_SOURCE_DIR})
+endif()
+set(CARGO_TARGET_DIR ${default_target_dir} CACHE PATH "Where cargo builds")
+
+if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+  set(cargo_arguments --profile dev)
+  set(CARGO_OUTPUT ${CARGO_TARGET_DIR}/debug)
+else()
+  set(cargo_arguments --profile release)
+  set(CARGO_OUTPUT ${CARGO_TARGET_DIR}/release)
+endif()
+set(ENGINE_ARCHIVE ${CARGO_OUTPUT}/libferroflow.a)
+
+# One run builds both packages, so that they share every dependency.
+list(APPEND cargo_arguments --package ferroflow)
+if(FERROFLOW_CLI)
+  list(APPEND cargo_arguments --package ff-cli)
+endif()
+
+add_custom_target(engine ALL
+  COMMAND ${CARGO} build ${cargo_arguments} --target-dir ${CARGO_TARGET_DIR}
+  BYPRODUCTS ${ENGINE_ARCHIVE}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  USES_TERMINAL VERBATIM)

@@ -1,0 +1,7 @@
+// TF_AttrType.
+#ifndef TENSORFLOW_C_TF_ATTRTYPE_H_
+#define TENSORFLOW_C_TF_ATTRTYPE_H_
+
+#include "../../c_api.h"
+
+#endif  // TENSORFLOW_C_TF_ATTRTYPE_H_

@@ -1,0 +1,7 @@
+// TF_Status, TF_Code and their functions.
+#ifndef TENSORFLOW_C_TF_STATUS_H_
+#define TENSORFLOW_C_TF_STATUS_H_
+
+#include "../../c_api.h"
+
+#endif  // TENSORFLOW_C_TF_STATUS_H_

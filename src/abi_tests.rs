@@ -1,0 +1,104 @@
+//! Holds the checked-in headers against the Rust side.
+
+use std::mem::offset_of;
+
+use ff_framework::AttrKind;
+use ff_tensor::{Code, DType, TString};
+
+use crate::buffer::TF_Buffer;
+use crate::types::{TF_ATTR_PLACEHOLDER, attr_type};
+
+/// What bindgen sees in include/.
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod c {
+    include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
+}
+
+macro_rules! assert_same_layout {
+    ($c:ty, $rust:ty $(, $field:ident)*) => {
+        assert_eq!((size_of::<$c>(), align_of::<$c>()), (size_of::<$rust>(), align_of::<$rust>()), stringify!($c));
+        $(assert_eq!(offset_of!($c, $field), offset_of!($rust, $field), stringify!($field));)*
+    };
+}
+
+#[test]
+fn the_header_is_up_to_date() {
+    let (checked_in, generated) =
+        (include_str!("../include/c_api.h"), include_str!(concat!(env!("OUT_DIR"), "/c_api.h")));
+    assert!(checked_in == generated, "include/c_api.h is stale: run scripts/update-header");
+}
+
+#[test]
+fn structs_have_one_layout() {
+    assert_same_layout!(c::TF_Buffer, TF_Buffer, data, length, data_deallocator);
+    assert_same_layout!(c::TF_TString, TString);
+}
+
+#[test]
+fn enums_have_the_width_of_their_integers() {
+    assert_same_layout!(c::TF_Code, crate::status::TF_Code);
+    assert_same_layout!(c::TF_DataType, crate::types::TF_DataType);
+    assert_same_layout!(c::TF_AttrType, crate::types::TF_AttrType);
+    assert_same_layout!(c::TF_TString_Type, crate::string::TF_TString_Type);
+}
+
+#[test]
+fn data_types_have_one_numbering() {
+    use DType::*;
+    use c::*;
+    #[rustfmt::skip]
+    let pairs = [
+        (TF_FLOAT, F32), (TF_DOUBLE, F64), (TF_INT32, I32), (TF_UINT8, U8), (TF_INT16, I16), (TF_INT8, I8),
+        (TF_STRING, String), (TF_COMPLEX64, C64), (TF_INT64, I64), (TF_BOOL, Bool), (TF_QINT8, QI8), (TF_QUINT8, QU8),
+        (TF_QINT32, QI32), (TF_BFLOAT16, BF16), (TF_QINT16, QI16), (TF_QUINT16, QU16), (TF_UINT16, U16),
+        (TF_COMPLEX128, C128), (TF_HALF, F16), (TF_RESOURCE, Resource), (TF_VARIANT, Variant), (TF_UINT32, U32),
+        (TF_UINT64, U64), (TF_FLOAT8_E5M2, F8E5M2), (TF_FLOAT8_E4M3FN, F8E4M3Fn), (TF_FLOAT8_E4M3FNUZ, F8E4M3Fnuz),
+        (TF_FLOAT8_E4M3B11FNUZ, F8E4M3B11Fnuz), (TF_FLOAT8_E5M2FNUZ, F8E5M2Fnuz), (TF_INT4, I4), (TF_UINT4, U4),
+    ];
+    assert_eq!(pairs.map(|(_, dtype)| dtype), DType::ALL[1..]);
+    for (number, dtype) in pairs {
+        assert_eq!(number, dtype as u32, "{dtype}");
+    }
+}
+
+#[test]
+fn codes_have_one_numbering() {
+    use Code::*;
+    use c::*;
+    #[rustfmt::skip]
+    let pairs = [
+        (TSL_CANCELLED, Cancelled), (TSL_UNKNOWN, Unknown), (TSL_INVALID_ARGUMENT, InvalidArgument),
+        (TSL_DEADLINE_EXCEEDED, DeadlineExceeded), (TSL_NOT_FOUND, NotFound), (TSL_ALREADY_EXISTS, AlreadyExists),
+        (TSL_PERMISSION_DENIED, PermissionDenied), (TSL_RESOURCE_EXHAUSTED, ResourceExhausted),
+        (TSL_FAILED_PRECONDITION, FailedPrecondition), (TSL_ABORTED, Aborted), (TSL_OUT_OF_RANGE, OutOfRange),
+        (TSL_UNIMPLEMENTED, Unimplemented), (TSL_INTERNAL, Internal), (TSL_UNAVAILABLE, Unavailable),
+        (TSL_DATA_LOSS, DataLoss), (TSL_UNAUTHENTICATED, Unauthenticated),
+    ];
+    assert_eq!(Code::from_number(TSL_OK as i32), None);
+    for (number, code) in pairs {
+        assert_eq!(number, code as u32, "{code:?}");
+    }
+}
+
+#[test]
+fn attr_types_have_one_numbering() {
+    use AttrKind::*;
+    use c::{TF_ATTR_BOOL, TF_ATTR_FLOAT, TF_ATTR_FUNC, TF_ATTR_INT, TF_ATTR_SHAPE, TF_ATTR_STRING, TF_ATTR_TENSOR};
+    #[rustfmt::skip]
+    let pairs = [
+        (TF_ATTR_STRING, String), (TF_ATTR_INT, Int), (TF_ATTR_FLOAT, Float), (TF_ATTR_BOOL, Bool),
+        (c::TF_ATTR_TYPE, Type), (TF_ATTR_SHAPE, Shape), (TF_ATTR_TENSOR, Tensor), (TF_ATTR_FUNC, Func),
+    ];
+    assert_eq!(c::TF_ATTR_PLACEHOLDER as i32, TF_ATTR_PLACEHOLDER);
+    for (number, kind) in pairs {
+        assert_eq!(number as i32, attr_type(kind), "{kind:?}");
+    }
+}
+
+#[test]
+fn strings_change_form_at_the_same_length() {
+    let small = c::TF_TString_SmallCapacity as usize;
+    for (len, form) in [(small, c::TF_TSTR_SMALL), (small + 1, c::TF_TSTR_LARGE)] {
+        assert_eq!(u32::from(TString::new(&vec![0; len]).unwrap().kind()), form);
+    }
+}
