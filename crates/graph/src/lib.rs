@@ -1,1 +1,27 @@
 //! Graphs and functions: building, import and export.
+//!
+//! A [`Graph`] is always valid: attributes suit their op, edges suit their ports, and the only cycles are those of
+//! loops. Whatever would break that is refused and leaves the graph as it was.
+
+#![forbid(unsafe_code)]
+
+mod build;
+mod edit;
+mod export;
+mod function;
+mod graph;
+mod import;
+mod names;
+mod node;
+mod order;
+mod signature;
+mod versions;
+
+pub use build::NodeSpec;
+pub use function::{FunctionBody, FunctionLibrary};
+pub use graph::{Consumer, Graph};
+pub use import::{ImportOptions, ImportResults};
+pub use names::TensorName;
+pub use node::{Metadata, Node, NodeId, NodeOp, Output};
+pub use signature::Signature;
+pub use versions::GRAPH_DEF_VERSION;

@@ -1,0 +1,143 @@
+//! The graph, and what can be read from it.
+
+use ff_framework::{Fact, Registry, ShapeCtx};
+use ff_proto::VersionDef;
+use ff_tensor::{Result, Status, invalid, status};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use crate::names::{Scopes, parse_input};
+use crate::versions::{FUNCTIONS_VERSION, GRAPH_DEF_VERSION};
+use crate::{FunctionLibrary, Node, NodeId, NodeOp, Output};
+
+/// The far end of an edge that leaves a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Consumer {
+    pub node: NodeId,
+    /// Which of that node's inputs; `None` for a control edge.
+    pub input: Option<usize>,
+}
+
+pub struct Graph {
+    pub(crate) registry: &'static Registry,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) facts: Vec<Vec<Fact>>,
+    pub(crate) consumers: Vec<SmallVec<[Consumer; 1]>>,
+    ids: HashMap<String, NodeId>,
+    /// The names of the first nodes. Only an import needs them, so it brings them up to date.
+    pub(crate) scopes: Scopes,
+    pub(crate) library: FunctionLibrary,
+    pub(crate) versions: VersionDef,
+    pub(crate) edit_count: u64,
+    /// Whether ids still rise along every edge but the back edges of loops.
+    pub(crate) is_sorted: bool,
+}
+
+impl Graph {
+    pub fn new(registry: &'static Registry) -> Graph {
+        Graph {
+            registry,
+            nodes: Vec::new(),
+            facts: Vec::new(),
+            consumers: Vec::new(),
+            ids: HashMap::default(),
+            scopes: Scopes::default(),
+            library: FunctionLibrary::default(),
+            versions: VersionDef { producer: GRAPH_DEF_VERSION, ..VersionDef::default() },
+            edit_count: 0,
+            is_sorted: true,
+        }
+    }
+
+    pub fn registry(&self) -> &'static Registry {
+        self.registry
+    }
+
+    /// In the order of their creation.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn node(&self, id: NodeId) -> Result<&Node> {
+        self.nodes.get(id).ok_or_else(|| invalid!("the graph has no node number {id}"))
+    }
+
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.ids.get(name).copied()
+    }
+
+    /// Looks up `node:1`, or `node` for its first output.
+    pub fn find_output(&self, name: &str) -> Result<Output> {
+        let (node, index) = parse_input(name);
+        let found = self.find(node).zip(index).ok_or_else(|| invalid!("Tensor '{name}' was not found in the Graph"))?;
+        self.check_output(Output::new(found.0, found.1))
+    }
+
+    /// Returns `output` if the graph has it.
+    pub fn check_output(&self, output: Output) -> Result<Output> {
+        let Node { name, op, output_ports, .. } = self.node(output.node)?;
+        let (count, index) = (output_ports.len(), output.index);
+        if index < count {
+            return Ok(output);
+        }
+        let op = op.name();
+        Err(status!(OutOfRange, "Node '{name}' (type: '{op}', num of outputs: {count}) does not have output {index}"))
+    }
+
+    /// What was inferred when the node was added, or stated since. Of a reference, it describes the variable's value.
+    pub fn fact(&self, output: Output) -> &Fact {
+        &self.facts[output.node][output.index]
+    }
+
+    /// The edges, of both kinds, that leave a node.
+    pub fn consumers(&self, node: NodeId) -> &[Consumer] {
+        &self.consumers[node]
+    }
+
+    pub fn library(&self) -> &FunctionLibrary {
+        &self.library
+    }
+
+    /// Rises when a node or function is changed or removed, but not when one is added.
+    pub fn edit_count(&self) -> u64 {
+        self.edit_count
+    }
+
+    pub fn versions(&self) -> VersionDef {
+        let least = if self.library.is_empty() { 0 } else { FUNCTIONS_VERSION };
+        VersionDef { min_consumer: self.versions.min_consumer.max(least), ..self.versions.clone() }
+    }
+
+    /// What follows for the outputs of `node` from these facts about its inputs.
+    pub(crate) fn infer(&self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        let dtypes = node.output_ports.iter().map(|port| port.dtype);
+        let NodeOp::Builtin(op) = node.op else { return Ok(dtypes.map(Fact::unknown).collect()) };
+        ShapeCtx::infer(self.registry.shape_fn(op.name), &node.attrs, inputs, dtypes).map_err(|error| {
+            let shapes: Vec<_> = inputs.iter().map(|input| input.shape.to_string()).collect();
+            let (name, op, shapes) = (&node.name, op.name, shapes.join(", "));
+            Status::new(error.code(), format!("{error} for '{{{{node {name}}}}} = {op}' with input shapes: {shapes}."))
+        })
+    }
+
+    /// Adds nodes that have been checked, each with the facts of its outputs.
+    pub(crate) fn append(&mut self, nodes: Vec<Node>, facts: Vec<Vec<Fact>>) {
+        let first = self.nodes.len();
+        self.consumers.resize_with(first + nodes.len(), SmallVec::new);
+        self.ids.reserve(nodes.len());
+        for (id, node) in (first..).zip(&nodes) {
+            self.ids.insert(node.name.clone(), id);
+            for (slot, input) in node.inputs.iter().enumerate() {
+                self.consumers[input.node].push(Consumer { node: id, input: Some(slot) });
+            }
+            for &input in &node.control_inputs {
+                self.consumers[input].push(Consumer { node: id, input: None });
+            }
+        }
+        if first == 0 {
+            (self.nodes, self.facts) = (nodes, facts);
+        } else {
+            self.nodes.extend(nodes);
+            self.facts.extend(facts);
+        }
+    }
+}

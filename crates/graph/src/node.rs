@@ -1,0 +1,164 @@
+//! Nodes, and the edges between them.
+
+use ff_framework::{Attrs, OpDef, Port, wire};
+use ff_proto::node_def::ExperimentalDebugInfo;
+use ff_proto::{FullTypeDef, NodeDef};
+use ff_tensor::{Result, Status, require};
+
+use crate::Signature;
+
+/// A node's position in its graph or function body. Nodes are never removed.
+pub type NodeId = usize;
+
+/// One tensor that a node produces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Output {
+    pub node: NodeId,
+    pub index: usize,
+}
+
+impl Output {
+    pub const fn new(node: NodeId, index: usize) -> Output {
+        Output { node, index }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum NodeOp {
+    Builtin(&'static OpDef),
+    /// A call of the function of this name.
+    Function(String),
+}
+
+impl NodeOp {
+    pub fn name(&self) -> &str {
+        match self {
+            NodeOp::Builtin(op) => op.name,
+            NodeOp::Function(name) => name,
+        }
+    }
+}
+
+/// The parts of a `NodeDef` that are kept only to be exported again.
+#[derive(Clone, Debug, Default)]
+pub struct Metadata {
+    pub debug_info: Option<ExperimentalDebugInfo>,
+    pub full_type: Option<FullTypeDef>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: String,
+    pub op: NodeOp,
+    pub device: String,
+    /// Checked against the signature, with defaults added and tensors sealed.
+    pub attrs: Attrs,
+    pub inputs: Vec<Output>,
+    /// Without repeats.
+    pub control_inputs: Vec<NodeId>,
+    pub input_ports: Vec<Port>,
+    pub output_ports: Vec<Port>,
+    pub metadata: Option<Box<Metadata>>,
+}
+
+impl Node {
+    /// A node that has no edges yet.
+    pub(crate) fn new(name: String, signature: Signature, mut attrs: Attrs) -> Result<Node> {
+        let ports = signature.complete_attrs(&mut attrs).and_then(|()| {
+            seal_value(&mut attrs)?;
+            Ok((signature.input_ports(&attrs)?, signature.output_ports(&attrs)?))
+        });
+        let (input_ports, output_ports) = ports.map_err(in_node(&name))?;
+        Ok(Node {
+            name,
+            op: signature.op(),
+            device: String::new(),
+            attrs,
+            inputs: Vec::new(),
+            control_inputs: Vec::new(),
+            input_ports,
+            output_ports,
+            metadata: None,
+        })
+    }
+
+    /// Everything of `def` but its inputs.
+    pub(crate) fn from_def(mut def: NodeDef, signature: Signature) -> Result<Node> {
+        let attrs = wire::attrs_from_proto(&def.attr).map_err(in_node(&def.name))?;
+        let (debug_info, full_type) = (def.experimental_debug_info.take(), def.experimental_type.take());
+        let has_metadata = debug_info.is_some() || full_type.is_some();
+        let metadata = has_metadata.then(|| Box::new(Metadata { debug_info, full_type }));
+        Ok(Node { device: def.device, metadata, ..Node::new(def.name, signature, attrs)? })
+    }
+
+    pub fn is_merge(&self) -> bool {
+        matches!(self.op.name(), "Merge" | "RefMerge" | "_XlaMerge")
+    }
+
+    pub fn is_next_iteration(&self) -> bool {
+        matches!(self.op.name(), "NextIteration" | "RefNextIteration")
+    }
+
+    /// Whether a data edge from `source` closes a loop.
+    pub(crate) fn takes_back_edge_from(&self, source: &Node) -> bool {
+        self.is_merge() && source.is_next_iteration()
+    }
+
+    /// Checks that the inputs suit the ports, given a way to look at their producers.
+    pub(crate) fn check_inputs<'a>(&self, producer: impl Fn(NodeId) -> &'a Node) -> Result<()> {
+        let (given, expected) = (self.inputs.len(), self.input_ports.len());
+        require!(
+            given == expected,
+            "Node '{}': the {expected} inputs of {} do not match {given} inputs specified",
+            self.name,
+            self.op.name()
+        )?;
+        let mut inputs = self.inputs.iter().enumerate();
+        inputs.try_for_each(|(slot, input)| self.check_input(slot, producer(input.node), input.index))
+    }
+
+    pub(crate) fn check_input(&self, slot: usize, source: &Node, index: usize) -> Result<()> {
+        let (name, count) = (&self.name, source.output_ports.len());
+        require!(
+            index < count,
+            "Node '{name}': Connecting to invalid output {index} of source node {} which has {count} outputs.",
+            source.name
+        )?;
+        let (given, expected) = (source.output_ports[index], self.input_ports[slot]);
+        require!(
+            given.dtype == expected.dtype && (given.is_ref || !expected.is_ref),
+            "Input {slot} of node {name} was passed {} from {}:{index} incompatible with expected {}.",
+            port_name(given),
+            source.name,
+            port_name(expected)
+        )
+    }
+}
+
+/// A constant's storage is shared with every run that reads it.
+pub(crate) fn seal_value(attrs: &mut Attrs) -> Result<()> {
+    use ff_framework::AttrValue::Tensor;
+    if matches!(attrs.value("value"), Some(Tensor(_)))
+        && let Some(Tensor(value)) = attrs.remove("value")
+    {
+        attrs.set("value", value.seal()?);
+    }
+    Ok(())
+}
+
+pub(crate) fn port_name(port: Port) -> String {
+    format!("{}{}", port.dtype, if port.is_ref { "_ref" } else { "" })
+}
+
+/// Names the node in an error.
+pub(crate) fn in_node(name: &str) -> impl Fn(Status) -> Status {
+    move |error| error.context(format_args!("Node '{name}'"))
+}
+
+/// Keeps the first of each.
+pub(crate) fn remove_repeats(nodes: &mut Vec<NodeId>) {
+    if nodes.len() > 1 {
+        let mut seen = foldhash::HashSet::default();
+        nodes.retain(|&node| seen.insert(node));
+    }
+}
