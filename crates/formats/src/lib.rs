@@ -1,1 +1,14 @@
 //! Checkpoints, SavedModel files and file access.
+
+#![forbid(unsafe_code)]
+
+pub mod checkpoint;
+mod diagnosis;
+pub mod fs;
+mod model_file;
+pub mod saved_model;
+#[cfg(test)]
+mod tests;
+
+pub use model_file::read_graph_def;
+pub use saved_model::{read_meta_graph, read_saved_model};

@@ -7,6 +7,7 @@ use ff_framework::{KernelDef, Registry};
 const FAMILIES: &[&[&[KernelDef]]] = &[
     ff_kernels_array::KERNELS,
     ff_kernels_image::KERNELS,
+    ff_kernels_io::KERNELS,
     ff_kernels_math::KERNELS,
     ff_kernels_nn::KERNELS,
     ff_kernels_state::KERNELS,

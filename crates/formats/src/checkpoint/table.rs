@@ -1,0 +1,213 @@
+//! The sorted table that indexes a checkpoint, in LevelDB's format.
+//!
+//! A table is data blocks, an empty meta block, an index block that locates the data blocks, and a footer that locates
+//! the last two. Each block is followed by its compression type and checksum.
+
+use std::collections::BTreeMap;
+
+use ff_proto::varint;
+
+use super::masked;
+
+const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
+const HANDLES_LEN: usize = 40;
+const TRAILER_LEN: usize = 5;
+const UNCOMPRESSED: u8 = 0;
+const SNAPPY: u8 = 1;
+/// A key is stored whole, rather than as a difference from the one before, this often.
+const RESTART_INTERVAL: usize = 16;
+const BLOCK_TARGET: usize = 256 << 10;
+/// More than Snappy or shared key prefixes can expand real data by.
+const MAX_EXPANSION: usize = 64;
+
+pub(super) type Table = BTreeMap<Vec<u8>, Vec<u8>>;
+
+/// What is wrong with a table.
+pub(super) type Fault = &'static str;
+
+const BAD_BLOCK: Fault = "a block is malformed";
+
+fn take_size(input: &mut &[u8]) -> Result<usize, Fault> {
+    varint::take(input).and_then(|size| usize::try_from(size).ok()).ok_or(BAD_BLOCK)
+}
+
+/// Where a block is, without its trailer.
+#[derive(Clone, Copy)]
+struct Handle {
+    offset: usize,
+    len: usize,
+}
+
+impl Handle {
+    fn take(input: &mut &[u8]) -> Result<Self, Fault> {
+        Ok(Self { offset: take_size(input)?, len: take_size(input)? })
+    }
+
+    fn to_bytes(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        varint::put(&mut bytes, self.offset as u64);
+        varint::put(&mut bytes, self.len as u64);
+        bytes
+    }
+}
+
+pub(super) fn parse(file: &[u8]) -> Result<Table, Fault> {
+    let mut footer = file
+        .strip_suffix(&MAGIC)
+        .and_then(|rest| rest.last_chunk::<HANDLES_LEN>())
+        .ok_or("it does not end in a table's magic number, so it is probably cut short")?
+        .as_slice();
+    let (_meta, index) = (Handle::take(&mut footer)?, Handle::take(&mut footer)?);
+
+    let mut table = Table::new();
+    let mut parsed_up_to = 0;
+    for (_, location) in parse_block(file, index)? {
+        let handle = Handle::take(&mut location.as_slice())?;
+        // Reading no byte twice keeps the cost linear.
+        if handle.offset < parsed_up_to {
+            return Err("its blocks overlap");
+        }
+        table.extend(parse_block(file, handle)?);
+        parsed_up_to = handle.offset + handle.len;
+    }
+    Ok(table)
+}
+
+type Pair = (Vec<u8>, Vec<u8>);
+
+fn parse_block(file: &[u8], handle: Handle) -> Result<Vec<Pair>, Fault> {
+    let stored = file.get(handle.offset..).and_then(|rest| rest.get(..handle.len.checked_add(TRAILER_LEN)?));
+    let (checked, checksum) = stored.ok_or("a block lies outside the file")?.split_at(handle.len + 1);
+    if masked(crc32c::crc32c(checked)).to_le_bytes() != checksum {
+        return Err("block checksum mismatch");
+    }
+    let block = &checked[..handle.len];
+    match checked[handle.len] {
+        UNCOMPRESSED => parse_pairs(block),
+        SNAPPY if snap::raw::decompress_len(block).is_ok_and(|len| len / MAX_EXPANSION <= block.len()) => {
+            parse_pairs(&snap::raw::Decoder::new().decompress_vec(block).map_err(|_| BAD_BLOCK)?)
+        }
+        _ => Err(BAD_BLOCK),
+    }
+}
+
+fn parse_pairs(block: &[u8]) -> Result<Vec<Pair>, Fault> {
+    let (body, restarts) = block.split_last_chunk().ok_or(BAD_BLOCK)?;
+    let restarts_len = (u32::from_le_bytes(*restarts) as usize).saturating_mul(4);
+    let mut input = &body[..body.len().checked_sub(restarts_len).ok_or(BAD_BLOCK)?];
+
+    let mut pairs: Vec<Pair> = Vec::new();
+    let mut budget = block.len().saturating_mul(MAX_EXPANSION);
+    while !input.is_empty() {
+        let (shared, unshared, value_len) = (take_size(&mut input)?, take_size(&mut input)?, take_size(&mut input)?);
+        let prefix = pairs.last().map_or(&[][..], |(key, _)| key).get(..shared).ok_or(BAD_BLOCK)?;
+        let suffix = input.split_off(..unshared).ok_or(BAD_BLOCK)?;
+        let value = input.split_off(..value_len).ok_or(BAD_BLOCK)?;
+        budget = budget.checked_sub(shared).ok_or(BAD_BLOCK)?;
+        pairs.push(([prefix, suffix].concat(), value.to_vec()));
+    }
+    Ok(pairs)
+}
+
+#[derive(Default)]
+struct BlockBuilder<'a> {
+    bytes: Vec<u8>,
+    restarts: Vec<u32>,
+    pairs: usize,
+    last_key: &'a [u8],
+}
+
+impl<'a> BlockBuilder<'a> {
+    fn push(&mut self, key: &'a [u8], value: &[u8]) {
+        if self.pairs.is_multiple_of(RESTART_INTERVAL) {
+            self.restarts.push(self.bytes.len() as u32);
+            self.last_key = &[];
+        }
+        let shared = key.iter().zip(self.last_key).take_while(|(a, b)| a == b).count();
+        for size in [shared, key.len() - shared, value.len()] {
+            varint::put(&mut self.bytes, size as u64);
+        }
+        self.bytes.extend_from_slice(&key[shared..]);
+        self.bytes.extend_from_slice(value);
+        self.pairs += 1;
+        self.last_key = key;
+    }
+
+    fn append_to(mut self, file: &mut Vec<u8>) -> Handle {
+        if self.restarts.is_empty() {
+            self.restarts.push(0);
+        }
+        let offset = file.len();
+        file.append(&mut self.bytes);
+        file.extend(self.restarts.iter().chain(&[self.restarts.len() as u32]).flat_map(|word| word.to_le_bytes()));
+        let len = file.len() - offset;
+        file.push(UNCOMPRESSED);
+        file.extend(masked(crc32c::crc32c(&file[offset..])).to_le_bytes());
+        Handle { offset, len }
+    }
+}
+
+pub(super) fn serialize(table: &Table) -> Vec<u8> {
+    let mut file = Vec::new();
+    let (mut block, mut index) = (BlockBuilder::default(), BlockBuilder::default());
+    for (position, (key, value)) in table.iter().enumerate() {
+        block.push(key, value);
+        if block.bytes.len() >= BLOCK_TARGET || position + 1 == table.len() {
+            index.push(key, &std::mem::take(&mut block).append_to(&mut file).to_bytes());
+        }
+    }
+    let mut footer = [BlockBuilder::default(), index].map(|block| block.append_to(&mut file).to_bytes()).concat();
+    footer.resize(HANDLES_LEN, 0);
+    file.extend(footer.into_iter().chain(MAGIC));
+    file
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A table whose one data block is `block`, stored with the given compression type.
+    fn table_around(block: &[u8], compression: u8, listed: usize) -> Vec<u8> {
+        let mut file = [block, &[compression]].concat();
+        file.extend(masked(crc32c::crc32c(&file)).to_le_bytes());
+        let mut index = BlockBuilder::default();
+        for _ in 0..listed {
+            index.push(b"z", &Handle { offset: 0, len: block.len() }.to_bytes());
+        }
+        let mut footer = index.append_to(&mut file).to_bytes().repeat(2);
+        footer.resize(HANDLES_LEN, 0);
+        [&file, &footer, &MAGIC[..]].concat()
+    }
+
+    const BLOCK: &[u8] = b"\x00\x02\x01ab1\x01\x01\x01c2\0\0\0\0\x01\0\0\0";
+
+    #[test]
+    fn many_blocks_round_trip() {
+        let table: Table = (0..3000).map(|i| (format!("layer/{i}").into_bytes(), vec![i as u8; i % 500])).collect();
+        let file = serialize(&table);
+        assert!(file.len() > 2 * BLOCK_TARGET);
+        assert_eq!(parse(&file), Ok(table));
+    }
+
+    #[test]
+    fn snappy_blocks_are_read() {
+        let compressed = snap::raw::Encoder::new().compress_vec(BLOCK).unwrap();
+        let want = Table::from([(b"ab".into(), b"1".into()), (b"ac".into(), b"2".into())]);
+        assert_eq!(parse(&table_around(&compressed, SNAPPY, 1)), Ok(want));
+    }
+
+    #[test]
+    fn malformed_blocks_with_valid_checksums_are_refused() {
+        let cases: [(&str, &[u8], u8, usize); 6] = [
+            ("listed twice", BLOCK, UNCOMPRESSED, 2),
+            ("unknown compression", BLOCK, 9, 1),
+            ("claims to expand to 4 GiB", b"\xff\xff\xff\xff\x0f\0", SNAPPY, 1),
+            ("too many restarts", b"\xff\xff\xff\xff", UNCOMPRESSED, 1),
+            ("shares with no key", b"\x05\0\0\0\0\0\0", UNCOMPRESSED, 1),
+            ("value past the end", b"\0\0\x7f\0\0\0\0", UNCOMPRESSED, 1),
+        ];
+        for (name, block, compression, listed) in cases {
+            assert!(parse(&table_around(block, compression, listed)).is_err(), "{name}");
+        }
+    }
+}

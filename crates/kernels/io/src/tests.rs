@@ -1,0 +1,113 @@
+use ff_framework::testing::{Bench, noise, scalar, strings, vector};
+use ff_framework::{AttrValue, Fact};
+use ff_tensor::{Code, DType, PartialShape, Result, Tensor};
+use tempfile::TempDir;
+
+fn bench() -> Bench {
+    Bench::new(crate::KERNELS)
+}
+
+fn path(dir: &TempDir, name: &str) -> Tensor {
+    strings([], [dir.path().join(name).to_str().unwrap()])
+}
+
+fn texts(values: &[&str]) -> Tensor {
+    strings([values.len()], values)
+}
+
+fn save(prefix: Tensor, names: &[&str], specs: &[&str], tensors: &[Tensor]) -> Result<Vec<Tensor>> {
+    bench().op("SaveV2").run_all([&[prefix, texts(names), texts(specs)], tensors].concat())
+}
+
+fn restore(prefix: Tensor, names: &[&str], specs: &[&str], dtypes: &[DType]) -> Result<Vec<Tensor>> {
+    let dtypes: AttrValue = dtypes.iter().copied().collect();
+    bench().op("RestoreV2").attr("dtypes", dtypes).run_all([prefix, texts(names), texts(specs)])
+}
+
+#[test]
+fn tensors_are_restored_in_the_order_asked() {
+    let dir = tempfile::tempdir().unwrap();
+    let tensors = [scalar(3), noise([500, 400], 1), texts(&["a", "b"]), noise([600, 400], 2)];
+    let names = ["z", "large", "text", "larger"];
+    save(path(&dir, "ckpt"), &names, &[""; 4], &tensors).unwrap();
+    let dtypes = tensors.each_ref().map(Tensor::dtype);
+    assert_eq!(restore(path(&dir, "ckpt"), &names, &[""; 4], &dtypes).unwrap(), tensors);
+}
+
+#[test]
+fn restore_checks_its_request() {
+    let dir = tempfile::tempdir().unwrap();
+    save(path(&dir, "ckpt"), &["x"], &[""], &[vector([1, 2, 3])]).unwrap();
+    let cases: [(&str, &[&str], &str, DType, Result<Tensor, Code>); 6] = [
+        ("ckpt", &["x"], "3 1,2", DType::I32, Ok(vector([2, 3]))),
+        ("ckpt", &["x"], "4 1,2", DType::I32, Err(Code::InvalidArgument)),
+        ("ckpt", &["x"], "", DType::F32, Err(Code::InvalidArgument)),
+        ("ckpt", &["x", "x"], "", DType::I32, Err(Code::InvalidArgument)),
+        ("ckpt", &["y"], "", DType::I32, Err(Code::NotFound)),
+        ("absent", &["x"], "", DType::I32, Err(Code::NotFound)),
+    ];
+    for (prefix, names, spec, dtype, want) in cases {
+        let got = restore(path(&dir, prefix), names, &[spec], &[dtype]);
+        assert_eq!(got.map(|mut all| all.remove(0)).map_err(|error| error.code()), want, "{prefix} {names:?} {spec}");
+    }
+}
+
+#[test]
+fn one_damaged_tensor_fails_the_whole_restore() {
+    let dir = tempfile::tempdir().unwrap();
+    save(path(&dir, "ckpt"), &["a", "b"], &["", ""], &[scalar(1), vector([2, 3])]).unwrap();
+    std::fs::write(dir.path().join("ckpt.data-00000-of-00001"), [1, 0, 0, 0, 9, 9, 9, 9, 9, 9, 9, 9]).unwrap();
+    let error = restore(path(&dir, "ckpt"), &["a", "b"], &["", ""], &[DType::I32; 2]).unwrap_err();
+    assert_eq!(error.code(), Code::DataLoss);
+}
+
+#[test]
+fn a_constant_slice_gives_the_restored_shape() {
+    let inputs =
+        [Fact::unknown(DType::String), Fact::unknown(DType::String), Fact::constant(texts(&["9 4 2,3:-", ""]))];
+    let facts = bench().op("RestoreV2").attr("dtypes", [DType::F32; 2]).infer(&inputs).unwrap();
+    assert_eq!([&facts[0].shape, &facts[1].shape], [&[Some(3), Some(4)].into(), &PartialShape::UNKNOWN]);
+}
+
+#[test]
+fn a_sharded_save_is_merged() {
+    for delete_old_dirs in [true, false] {
+        let dir = tempfile::tempdir().unwrap();
+        let parts = ["temp/0", "temp/1"].map(|name| dir.path().join(name).to_str().unwrap().to_owned());
+        save(strings([], [&*parts[0]]), &["x"], &["3 0,1"], &[vector([1])]).unwrap();
+        save(strings([], [&*parts[1]]), &["x"], &["3 1,2"], &[vector([2, 3])]).unwrap();
+        let inputs = [texts(&[&parts[0], &parts[1]]), path(&dir, "ckpt")];
+        bench().op("MergeV2Checkpoints").attr("delete_old_dirs", delete_old_dirs).run_all(inputs).unwrap();
+        assert_eq!(restore(path(&dir, "ckpt"), &["x"], &[""], &[DType::I32]).unwrap(), [vector([1, 2, 3])]);
+        assert_eq!(dir.path().join("temp").exists(), !delete_old_dirs);
+    }
+}
+
+#[test]
+fn a_written_file_is_read_back() {
+    let dir = tempfile::tempdir().unwrap();
+    let contents = strings([], ["line\r\n\0end"]);
+    bench().op("WriteFile").run_all([path(&dir, "new/dirs/file"), contents.clone()]).unwrap();
+    let cases = [
+        (path(&dir, "new/dirs/file"), Ok(contents)),
+        (path(&dir, "absent"), Err(Code::NotFound)),
+        (path(&dir, "new"), Err(Code::FailedPrecondition)),
+        (texts(&["not a scalar"]), Err(Code::InvalidArgument)),
+    ];
+    for (name, want) in cases {
+        assert_eq!(bench().op("ReadFile").run([name.clone()]).map_err(|error| error.code()), want, "{name:?}");
+    }
+}
+
+#[test]
+fn sharded_names_are_padded() {
+    let cases: [(&str, &[i32], &str); 3] = [
+        ("ShardedFilename", &[1, 13], "part-00001-of-00013"),
+        ("ShardedFilename", &[-3, 1_234_567], "part--0003-of-1234567"),
+        ("ShardedFilespec", &[3], "part-?????-of-00003"),
+    ];
+    for (op, numbers, want) in cases {
+        let inputs: Vec<_> = [strings([], ["part"])].into_iter().chain(numbers.iter().copied().map(scalar)).collect();
+        assert_eq!(bench().op(op).run(inputs).unwrap(), strings([], [want]));
+    }
+}
