@@ -87,7 +87,7 @@ fn convolution([size, kernel, stride, inputs, outputs]: [usize; 5], pool: &Threa
     let (geometry, shape) = (square(size, kernel, stride, inputs), [kernel, kernel, inputs, outputs]);
     let (input, weights, bias) = (values(size * size * inputs), values(shape.iter().product()), values(outputs));
     let out = values(geometry.output_pixels() * outputs);
-    let filters = copies(weights.len(), true, || ConvFilter::new(weights, shape, 1, None, pool))?;
+    let filters = copies(weights.len(), true, || ConvFilter::new(weights, shape, None, pool))?;
     let seconds = best(&filters, |filter| filter.convolve(&geometry, input, out, relu(bias), pool).expect("memory"));
     Ok(figures(seconds, geometry.output_pixels() * weights.len()))
 }

@@ -2,6 +2,7 @@
 //!
 //! Every function is safe: one that is given slices too short for its shapes panics, so callers check user input.
 
+mod attention;
 mod buffer;
 mod conv;
 mod denormals;
@@ -13,6 +14,7 @@ mod pool;
 mod tests;
 mod vector;
 
+pub use attention::Attention;
 pub use buffer::OutOfMemory;
 pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry};
 pub use denormals::FlushDenormals;

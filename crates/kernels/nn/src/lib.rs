@@ -2,7 +2,26 @@
 
 #![forbid(unsafe_code)]
 
+mod batch_norm;
+mod conv;
+pub mod fused;
+mod layout;
+mod matmul;
+mod number;
+mod pool;
+mod softmax;
+#[cfg(test)]
+mod tests;
+mod window;
+
 use ff_framework::KernelDef;
+use ff_simd::OutOfMemory;
+use ff_tensor::{Status, status};
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] =
+    &[batch_norm::KERNELS, conv::KERNELS, matmul::KERNELS, pool::KERNELS, softmax::KERNELS];
+
+fn exhausted(error: OutOfMemory) -> Status {
+    status!(ResourceExhausted, "{error}")
+}

@@ -57,10 +57,10 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// Copies the matrix, each column times its `scale`, to rows of `width` values that end in zeros.
+    /// Copies the matrix, each column times its `scale`, to rows `width` apart whose last vectors end in zeros.
     ///
     /// # Safety
-    /// `level` is available, `width` is `columns` rounded up to whole vectors, `scale` has a value per column, and
+    /// `level` is available, `width` holds `columns` in whole vectors, `scale` has a value per column, and
     /// `rows * width` values at `target` are writable.
     pub(crate) unsafe fn pack(&self, level: Level, scale: Option<&[f32]>, target: *mut f32, width: usize) {
         // SAFETY: the caller's contract.

@@ -59,6 +59,21 @@ impl PackedMatrix {
         self.columns
     }
 
+    /// The matrix, row-major.
+    pub(crate) fn unpack(&self) -> Result<Vec<f32>, OutOfMemory> {
+        let (mut values, len) = (Vec::new(), self.rows * self.columns);
+        values.try_reserve_exact(len).map_err(|_| OutOfMemory { bytes: len * size_of::<f32>() })?;
+        for row in 0..self.rows {
+            for column in (0..self.columns).step_by(self.panel_width) {
+                let len = self.panel_width.min(self.columns - column);
+                let start = self.at(column, row, len.next_multiple_of(Tiles::of(self.level).lanes));
+                // SAFETY: this is a row of a panel, which `new` has written.
+                values.extend_from_slice(unsafe { std::slice::from_raw_parts(start, len) });
+            }
+        }
+        Ok(values)
+    }
+
     /// The start of `row` in the panel that begins at `column` and is `width` wide.
     #[inline]
     pub(crate) fn at(&self, column: usize, row: usize, width: usize) -> *mut f32 {

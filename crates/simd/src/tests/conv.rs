@@ -78,14 +78,13 @@ fn convolutions() {
         (square(40, 5, 1, 8), 1, 1),
     ];
     for _ in 0..200 {
-        let (groups, inputs) = (random.pick(&[1, 1, 1, 2, 3]), random.pick(&[0, 1, 3, 8, 33]));
+        let (groups, inputs) = random.pick(&[(1, 0), (1, 1), (1, 3), (1, 8), (1, 33), (2, 33), (3, 1), (3, 4)]);
         layers.push((random_geometry(&mut random, groups * inputs), groups, groups * random.pick(&[1, 2, 16, 24, 70])));
     }
     for (geometry, groups, outputs) in layers {
         let case = Case::new(&mut random, geometry, groups, outputs);
         case.check(|out, pool| {
-            let filter =
-                ConvFilter::new(&case.weights, case.shape, groups, case.extras.scale.as_deref(), pool).unwrap();
+            let filter = ConvFilter::new(&case.weights, case.shape, case.extras.scale.as_deref(), pool).unwrap();
             filter.convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
         });
     }

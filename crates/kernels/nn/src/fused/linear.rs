@@ -1,0 +1,137 @@
+//! A layer with constant weights, and the element-wise ops after it.
+
+use std::sync::Arc;
+
+use ff_framework::{Kernel, KernelCtx};
+use ff_simd::{Activation, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Matrix, PackedMatrix, ThreadPool};
+use ff_tensor::{DType, Dims, Result, Shape, Tensor, require};
+
+use crate::conv::{Convolution, Kind};
+use crate::exhausted;
+use crate::matmul::require_same_depth;
+use crate::window::Window;
+
+/// What a layer does with its weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Linear {
+    /// Takes `[..., k]` to `[..., n]` with weights `[k, n]`, or `[n, k]` if they are to be transposed.
+    Dense { transpose_weights: bool },
+    /// Conv2D of an NHWC image.
+    Conv(Window),
+    /// DepthwiseConv2dNative of an NHWC image.
+    Depthwise(Window),
+}
+
+enum Packed {
+    Dense(PackedMatrix),
+    Conv(Window, FilterShape, ConvFilter),
+    Depthwise(Window, FilterShape, DepthwiseFilter),
+}
+
+/// A layer's weights in the order that its kernel reads them. They serve inputs of any shape.
+pub struct PackedWeights {
+    packed: Packed,
+    channels: usize,
+}
+
+impl PackedWeights {
+    /// The weights of each output channel are multiplied by its `channel_scale`.
+    pub fn new(linear: &Linear, weights: &Tensor, channel_scale: Option<&[f32]>, pool: &ThreadPool) -> Result<Self> {
+        let channels = match *linear {
+            Linear::Dense { transpose_weights } => weights.dims::<2>("the weights")?[usize::from(!transpose_weights)],
+            Linear::Conv(_) => weights.dims::<4>("convolution filter")?[3],
+            Linear::Depthwise(_) => weights.dims::<4>("convolution filter")?[2..].iter().product(),
+        };
+        let scales = channel_scale.map_or(channels, <[f32]>::len);
+        require!(scales == channels, "{scales} scales do not suit {channels} output channels")?;
+        let values = weights.data()?;
+        let packed = match *linear {
+            Linear::Dense { transpose_weights } => {
+                let [rows, columns] = weights.dims("the weights")?;
+                let matrix = Matrix::new(values, rows, columns).transposed_if(transpose_weights);
+                PackedMatrix::new(matrix, channel_scale, pool).map(Packed::Dense)
+            }
+            Linear::Conv(window) => {
+                let shape = weights.dims("convolution filter")?;
+                ConvFilter::new(values, shape, channel_scale, pool).map(|filter| Packed::Conv(window, shape, filter))
+            }
+            Linear::Depthwise(window) => {
+                let shape = weights.dims("convolution filter")?;
+                DepthwiseFilter::new(values, shape, channel_scale)
+                    .map(|filter| Packed::Depthwise(window, shape, filter))
+            }
+        };
+        Ok(PackedWeights { packed: packed.map_err(exhausted)?, channels })
+    }
+
+    /// The size of the output's last dimension.
+    pub fn channels(&self) -> usize {
+        self.channels
+    }
+}
+
+/// `activation(linear(x) + bias + residual)`. Input 0 is `x`; input 1, if any, is a residual of the output's shape.
+pub struct FusedLinear {
+    pub weights: Arc<PackedWeights>,
+    /// One value per output channel.
+    pub bias: Option<Vec<f32>>,
+    pub activation: Activation,
+}
+
+impl FusedLinear {
+    /// The output, not yet written, and the epilogue that suits it.
+    #[inline]
+    fn prepare<'a>(&'a self, shape: &[usize], residual: Option<&'a Tensor>) -> Result<(Tensor, Epilogue<'a>)> {
+        let (bias, channels) = (self.bias.as_deref(), self.weights.channels);
+        let biases = bias.map_or(channels, <[f32]>::len);
+        require!(biases == channels, "Must provide as many biases as channels: {biases} vs. {channels}")?;
+        let other = residual.map_or(shape, Tensor::shape);
+        require!(residual.is_none() || other == shape, "Incompatible shapes: {} vs. {}", Dims(shape), Dims(other))?;
+        let epilogue =
+            Epilogue { bias, residual: residual.map(Tensor::data).transpose()?, activation: self.activation };
+        Ok((Tensor::alloc(DType::F32, shape)?, epilogue))
+    }
+
+    fn dense(
+        &self,
+        weights: &PackedMatrix,
+        x: &Tensor,
+        residual: Option<&Tensor>,
+        pool: &ThreadPool,
+    ) -> Result<Tensor> {
+        require!(x.rank() >= 2, "In[0] must be a matrix, but has the shape {}", Dims(x.shape()))?;
+        let (mut shape, last) = (Shape::from_slice(x.shape()), x.rank() - 1);
+        let (depth, columns) = (weights.rows(), weights.columns());
+        require_same_depth(shape[last], depth, x.shape(), &[depth, columns])?;
+        shape[last] = columns;
+        let (mut out, epilogue) = self.prepare(&shape, residual)?;
+        let left = Matrix::new(x.data()?, shape[..last].iter().product(), depth);
+        ff_simd::gemm_packed(left, weights, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
+        Ok(out)
+    }
+}
+
+impl Kernel for FusedLinear {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let (x, residual, pool) = (cx.input(0), cx.inputs().get(1), cx.pool());
+        let start = |kind, window, shape| -> Result<_> {
+            let sizes = Convolution::new(kind, window, x.dims("convolution input")?, shape)?;
+            require!(kind == Kind::Depthwise || sizes.groups > 0, "input {} has no channels", Dims(x.shape()))?;
+            Ok((self.prepare(&sizes.output_shape(), residual)?, sizes.geometry))
+        };
+        let out = match &self.weights.packed {
+            Packed::Dense(weights) => self.dense(weights, x, residual, pool)?,
+            Packed::Conv(window, shape, filter) => {
+                let ((mut out, epilogue), geometry) = start(Kind::Full, window, *shape)?;
+                filter.convolve(&geometry, x.data()?, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
+                out
+            }
+            Packed::Depthwise(window, shape, filter) => {
+                let ((mut out, epilogue), geometry) = start(Kind::Depthwise, window, *shape)?;
+                filter.convolve(&geometry, x.data()?, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
+                out
+            }
+        };
+        cx.set_output(0, out)
+    }
+}

@@ -1,0 +1,12 @@
+//! Kernels that stand for several ops, which the optimiser puts in their place. All take and give `f32`.
+
+mod attention;
+mod linear;
+mod rows;
+
+pub use attention::Attention;
+pub use ff_simd::Activation;
+pub use linear::{FusedLinear, Linear, PackedWeights};
+pub use rows::{Activate, LayerNorm};
+
+pub use crate::window::{Padding, Window};

@@ -1,0 +1,48 @@
+//! Fused kernels that work in place.
+
+use ff_framework::{Kernel, KernelCtx};
+use ff_simd::{Activation, layer_norm};
+use ff_tensor::{DType, Dims, Result, Tensor, require};
+
+/// Element-wise work is shared out in runs of this many values: whole cache lines.
+const RUN: usize = 256;
+
+/// Applies `update` to the rows of input 0: in its buffer if nobody else holds that, and otherwise in a copy, made
+/// by the thread that updates it.
+fn update_rows(cx: &mut KernelCtx, row_len: usize, cost: usize, update: impl Fn(&mut [f32]) + Sync) -> Result<()> {
+    let (x, pool) = (cx.take_input(0), cx.pool());
+    let (mut out, source) = if x.is_exclusive() { (x, None) } else { (Tensor::alloc(DType::F32, x.shape())?, Some(x)) };
+    let source = source.as_ref().map(Tensor::data::<f32>).transpose()?;
+    pool.for_rows(out.data_mut()?, row_len, row_len * cost, |first, rows| {
+        if let Some(source) = source {
+            rows.copy_from_slice(&source[first * row_len..][..rows.len()]);
+        }
+        update(rows);
+    });
+    cx.set_output(0, out)
+}
+
+/// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, over the last axis.
+pub struct LayerNorm {
+    pub epsilon: f32,
+    pub scale: Vec<f32>,
+    pub offset: Vec<f32>,
+}
+
+impl Kernel for LayerNorm {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let (shape, len) = (cx.input(0).shape(), self.scale.len());
+        let suits = shape.last() == Some(&len) && self.offset.len() == len;
+        require!(suits, "Incompatible shapes: {} vs. [{len}] and [{}]", Dims(shape), self.offset.len())?;
+        update_rows(cx, len, 3, |rows| layer_norm(rows, &self.scale, &self.offset, self.epsilon))
+    }
+}
+
+/// An activation by itself.
+pub struct Activate(pub Activation);
+
+impl Kernel for Activate {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        update_rows(cx, RUN, self.0.cost(), |values| self.0.apply(values))
+    }
+}

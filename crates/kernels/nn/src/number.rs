@@ -1,0 +1,60 @@
+//! The few types that arithmetic is done in, and conversions of the narrow types to and from them.
+
+use ff_tensor::{Complex32, Complex64, DType, Element, Result, Tensor, bf16, f16};
+
+/// A type whose products can be summed. Integers wrap around.
+pub trait Ring: Element + Copy {
+    fn plus_product(self, a: Self, b: Self) -> Self;
+}
+
+macro_rules! rings {
+    ($($type:ty),+: |$sum:ident, $a:ident, $b:ident| $value:expr) => {$(
+        impl Ring for $type {
+            #[inline(always)]
+            fn plus_product(self, $a: Self, $b: Self) -> Self {
+                let $sum = self;
+                $value
+            }
+        }
+    )+};
+}
+rings!(f64, Complex32, Complex64: |sum, a, b| sum + a * b);
+rings!(i32, i64: |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)));
+
+/// `sums += factor * values`.
+#[inline(always)]
+pub fn add_scaled<T: Ring>(sums: &mut [T], factor: T, values: &[T]) {
+    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum = sum.plus_product(factor, value));
+}
+
+pub fn convert<A: Element + Copy, B: Element>(x: &Tensor, f: impl Fn(A) -> B) -> Result<Tensor> {
+    let mut out = Tensor::alloc(B::DTYPE, x.shape())?;
+    out.data_mut()?.iter_mut().zip(x.data()?).for_each(|(out, &value)| *out = f(value));
+    Ok(out)
+}
+
+/// Narrow floats as `f32`, and narrow integers as `i32`. Other tensors pass through.
+#[inline]
+pub fn widen(x: Tensor) -> Result<Tensor> {
+    match x.dtype() {
+        DType::F16 => convert(&x, f16::to_f32),
+        DType::BF16 => convert(&x, bf16::to_f32),
+        DType::I8 | DType::QI8 => convert::<i8, _>(&x, i32::from),
+        DType::U8 => convert::<u8, _>(&x, i32::from),
+        DType::I16 => convert::<i16, _>(&x, i32::from),
+        DType::U16 => convert::<u16, _>(&x, i32::from),
+        _ => Ok(x),
+    }
+}
+
+/// Undoes [`widen`] for a result of `dtype`: floats round, and integers wrap.
+#[inline]
+pub fn narrow(x: Tensor, dtype: DType) -> Result<Tensor> {
+    match dtype {
+        DType::F16 => convert(&x, f16::from_f32),
+        DType::BF16 => convert(&x, bf16::from_f32),
+        DType::I8 | DType::QI8 | DType::U8 => convert(&x, |value: i32| value as u8)?.bitcast(dtype, x.shape()),
+        DType::I16 | DType::U16 => convert(&x, |value: i32| value as u16)?.bitcast(dtype, x.shape()),
+        _ => Ok(x),
+    }
+}

@@ -1,0 +1,207 @@
+//! MaxPool, MaxPoolV2 and AvgPool.
+
+use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_simd::{Geometry, ThreadPool};
+use ff_tensor::{DType, DTypeSet, Dim, Dims, Element, PartialShape, Result, Tensor, match_dtype, require, status};
+
+use crate::layout::Layout;
+use crate::number::{narrow, widen};
+use crate::window::{Padding, Window, for_each_pixel, for_each_tap, output_shape, per_dimension};
+
+const MAX_TYPES: DTypeSet = DTypeSet::REAL.without(&[DType::U32, DType::U64]).with(&[DType::QI8]);
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("MaxPool", |c| shape(c, Kind::Max), |node| build(node, Kind::Max)).only(&[("T", MAX_TYPES)]),
+    KernelDef::new("MaxPoolV2", shape_v2, build_v2).only(&[("T", MAX_TYPES)]),
+    KernelDef::new("AvgPool", |c| shape(c, Kind::Average), |node| build(node, Kind::Average))
+        .only(&[("T", DTypeSet::FLOAT)]),
+];
+
+/// Channels reduced together, in registers.
+const CHUNK: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Max,
+    Average,
+}
+
+struct Pooling {
+    kind: Kind,
+    layout: Layout,
+    window: Window,
+    kernel: [usize; 2],
+    /// The window across channels. If it is more than 1, the spatial one is a single pixel.
+    depth: usize,
+}
+
+impl Pooling {
+    fn from_attrs(kind: Kind, attrs: &Attrs) -> Result<Pooling> {
+        let layout = Layout::from_attrs(attrs)?;
+        let (size, strides): (Vec<i64>, Vec<i64>) = (attrs.get("ksize")?, attrs.get("strides")?);
+        Pooling::new(kind, layout, Padding::from_attrs(attrs, layout)?, &size, &strides)
+    }
+
+    fn new(kind: Kind, layout: Layout, padding: Padding, size: &[i64], strides: &[i64]) -> Result<Pooling> {
+        let [batch, rows, columns, depth] = per_dimension(size, "ksize", layout)?;
+        let [batch_stride, row_stride, column_stride, depth_stride] = per_dimension(strides, "strides", layout)?;
+        let refusal = match depth {
+            _ if batch > 1 || batch_stride > 1 => Some("pooling across the batch"),
+            1 => None,
+            _ if kind == Kind::Average => Some("averaging across depth"),
+            _ if rows > 1 || columns > 1 => Some("pooling across both depth and space"),
+            _ => (depth != depth_stride).then_some("a depth window that differs from its stride"),
+        };
+        if let Some(what) = refusal {
+            return Err(status!(
+                Unimplemented,
+                "{what} is not supported: ksize {}, strides {}",
+                Dims(size),
+                Dims(strides)
+            ));
+        }
+        if let Padding::Explicit([[top, bottom], [left, right]]) = padding {
+            let is_smaller = top.max(bottom) < rows && left.max(right) < columns;
+            require!(is_smaller, "the padding {padding:?} needs to be smaller than the window {rows}x{columns}")?;
+        }
+        let strides = if depth > 1 { [1, 1] } else { [row_stride, column_stride] };
+        Ok(Pooling {
+            kind,
+            layout,
+            window: Window { strides, dilations: [1, 1], padding },
+            kernel: [rows, columns],
+            depth,
+        })
+    }
+
+    fn infer(&self, input: &PartialShape) -> Result<[Dim; 4]> {
+        let [batch, rows, columns, channels] = self.layout.to_nhwc(input.expect_rank()?);
+        let [rows, columns] = self.window.output_dims([rows, columns], self.kernel.map(Some))?;
+        Ok(self.layout.arrange([batch, rows, columns, channels.map(|channels| channels / self.depth)]))
+    }
+
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let (dtype, pool) = (cx.input(0).dtype(), cx.pool());
+        let geometry = self.window.geometry(self.layout.to_nhwc(cx.input(0).dims("pooling input")?), self.kernel)?;
+        let (channels, depth) = (geometry.channels, self.depth);
+        if channels % depth != 0 {
+            return Err(status!(Unimplemented, "the depth window {depth} must evenly divide the depth {channels}"));
+        }
+        let out = self.layout.with_channels_last(widen(cx.take_input(0))?, |x| {
+            let mut out = Tensor::alloc(x.dtype(), &output_shape(&geometry, channels / depth))?;
+            match self.kind {
+                _ if out.is_empty() => Ok(()),
+                Kind::Max => match_dtype!(x.dtype(), [f32, f64, i32, i64], T => {
+                    max::<T>(&geometry, depth, x.data()?, out.data_mut()?, pool);
+                    Ok(())
+                }),
+                Kind::Average => match_dtype!(x.dtype(), [f32, f64], T => {
+                    let (add, divide) = (|sum: T, value| sum + value, |sum, count| sum / count as T);
+                    reduce(&geometry, x.data()?, out.data_mut()?, pool, 0.0, add, divide);
+                    Ok(())
+                }),
+            }?;
+            Ok(out)
+        })?;
+        cx.set_output(0, narrow(out, dtype)?)
+    }
+}
+
+fn shape(c: &mut ShapeCtx, kind: Kind) -> Result<()> {
+    c.set_output(0, Pooling::from_attrs(kind, c.attrs)?.infer(c.input(0))?)
+}
+
+fn build(node: &NodeInfo, kind: Kind) -> Result<Box<dyn Kernel>> {
+    let pooling = Pooling::from_attrs(kind, node.attrs)?;
+    kernel(move |cx| pooling.compute(cx))
+}
+
+fn shape_v2(c: &mut ShapeCtx) -> Result<()> {
+    let (layout, input) = (Layout::from_attrs(c.attrs)?, c.input(0).with_rank(4)?);
+    let Some((size, strides)) = c.indices(1).zip(c.indices(2)) else {
+        return c.set_output(0, [input.dim(0), None, None, None]);
+    };
+    c.set_output(
+        0,
+        Pooling::new(Kind::Max, layout, Padding::from_attrs(c.attrs, layout)?, &size, &strides)?.infer(&input)?,
+    )
+}
+
+fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let layout = Layout::from_attrs(node.attrs)?;
+    let padding = Padding::from_attrs(node.attrs, layout)?;
+    kernel(move |cx| {
+        Pooling::new(Kind::Max, layout, padding, &cx.input(1).to_indices()?, &cx.input(2).to_indices()?)?.compute(cx)
+    })
+}
+
+trait Ordered: Element + Copy + PartialOrd {
+    const LEAST: Self;
+}
+
+macro_rules! ordered {
+    ($($type:ident::$least:ident),+) => {$(
+        impl Ordered for $type {
+            const LEAST: Self = $type::$least;
+        }
+    )+};
+}
+ordered!(f32::NEG_INFINITY, f64::NEG_INFINITY, i32::MIN, i64::MIN);
+
+/// Passes over NaN, as TensorFlow does.
+fn max<T: Ordered>(geometry: &Geometry, depth: usize, x: &[T], out: &mut [T], pool: &ThreadPool) {
+    let larger = |best: T, value: T| if value > best { value } else { best };
+    if depth == 1 {
+        return reduce(geometry, x, out, pool, T::LEAST, larger, |best, _| best);
+    }
+    for (out, values) in out.iter_mut().zip(x.chunks_exact(depth)) {
+        *out = values.iter().copied().fold(T::LEAST, larger);
+    }
+}
+
+/// Folds each window with `combine`; `finish` also gets the number of its taps that are not padding.
+fn reduce<T: Element + Copy>(
+    geometry: &Geometry,
+    x: &[T],
+    out: &mut [T],
+    pool: &ThreadPool,
+    start: T,
+    combine: impl Fn(T, T) -> T + Sync,
+    finish: impl Fn(T, usize) -> T + Sync,
+) {
+    let Geometry { rows, columns, channels, .. } = *geometry;
+    let taps = rows.kernel.min(rows.input) * columns.kernel.min(columns.input);
+    for_each_pixel(
+        geometry,
+        out,
+        taps,
+        pool,
+        #[inline(always)]
+        |pixel @ [_, y, x_out], out| {
+            let count = rows.taps(y).len() * columns.taps(x_out).len();
+            let fold = {
+                #[inline(always)]
+                |first: usize, out: &mut [T]| {
+                    let mut totals = [start; CHUNK];
+                    for_each_tap(
+                        geometry,
+                        pixel,
+                        #[inline(always)]
+                        |_, source| {
+                            let values = &x[source * channels + first..][..out.len()];
+                            totals.iter_mut().zip(values).for_each(|(total, &value)| *total = combine(*total, value));
+                        },
+                    );
+                    out.iter_mut().zip(totals).for_each(|(out, total)| *out = finish(total, count));
+                }
+            };
+            let (chunks, rest) = out.as_chunks_mut::<CHUNK>();
+            for (index, chunk) in chunks.iter_mut().enumerate() {
+                fold(index * CHUNK, chunk);
+            }
+            if !rest.is_empty() {
+                fold(channels - rest.len(), rest);
+            }
+        },
+    );
+}

@@ -1,0 +1,39 @@
+//! Softmax and LogSoftmax, over the last axis.
+
+use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
+use ff_tensor::{DType, DTypeSet, Result, invalid};
+
+use crate::number::{narrow, widen};
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("Softmax", shape, |_| kernel(|cx| compute(cx, false))).only(&[("T", DTypeSet::FLOAT)]),
+    KernelDef::new("LogSoftmax", shape, |_| kernel(|cx| compute(cx, true))).only(&[("T", DTypeSet::FLOAT)]),
+];
+
+/// In the pool's simple operations.
+const COST_PER_VALUE: usize = 8;
+
+fn shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, c.input(0).with_rank_at_least(1)?)
+}
+
+fn compute(cx: &mut KernelCtx, logarithm: bool) -> Result<()> {
+    let (dtype, pool) = (cx.input(0).dtype(), cx.pool());
+    let mut x = widen(cx.take_input(0))?;
+    let len = *x.shape().last().ok_or_else(|| invalid!("logits must have >= 1 dimension, got a scalar"))?;
+    let cost = len.saturating_mul(COST_PER_VALUE);
+    if dtype == DType::F64 {
+        pool.for_rows(x.data_mut()?, len, cost, |_, rows| rows.chunks_mut(len).for_each(|row| double(row, logarithm)));
+    } else {
+        let normalise = if logarithm { ff_simd::log_softmax } else { ff_simd::softmax };
+        pool.for_rows(x.data_mut()?, len, cost, |_, rows| normalise(rows, len));
+    }
+    cx.set_output(0, narrow(x, dtype)?)
+}
+
+fn double(row: &mut [f64], logarithm: bool) {
+    let top = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let total: f64 = row.iter().map(|x| (x - top).exp()).sum();
+    let log_total = total.ln();
+    row.iter_mut().for_each(|x| *x = if logarithm { *x - top - log_total } else { (*x - top).exp() / total });
+}

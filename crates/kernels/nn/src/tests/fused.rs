@@ -1,0 +1,103 @@
+//! Fused kernels against the plain ops that they stand for.
+
+use std::sync::Arc;
+
+use ff_framework::Kernel;
+use ff_framework::testing::{assert_close, noise, tensor};
+use ff_simd::ThreadPool;
+use ff_tensor::{Code, Result, Tensor};
+
+use super::{BENCH, floats, op};
+use crate::fused::*;
+
+pub const SAME: Window = Window { strides: [1, 1], dilations: [1, 1], padding: Padding::Same };
+
+pub fn run(kernel: &dyn Kernel, inputs: &[&Tensor]) -> Result<Tensor> {
+    Ok(BENCH.compute(kernel, inputs.iter().copied().cloned().collect(), 1)?.remove(0))
+}
+
+pub fn values(x: &Tensor) -> &[f32] {
+    x.data().unwrap()
+}
+
+pub fn layer(linear: Linear, weights: &Tensor, scale: Option<&[f32]>, activation: Activation) -> FusedLinear {
+    let weights = Arc::new(PackedWeights::new(&linear, weights, scale, &ThreadPool::new(1)).unwrap());
+    FusedLinear { bias: Some(values(&noise([weights.channels()], 3)).to_vec()), weights, activation }
+}
+
+#[test]
+fn linear_layers() {
+    let conv = |name| op(name).attr("strides", [1; 4]).attr("padding", "SAME");
+    let cases: [(_, _, &[usize]); 6] = [
+        (Linear::Dense { transpose_weights: false }, op("BatchMatMulV2"), &[6, 20]),
+        (Linear::Dense { transpose_weights: true }, op("BatchMatMulV2").attr("adj_y", true), &[20, 6]),
+        (Linear::Conv(SAME), conv("Conv2D"), &[3, 3, 6, 20]),
+        (Linear::Conv(SAME), conv("Conv2D"), &[3, 3, 3, 20]),
+        (Linear::Conv(SAME), conv("Conv2D"), &[3, 3, 1, 6]),
+        (Linear::Depthwise(SAME), conv("DepthwiseConv2dNative"), &[3, 3, 6, 2]),
+    ];
+    for (linear, plain, shape) in cases {
+        let (x, weights) = (noise([2, 5, 4, 6], 1), noise(shape, 2));
+        let plain = plain.run([x.clone(), weights.clone()]).unwrap();
+        let (channels, residual) = (plain.shape()[3], noise(plain.shape(), 4));
+        let scale = noise([channels], 5);
+        let layer = layer(linear, &weights, Some(values(&scale)), Activation::Relu);
+        let finish = |(i, sum): (usize, &f32)| {
+            let (scale, bias) = (values(&scale)[i % channels], layer.bias.as_ref().unwrap()[i % channels]);
+            (sum * scale + bias + values(&residual)[i]).max(0.0)
+        };
+        let want = tensor(plain.shape(), values(&plain).iter().enumerate().map(finish).collect::<Vec<_>>());
+        assert_close(&run(&layer, &[&x, &residual]).unwrap(), &want, 1e-5);
+        for inputs in [&[&noise([2, 5, 4, 7], 1)][..], &[&noise([6], 1)], &[&x, &noise([channels], 1)]] {
+            assert_eq!(run(&layer, inputs).unwrap_err().code(), Code::InvalidArgument, "{linear:?}");
+        }
+    }
+}
+
+#[test]
+fn row_kernels_reuse_only_an_input_that_is_theirs() {
+    let norm = LayerNorm { epsilon: 0.0, scale: vec![1.0, 2.0], offset: vec![0.0, 1.0] };
+    let cases: [(&dyn Kernel, _); 2] = [(&norm, [-1, 3, 1, -1]), (&Activate(Activation::Relu), [0, 3, 4, 0])];
+    for (kernel, want) in cases {
+        let (x, want) = (floats([2, 2], [-1, 3, 4, 0]), floats([2, 2], want));
+        assert_eq!(run(kernel, &[&x]).unwrap(), want);
+        assert_eq!(x, floats([2, 2], [-1, 3, 4, 0]));
+        let address = x.as_ptr();
+        let got = BENCH.compute(kernel, vec![x], 1).unwrap().remove(0);
+        assert_eq!((got.as_ptr(), got), (address, want));
+    }
+    assert_eq!(run(&norm, &[&noise([3], 1)]).unwrap_err().code(), Code::InvalidArgument);
+}
+
+#[test]
+fn attention() {
+    let (batch, heads, queries, keys, len) = (2, 3, 130, 9, 5);
+    let (q, [k, v]) =
+        (noise([batch, queries, heads * len], 1), [2, 3].map(|seed| noise([batch, keys, heads * len], seed)));
+    let kernel = Attention { heads, scale: 0.5 };
+    for shape in [None, Some([batch, 1, 1, keys]), Some([1, heads, queries, keys]), Some([batch, heads, queries, 1])] {
+        let mask = shape.map(|shape| noise(shape, 4));
+        let output = |index: usize| {
+            let (item, query, column) =
+                (index / (queries * heads * len), index / (heads * len) % queries, index % (heads * len));
+            let head = column / len;
+            let at =
+                |x: &Tensor, row: usize, column: usize| values(x)[(item * x.shape()[1] + row) * heads * len + column];
+            let weight = |key: usize| {
+                let product: f32 = (head * len..(head + 1) * len).map(|i| at(&q, query, i) * at(&k, key, i)).sum();
+                let shift = mask.as_ref().map_or(0.0, |mask| {
+                    let position = mask.shape().iter().zip([item, head, query, key]);
+                    values(mask)[position.fold(0, |offset, (size, i)| offset * size + i % size)]
+                });
+                (product * 0.5 + shift).exp()
+            };
+            (0..keys).map(|key| weight(key) * at(&v, key, column)).sum::<f32>() / (0..keys).map(weight).sum::<f32>()
+        };
+        let want = tensor(q.shape(), (0..q.len()).map(output).collect::<Vec<_>>());
+        let inputs: Vec<_> = [&q, &k, &v].into_iter().chain(&mask).collect();
+        assert_close(&run(&kernel, &inputs).unwrap(), &want, 1e-5);
+    }
+    for inputs in [&[&q, &k, &q][..], &[&q, &k, &v, &noise([2], 1)]] {
+        assert_eq!(run(&kernel, inputs).unwrap_err().code(), Code::InvalidArgument);
+    }
+}
