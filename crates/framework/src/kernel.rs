@@ -105,6 +105,11 @@ impl<'a> KernelCtx<'a> {
     }
 
     #[inline]
+    pub fn inputs_mut(&mut self) -> &mut [Tensor] {
+        self.inputs
+    }
+
+    #[inline]
     pub fn input(&self, index: usize) -> &Tensor {
         &self.inputs[index]
     }
