@@ -1,0 +1,57 @@
+//! The element-wise activations of neural networks, and their gradients.
+
+use ff_framework::shapes::unchanged;
+use ff_framework::{KernelDef, NodeInfo};
+use ff_tensor::{DType, Result, bf16, f16};
+use num_traits::Float;
+
+use crate::dtypes::*;
+use crate::elementwise::*;
+use crate::number::Ordered;
+use crate::widening::per_type;
+
+const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+/// The value that Selu tends to on the left, negated.
+const SELU_DEPTH: f64 = 1.758_099_340_847_376_8;
+
+pub const KERNELS: &[KernelDef] = &[
+    elementwise!("Relu", unchanged, REAL, [f32, f64, i64, u64] => unary(|x: T| x.larger(0 as T))),
+    elementwise!("Relu6", unchanged, REAL, [f32, f64, i64, u64] => unary(|x: T| x.larger(0 as T).smaller(6 as T))),
+    KernelDef::new("LeakyRelu", unchanged, |node| {
+        let slope = slope(node)?;
+        broadcasting(node, &per_type!([f32, f64] => unary(move |x: T| if x > 0.0 { x } else { x * T::from(slope) })))
+    }),
+    elementwise!("Elu", unchanged, FLOAT, [f32, f64] => calling(|x: T| if x < 0.0 { x.exp_m1() } else { x })),
+    elementwise!("Selu", unchanged, FLOAT,
+        [f32, f64] => calling(|x: T| if x < 0.0 { SELU_DEPTH as T * x.exp_m1() } else { SELU_SCALE as T * x })),
+    elementwise!("Softplus", unchanged, FLOAT, [f32, f64] => calling(softplus::<T>)),
+    elementwise!("Softsign", unchanged, FLOAT, [f32, f64] => unary(|x: T| x / (1.0 + x.abs()))),
+    // A product, not a choice: a gradient that is not finite gives NaN even where the unit is off.
+    same_shape!("ReluGrad", REAL, [f32, f64, i64, u64] => hot_binary(|dy: T, x: T| dy * T::from(x > 0 as T))),
+    same_shape!("Relu6Grad", REAL,
+        [f32, f64, i64, u64] => binary(|dy: T, x: T| dy * T::from((x > 0 as T) & (x < 6 as T)))),
+    KernelDef::new("LeakyReluGrad", merged_shape, |node| {
+        let slope = slope(node)?;
+        let loops = per_type!([f32, f64] => binary(move |dy: T, x: T| if x > 0.0 { dy } else { dy * T::from(slope) }));
+        prepared(node, require_same_shapes, &loops)
+    }),
+    same_shape!("EluGrad", FLOAT, [f32, f64] => binary(|dy: T, y: T| if y < 0.0 { (y + 1.0) * dy } else { dy })),
+    same_shape!("SeluGrad", FLOAT,
+        [f32, f64] => binary(|dy: T, y: T| dy * if y < 0.0 { y + SELU_DEPTH as T } else { SELU_SCALE as T })),
+    same_shape!("SoftplusGrad", FLOAT, [f32, f64] => calling_binary(|dy: T, x: T| dy / (1.0 + (-x).exp()))),
+    same_shape!("SoftsignGrad", FLOAT, [f32, f64] => binary(|dy: T, x: T| dy / (1.0 + x.abs()).powi(2))),
+];
+
+/// The attribute `alpha`, rounded to the op's dtype.
+fn slope(node: &NodeInfo) -> Result<f32> {
+    let alpha = node.attrs.get("alpha")?;
+    Ok(match node.attrs.get("T")? {
+        DType::F16 => f16::from_f32(alpha).to_f32(),
+        DType::BF16 => bf16::from_f32(alpha).to_f32(),
+        _ => alpha,
+    })
+}
+
+fn softplus<T: Float>(x: T) -> T {
+    x.max(T::zero()) + (-x.abs()).exp().ln_1p()
+}

@@ -1,0 +1,53 @@
+//! The two eight-bit float formats that `Cast` knows.
+
+use ff_tensor::DType;
+
+#[derive(Clone, Copy)]
+pub struct Format {
+    mantissa_bits: i32,
+    /// The exponent of the smallest normal number.
+    least_exponent: i32,
+    /// The code after the largest finite number, and what it stands for. Any higher code is NaN.
+    overflow: (u8, f64),
+    nan: u8,
+}
+
+const SIGN: u8 = 0x80;
+
+impl Format {
+    pub fn of(dtype: DType) -> Format {
+        match dtype {
+            DType::F8E5M2 => {
+                Format { mantissa_bits: 2, least_exponent: -14, overflow: (0x7c, f64::INFINITY), nan: 0x7e }
+            }
+            _ => Format { mantissa_bits: 3, least_exponent: -6, overflow: (0x7f, f64::NAN), nan: 0x7f },
+        }
+    }
+
+    pub fn decode(self, code: u8) -> f64 {
+        let magnitude = match code & !SIGN {
+            code if code > self.overflow.0 => f64::NAN,
+            code if code == self.overflow.0 => self.overflow.1,
+            code => {
+                let binade = (i32::from(code) >> self.mantissa_bits).max(1) - 1;
+                let steps = i32::from(code) - (binade << self.mantissa_bits);
+                f64::from(steps) * self.step(binade)
+            }
+        };
+        if code & SIGN == 0 { magnitude } else { -magnitude }
+    }
+
+    /// Rounds to the nearest, ties to even.
+    pub fn encode(self, x: f64) -> u8 {
+        let exponent = (x.abs().to_bits() >> 52) as i32 - 1023;
+        let binade = (exponent - self.least_exponent).max(0);
+        let code = f64::from(binade << self.mantissa_bits) + (x.abs() / self.step(binade)).round_ties_even();
+        let magnitude = if x.is_nan() { self.nan } else { code.min(self.overflow.0.into()) as u8 };
+        if x.is_sign_negative() { magnitude | SIGN } else { magnitude }
+    }
+
+    /// The gap between neighbours, `binade` doublings above the smallest normal number.
+    fn step(self, binade: i32) -> f64 {
+        2f64.powi(self.least_exponent + binade - self.mantissa_bits)
+    }
+}

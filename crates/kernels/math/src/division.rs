@@ -1,0 +1,107 @@
+//! Quotients, remainders and powers.
+
+use ff_framework::KernelDef;
+use ff_framework::shapes::{broadcast, unchanged};
+use ff_tensor::{Complex64, DType, bf16, f16};
+use num_traits::{Float, PrimInt, Zero};
+
+use crate::arithmetic::carry_elements;
+use crate::complex;
+use crate::dtypes::*;
+use crate::elementwise::*;
+use crate::number::{Number, Plain};
+use crate::widening::per_type;
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("Div", broadcast, |node| broadcasting(node, &quotient)).only(&[("T", NUMBER)]),
+    KernelDef::new("RealDiv", broadcast, |node| broadcasting(node, &quotient)).only(&[("T", INEXACT)]),
+    elementwise!("DivNoNan", broadcast, INEXACT,
+        [f32, f64] => binary(|x: T, y: T| if y == 0.0 { 0.0 } else { x / y }),
+        [Complex64] => calling_binary(|x: T, y: T| if y.is_zero() { T::zero() } else { complex::divide(x, y) })),
+    elementwise!("Xdivy", broadcast, INEXACT,
+        [f32, f64] => binary(|x: T, y: T| if x == 0.0 { 0.0 } else { x / y }),
+        [Complex64] => calling_binary(|x: T, y: T| if x.is_zero() { T::zero() } else { complex::divide(x, y) })),
+    // The quotient is rounded to the narrow type before it is made whole, so half floats have loops of their own.
+    elementwise!("FloorDiv", |c| carry_elements(c, floor_divide), REAL,
+        [f32, f64, f16, bf16] => binary(|x: T, y: T| (x / y).floor()),
+        [i32, i64, u64] => dividing(floor_divide::<T>)),
+    elementwise!("TruncateDiv", broadcast, REAL,
+        [f32, f64, f16, bf16] => binary(|x: T, y: T| (x / y).trunc()),
+        [i64, u64] => dividing(|x: T, y| Some(divide(x, y)?.0))),
+    elementwise!("FloorMod", |c| carry_elements(c, floor_remainder), REAL,
+        [f32, f64] => calling_binary(|x: T, y: T| with_sign_of(x % y, y)),
+        [i32, i64, u64] => dividing(floor_remainder::<T>)),
+    KernelDef::new("Mod", broadcast, |node| broadcasting(node, &remainder)).only(&[("T", FULL_REAL)]),
+    KernelDef::new("TruncateMod", broadcast, |node| broadcasting(node, &remainder)).only(&[("T", FULL_REAL)]),
+    KernelDef::new("Reciprocal", unchanged, |node| broadcasting(node, &reciprocal)).only(&[("T", INEXACT)]),
+    KernelDef::new("Inv", unchanged, |node| broadcasting(node, &reciprocal)).only(&[("T", INEXACT)]),
+    elementwise!("Pow", broadcast, SIGNED_NUMBER,
+        [f32, f64] => binary(float_power::<T>).costing(LIBM_COST),
+        [i64] => partial_binary(integer_power, "Integers to negative integer powers are not allowed"),
+        [Complex64] => calling_binary(complex::power)),
+];
+
+fn dividing<T: Plain>(f: fn(T, T) -> Option<T>) -> Loop {
+    partial_binary(f, "Integer division by zero")
+}
+
+fn quotient(dtype: DType) -> Option<Loop> {
+    per_type!(
+        [f32, f64] => hot_binary(|x: T, y: T| x / y).costing(2),
+        [i64, u64] => dividing(|x: T, y| Some(divide(x, y)?.0)),
+        [Complex64] => calling_binary(complex::divide),
+    )(dtype)
+}
+
+fn remainder(dtype: DType) -> Option<Loop> {
+    per_type!([f32, f64] => calling_binary(|x: T, y: T| x % y), [i64] => dividing(|x: T, y| Some(divide(x, y)?.1)))(
+        dtype,
+    )
+}
+
+fn reciprocal(dtype: DType) -> Option<Loop> {
+    per_type!([f32, f64] => unary(T::recip), [Complex64] => calling(|z| complex::divide(T::ONE, z)))(dtype)
+}
+
+/// The quotient rounded towards zero, and the remainder. The one quotient that overflows wraps around.
+fn divide<T: Number + PrimInt>(x: T, y: T) -> Option<(T, T)> {
+    (!y.is_zero()).then(|| x.checked_div(&y).map_or((x, T::zero()), |quotient| (quotient, x - quotient * y)))
+}
+
+fn signs_differ<T: Number + PartialOrd>(remainder: T, divisor: T) -> bool {
+    !remainder.is_zero() && (remainder < T::zero()) != (divisor < T::zero())
+}
+
+fn with_sign_of<T: Number + PartialOrd>(remainder: T, divisor: T) -> T {
+    if signs_differ(remainder, divisor) { remainder.plus(divisor) } else { remainder }
+}
+
+fn floor_divide<T: Number + PrimInt>(x: T, y: T) -> Option<T> {
+    let (quotient, remainder) = divide(x, y)?;
+    Some(if signs_differ(remainder, y) { quotient - T::one() } else { quotient })
+}
+
+fn floor_remainder<T: Number + PrimInt>(x: T, y: T) -> Option<T> {
+    Some(with_sign_of(divide(x, y)?.1, y))
+}
+
+/// Squares and cubes, which models use most, skip the library call.
+#[inline(always)]
+fn float_power<T: Float + From<u8>>(x: T, y: T) -> T {
+    match y {
+        _ if y == 2.into() => x * x,
+        _ if y == 3.into() => x * x * x,
+        _ => x.powf(y),
+    }
+}
+
+fn integer_power(mut base: i64, exponent: i64) -> Option<i64> {
+    let (mut exponent, mut power) = (u64::try_from(exponent).ok()?, 1i64);
+    while exponent > 0 {
+        if exponent & 1 == 1 {
+            power = power.times(base);
+        }
+        (base, exponent) = (base.times(base), exponent >> 1);
+    }
+    Some(power)
+}

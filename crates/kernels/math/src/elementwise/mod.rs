@@ -1,0 +1,147 @@
+//! The machinery of element-wise ops: an op names its inner loops, and this module runs them over tensors.
+
+mod broadcast;
+mod loops;
+mod staging;
+
+use ff_framework::{Kernel, KernelCtx, NodeInfo, ShapeCtx, kernel};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, Dims, Result, Tensor, require};
+
+use broadcast::Layout;
+pub use broadcast::{common_shape, gather_each};
+pub use loops::*;
+
+use crate::cast::converter;
+use crate::parallel::for_parts;
+use crate::widening::narrowest;
+
+/// The loop of an op for each dtype that has one of its own.
+pub type Loops<'a> = &'a dyn Fn(DType) -> Option<Loop>;
+
+/// Below this many elements, the copy that a rigid loop needs to work in place costs more than a new buffer.
+const LEAST_STAGED_IN_PLACE: usize = 1 << 14;
+
+impl Loop {
+    /// The loop for `dtype`: its own, or that of a wider type between two conversions.
+    pub fn choose(dtype: DType, loops: Loops) -> Result<Loop> {
+        let (wide, inner) = narrowest(dtype, loops)?;
+        if wide == dtype {
+            return Ok(inner);
+        }
+        let widened = inner.after(converter(dtype, wide)?);
+        Ok(if widened.output == wide { widened.then(converter(wide, dtype)?) } else { widened })
+    }
+
+    /// Broadcasts the inputs against each other. One that nobody else holds may be taken for the result.
+    pub fn apply(&self, inputs: &mut [Tensor], pool: &ThreadPool) -> Result<Tensor> {
+        let largest = (0..inputs.len()).max_by_key(|&index| (inputs[index].len(), inputs[index].rank())).unwrap_or(0);
+        let (shape, len) = (inputs[largest].shape(), inputs[largest].len());
+        let is_flat = |input: &Tensor| {
+            if input.len() == 1 { input.rank() <= shape.len() } else { input.shape().iter().eq(shape) }
+        };
+        if pool.tasks_for(len.saturating_mul(self.cost)) > 1 || !inputs.iter().all(is_flat) {
+            return self.apply_in_pieces(inputs, pool);
+        }
+        let reused = self.reusable(inputs, shape, len);
+        let mut out = match reused {
+            Some(index) => std::mem::take(&mut inputs[index]),
+            None => Tensor::alloc(self.output, shape)?,
+        };
+        let mut operands = [Operand::Output; MAX_OPERANDS];
+        for (index, input) in inputs.iter().enumerate().filter(|&(index, _)| Some(index) != reused) {
+            let bytes = input.bytes()?;
+            operands[index] = if input.len() == len { Operand::Run(bytes) } else { Operand::Repeat(bytes) };
+        }
+        self.run(&operands[..inputs.len()], out.bytes_mut()?)?;
+        Ok(out)
+    }
+
+    #[inline]
+    fn reusable(&self, inputs: &[Tensor], shape: &[usize], len: usize) -> Option<usize> {
+        let fits = |input: &Tensor| input.dtype() == self.output && input.len() == len && input.rank() == shape.len();
+        let pays = self.is_flexible || len >= LEAST_STAGED_IN_PLACE;
+        inputs.iter().position(|input| pays && len > 0 && fits(input) && input.is_exclusive())
+    }
+
+    fn apply_in_pieces(&self, inputs: &mut [Tensor], pool: &ThreadPool) -> Result<Tensor> {
+        let shape = common_shape(inputs)?;
+        let len = ff_tensor::element_count(&shape)?;
+        if len == 0 {
+            return Tensor::alloc(self.output, &shape);
+        }
+        let layout = Layout::new(inputs, &shape);
+        let reused = self.reusable(inputs, &shape, len);
+        let mut out = match reused {
+            Some(index) => std::mem::take(&mut inputs[index]),
+            None => Tensor::alloc(self.output, &shape)?,
+        };
+        let mut sources = [None; MAX_OPERANDS];
+        for (index, input) in inputs.iter().enumerate().filter(|&(index, _)| Some(index) != reused) {
+            sources[index] = Some((input.bytes()?, input.dtype().width()));
+        }
+        for_parts(pool, out.bytes_mut()?, [self.output.width(), layout.granule(), self.cost], &|position, part| {
+            layout.run(self, &sources[..inputs.len()], position, part)
+        })?;
+        Ok(out)
+    }
+}
+
+impl Kernel for Loop {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let pool = cx.pool();
+        let out = self.apply(cx.inputs_mut(), pool)?;
+        cx.set_output(0, out)
+    }
+}
+
+/// The kernel of an op that broadcasts its inputs, whose dtype is the attribute `T`.
+pub fn broadcasting(node: &NodeInfo, loops: Loops) -> Result<Box<dyn Kernel>> {
+    Ok(Box::new(Loop::choose(node.attrs.get("T")?, loops)?))
+}
+
+/// Like `broadcasting`, but `prepare` first checks the inputs, and may reshape them.
+pub fn prepared(node: &NodeInfo, prepare: fn(&mut [Tensor]) -> Result<()>, loops: Loops) -> Result<Box<dyn Kernel>> {
+    let inner = Loop::choose(node.attrs.get("T")?, loops)?;
+    kernel(move |cx| {
+        prepare(cx.inputs_mut())?;
+        inner.compute(cx)
+    })
+}
+
+pub fn require_same_shapes(inputs: &mut [Tensor]) -> Result<()> {
+    inputs.iter().enumerate().try_for_each(|(index, input)| {
+        let (first, own) = (inputs[0].shape(), input.shape());
+        let (a, b) = (Dims(first), Dims(own));
+        require!(first == own, "Inputs must have the same size and shape. Input 0: {a} != input {index}: {b}")
+    })
+}
+
+/// The shape function of ops whose inputs and output all have one shape.
+pub fn merged_shape(c: &mut ShapeCtx) -> Result<()> {
+    let shape = (1..c.input_count()).try_fold(c.input(0).clone(), |shape, index| shape.merge(c.input(index)))?;
+    c.set_output(0, shape)
+}
+
+/// A line of a kernel table: the op, its shape function, the dtypes it takes, and its loops as in `per_type!`.
+macro_rules! elementwise {
+    ($op:literal, $shape:expr, $dtypes:expr, $($arms:tt)+) => {
+        ff_framework::KernelDef::new($op, $shape, |node| {
+            $crate::elementwise::broadcasting(node, &$crate::widening::per_type!($($arms)+))
+        })
+        .only(const { &[("T", $dtypes)] })
+    };
+}
+
+/// Like `elementwise!`, for an op whose inputs must have one shape.
+macro_rules! same_shape {
+    ($op:literal, $dtypes:expr, $($arms:tt)+) => {
+        ff_framework::KernelDef::new($op, $crate::elementwise::merged_shape, |node| {
+            use $crate::elementwise::{prepared, require_same_shapes};
+            prepared(node, require_same_shapes, &$crate::widening::per_type!($($arms)+))
+        })
+        .only(const { &[("T", $dtypes)] })
+    };
+}
+
+pub(crate) use {elementwise, same_shape};

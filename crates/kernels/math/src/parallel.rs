@@ -1,0 +1,27 @@
+//! Shares out work that can fail.
+
+use std::sync::OnceLock;
+
+use ff_simd::ThreadPool;
+use ff_tensor::Result;
+
+/// Calls `task(first_element, part)` on parts that cover `out`, cut at multiples of `granule` elements.
+///
+/// `cost` is that of one element of `width` bytes.
+pub fn for_parts(
+    pool: &ThreadPool,
+    out: &mut [u8],
+    [width, granule, cost]: [usize; 3],
+    task: &(dyn Fn(usize, &mut [u8]) -> Result<()> + Sync),
+) -> Result<()> {
+    if pool.tasks_for((out.len() / width).saturating_mul(cost)) == 1 {
+        return task(0, out);
+    }
+    let failure = OnceLock::new();
+    pool.for_rows(out, granule * width, granule.saturating_mul(cost), |index, part| {
+        if let Err(error) = task(index * granule, part) {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
