@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ff_tensor::{Result, Status, Tensor, require, status};
+use ff_tensor::{PartialShape, Result, Status, Tensor, require, status};
 use parking_lot::RwLock;
 
 use crate::ResourceHandle;
@@ -10,6 +10,7 @@ use crate::ResourceHandle;
 /// The value is always sealed, so a tensor read earlier never changes and what is derived from it can be cached.
 pub struct Variable {
     name: String,
+    declared_shape: Option<PartialShape>,
     value: RwLock<Option<Tensor>>,
     writes: AtomicU64,
 }
@@ -17,7 +18,17 @@ pub struct Variable {
 impl Variable {
     /// A variable without a value. `name` is for messages.
     pub fn new(name: impl Into<String>) -> Variable {
-        Variable { name: name.into(), value: RwLock::new(None), writes: AtomicU64::new(0) }
+        Variable { name: name.into(), declared_shape: None, value: RwLock::new(None), writes: AtomicU64::new(0) }
+    }
+
+    /// A reference variable without a value.
+    pub fn reference(name: impl Into<String>, shape: PartialShape) -> Variable {
+        Variable { declared_shape: Some(shape), ..Variable::new(name) }
+    }
+
+    /// The shape that a reference variable was made with.
+    pub fn declared_shape(&self) -> Option<&PartialShape> {
+        self.declared_shape.as_ref()
     }
 
     /// The variable that a resource tensor, or a reference input, stands for.
@@ -70,6 +81,10 @@ impl Variable {
     }
 
     fn uninitialized(&self) -> Status {
-        status!(FailedPrecondition, "Could not find variable {}. It is uninitialized, or has been destroyed", self.name)
+        let name = &self.name;
+        match self.declared_shape {
+            Some(_) => status!(FailedPrecondition, "Attempting to use uninitialized value {name}"),
+            None => status!(FailedPrecondition, "Could not find variable {name}. It is uninitialized or destroyed"),
+        }
     }
 }
