@@ -2,7 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod crop;
+mod floats;
+mod resize;
+mod suppress;
+
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[crop::KERNELS, resize::KERNELS, suppress::KERNELS];
