@@ -1,8 +1,24 @@
-//! CPU kernels for variables, lists, tensor arrays and checkpoints.
+//! CPU kernels for variables, lists, tensor arrays and lookup tables.
 
 #![forbid(unsafe_code)]
+
+mod assert;
+mod delegate;
+mod list;
+mod resource;
+mod rows;
+mod tensor_array;
+mod variable;
 
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[
+    assert::KERNELS,
+    list::KERNELS,
+    resource::KERNELS,
+    tensor_array::KERNELS,
+    variable::indexed::KERNELS,
+    variable::reference::KERNELS,
+    variable::resource::KERNELS,
+];

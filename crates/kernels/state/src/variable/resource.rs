@@ -1,0 +1,98 @@
+//! Making, reading and assigning resource variables.
+
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes};
+use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require, status};
+
+use super::{Flavour, build_update, expect_type, is_initialized};
+use crate::resource::{handle_kernel, held_shape};
+
+/// The shared name that asks for a new variable on every run.
+const ANONYMOUS_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("AssignAddVariableOp", assign_shape, |node| build_update(node, "AddV2")),
+    KernelDef::new("AssignSubVariableOp", assign_shape, |node| build_update(node, "Sub")),
+    KernelDef::new("AssignVariableOp", assign_shape, build_assign),
+    // Reading never copies, so this only has to find the variable.
+    KernelDef::new("DisableCopyOnRead", shapes::unknown, |_| kernel(|cx| read(cx.input(0)).map(drop))),
+    KernelDef::new("ReadVariableOp", read_shape, build_read),
+    KernelDef::new("VarHandleOp", handle_shape, build_handle),
+    KernelDef::new("VarIsInitializedOp", shapes::scalars, |_| kernel(is_initialized)),
+    KernelDef::new("VariableShape", shape_shape, build_shape),
+];
+
+fn handle_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, PartialShape::scalar())?;
+    c.set_handle(0, c.attrs.get("dtype")?, c.attrs.get("shape")?)
+}
+
+/// An empty shared name is a name like any other, as in TensorFlow: such handles share one variable.
+fn build_handle(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (container, name): (String, String) = (node.attrs.get("container")?, node.attrs.get("shared_name")?);
+    if name == ANONYMOUS_NAME {
+        let label: String = node.attrs.get("debug_name")?;
+        return kernel(move |cx| cx.set_output(0, cx.env.device.resources().anonymous(Variable::new(&label))?));
+    }
+    handle_kernel(move |resources| resources.named(&container, &name, || Variable::new(&name)))
+}
+
+/// What the handle is said to hold, which must have the type that the op expects.
+pub(super) fn checked_shape(c: &ShapeCtx) -> Result<PartialShape> {
+    let wanted: DType = c.attrs.get("dtype")?;
+    let dtype = c.fact(0).handle.as_ref().map_or(wanted, |held| held.dtype);
+    require!(dtype == wanted, "Trying to use variable with wrong dtype. Expected {dtype} got {wanted}")?;
+    Ok(held_shape(c))
+}
+
+fn read_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, checked_shape(c)?)
+}
+
+fn read(handle: &Tensor) -> Result<Tensor> {
+    let handle = ResourceHandle::of(handle)?;
+    let missing = |error| status!(FailedPrecondition, "Could not find variable {}: {error}", handle.name);
+    handle.get::<Variable>().map_err(missing)?.read()
+}
+
+fn build_read(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let dtype = node.attrs.get("dtype")?;
+    kernel(move |cx| {
+        let value = read(cx.input(0))?;
+        expect_type(&value, dtype, "read")?;
+        cx.set_output(0, value)
+    })
+}
+
+fn assign_shape(c: &mut ShapeCtx) -> Result<()> {
+    checked_shape(c)?.merge(c.input(1)).map(drop)
+}
+
+fn build_assign(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let validates: bool = node.attrs.get("validate_shape")?;
+    kernel(move |cx| {
+        let value = cx.take_input(1);
+        let variable = Variable::of(cx.input(0))?;
+        if let Some(old) = validates.then(|| variable.read().ok()).flatten() {
+            require!(
+                old.shape() == value.shape(),
+                "Trying to assign to variable with tensor with wrong shape. Expected {} got {}",
+                Dims(old.shape()),
+                Dims(value.shape())
+            )?;
+        }
+        variable.assign(value)
+    })
+}
+
+fn shape_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, [held_shape(c).rank()])
+}
+
+fn build_shape(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let dtype = node.attrs.get("out_type")?;
+    kernel(move |cx: &mut KernelCtx| {
+        let value = Flavour::Resource.variable(cx.input(0))?.read()?;
+        let sizes: Vec<_> = value.shape().iter().map(|&size| size as i64).collect();
+        cx.set_output(0, Tensor::from_indices(dtype, &[sizes.len()], &sizes)?)
+    })
+}

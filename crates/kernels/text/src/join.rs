@@ -1,0 +1,109 @@
+//! Ops that join strings: across tensors, along axes, or by segment.
+
+use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_tensor::{Dims, PartialShape, Result, Shape, TString, Tensor, invalid, require, status, try_vec};
+
+use crate::elements::generate;
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("ReduceJoin", reduce_shape, build_reduce),
+    KernelDef::new("StringJoin", join_shape, build_join),
+    KernelDef::new("UnsortedSegmentJoin", segments_shape, build_segments),
+];
+
+/// An input of unknown rank may be a scalar, which says nothing about the output.
+fn join_shape(c: &mut ShapeCtx) -> Result<()> {
+    let mut inputs = (0..c.input_count()).map(|input| c.input(input)).filter(|shape| shape.rank() != Some(0));
+    let first = inputs.next().cloned().unwrap_or_else(PartialShape::scalar);
+    let shape = inputs.try_fold(first, |shape, other| shape.merge(other))?;
+    c.set_output(0, shape)
+}
+
+fn build_join(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let separator = node.attrs.get::<&[u8]>("separator")?.to_vec();
+    kernel(move |cx| {
+        let mut shapes = cx.inputs().iter().map(Tensor::shape).filter(|shape| !shape.is_empty());
+        let shape = shapes.next().unwrap_or_default();
+        if let Some(other) = shapes.find(|&other| other != shape) {
+            return Err(invalid!("Input shapes do not match: {} vs. {}", Dims(shape), Dims(other)));
+        }
+        let inputs = cx.inputs().iter().map(Tensor::data::<TString>).collect::<Result<Vec<_>>>()?;
+        let joined = generate(shape, &mut |index, text| {
+            text.join(inputs.iter().map(|strings| strings.get(index).unwrap_or(&strings[0]).as_bytes()), &separator)
+        })?;
+        cx.set_output(0, joined)
+    })
+}
+
+/// The axes that `indices` name, in their order.
+fn reduced_axes(indices: &[i64], rank: usize) -> Result<Shape> {
+    let mut axes = Shape::new();
+    for &index in indices {
+        let outside = |_| status!(OutOfRange, "Invalid reduction dimension {index} for input with {rank} dimension(s)");
+        let axis = ff_tensor::resolve_axis(index, rank).map_err(outside)?;
+        require!(!axes.contains(&axis), "Duplicate reduction dimension {index}")?;
+        axes.push(axis);
+    }
+    Ok(axes)
+}
+
+/// `dims` without the reduced axes, or with `kept` in their place.
+fn reduced_dims<T: Copy>(dims: &[T], axes: &[usize], kept: Option<T>) -> impl Iterator<Item = T> {
+    dims.iter().enumerate().filter_map(move |(axis, &dim)| if axes.contains(&axis) { kept } else { Some(dim) })
+}
+
+fn reduce_shape(c: &mut ShapeCtx) -> Result<()> {
+    let (Some(dims), Some(indices)) = (c.input(0).dims(), c.indices(1)) else { return Ok(()) };
+    let kept = c.attrs.get::<bool>("keep_dims")?.then_some(Some(1));
+    c.set_output(0, reduced_dims(dims, &reduced_axes(&indices, dims.len())?, kept).collect::<PartialShape>())
+}
+
+/// Of the reduced axes, the first one listed varies fastest.
+fn build_reduce(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let separator = node.attrs.get::<&[u8]>("separator")?.to_vec();
+    let kept = node.attrs.get::<bool>("keep_dims")?.then_some(1);
+    kernel(move |cx| {
+        let (strings, shape) = (cx.input(0).data::<TString>()?, cx.input(0).shape());
+        let reduced = reduced_axes(&cx.input(1).to_indices()?, shape.len())?;
+        let others: Shape = (0..shape.len()).rev().filter(|axis| !reduced.contains(axis)).collect();
+        let strides: Shape = (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect();
+        let offset = |axes: &[usize], index: usize| {
+            let step =
+                |(offset, rest), &axis: &usize| (offset + rest % shape[axis] * strides[axis], rest / shape[axis]);
+            axes.iter().fold((0, index), step).0
+        };
+        let count = reduced.iter().map(|&axis| shape[axis]).product();
+        let joined = generate(&reduced_dims(shape, &reduced, kept).collect::<Shape>(), &mut |index, text| {
+            let start = offset(&others, index);
+            text.join((0..count).map(|part| strings[start + offset(&reduced, part)].as_bytes()), &separator)
+        })?;
+        cx.set_output(0, joined)
+    })
+}
+
+fn segments_shape(c: &mut ShapeCtx) -> Result<()> {
+    let (Some(dims), Some(id_rank)) = (c.input(0).dims(), c.input(1).rank()) else { return Ok(()) };
+    let count = c.index(2).and_then(|count| usize::try_from(count).ok());
+    c.set_output(0, [count].into_iter().chain(dims.iter().copied().skip(id_rank)).collect::<PartialShape>())
+}
+
+fn build_segments(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let separator = node.attrs.get::<&[u8]>("separator")?.to_vec();
+    kernel(move |cx| {
+        let (input, ids) = (cx.input(0), cx.input(1));
+        cx.input(2).dims::<0>("num_segments")?;
+        let count = ff_tensor::shape_from_signed(&[cx.input(2).to_index()?])?[0];
+        let unrelated = || invalid!("the shape {} does not start with {}", Dims(input.shape()), Dims(ids.shape()));
+        let row_shape = input.shape().strip_prefix(ids.shape()).ok_or_else(unrelated)?;
+        let mut members = try_vec(Vec::new(), count)?;
+        for (row, id) in ids.to_indices()?.into_iter().enumerate() {
+            members.get_mut(id as usize).ok_or_else(|| invalid!("segment id {id} is not in [0, {count})"))?.push(row);
+        }
+        let (strings, row_len) = (input.data::<TString>()?, row_shape.iter().product::<usize>());
+        let joined = generate(&[&[count], row_shape].concat(), &mut |index, text| {
+            let parts = members[index / row_len].iter().map(|row| strings[row * row_len + index % row_len].as_bytes());
+            text.join(parts, &separator)
+        })?;
+        cx.set_output(0, joined)
+    })
+}
