@@ -70,6 +70,11 @@ impl ResourceManager {
         self.handle("", "", resource)
     }
 
+    /// Forgets every name. A resource lives on while something has a handle to it.
+    pub fn clear(&self) {
+        self.handles.lock().clear();
+    }
+
     fn handle<T: Any + Send + Sync>(&self, container: &str, name: &str, resource: T) -> Result<Tensor> {
         let (device, resource) = (self.device.clone(), Object::new(resource));
         ResourceHandle { device, container: container.into(), name: name.into(), resource }.into_tensor()

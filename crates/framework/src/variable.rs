@@ -7,6 +7,8 @@ use parking_lot::RwLock;
 
 use crate::ResourceHandle;
 
+static TOTAL_WRITES: AtomicU64 = AtomicU64::new(0);
+
 /// The value is always sealed, so a tensor read earlier never changes and what is derived from it can be cached.
 pub struct Variable {
     name: String,
@@ -43,6 +45,17 @@ impl Variable {
         self.writes.load(Ordering::Acquire)
     }
 
+    /// Counts changes to all variables. While this stays the same, there is no need to ask each one.
+    #[inline]
+    pub fn total_write_count() -> u64 {
+        TOTAL_WRITES.load(Ordering::Acquire)
+    }
+
+    fn count_write(&self) {
+        self.writes.fetch_add(1, Ordering::Release);
+        TOTAL_WRITES.fetch_add(1, Ordering::Release);
+    }
+
     pub fn is_initialized(&self) -> bool {
         self.value.read().is_some()
     }
@@ -58,7 +71,7 @@ impl Variable {
         let (old, new) = (slot.as_ref().unwrap_or(&value).dtype(), value.dtype());
         require!(old == new, "Trying to assign variable '{}' with wrong dtype. Expected {old} got {new}", self.name)?;
         *slot = Some(value);
-        self.writes.fetch_add(1, Ordering::Release);
+        self.count_write();
         Ok(())
     }
 
@@ -67,7 +80,7 @@ impl Variable {
     pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
         let mut slot = self.value.write();
         let value = slot.as_mut().ok_or_else(|| self.uninitialized())?;
-        self.writes.fetch_add(1, Ordering::Release);
+        self.count_write();
         let result = change(value);
         *value = if value.is_exclusive() { std::mem::take(value) } else { value.clone() }.seal()?;
         result
@@ -76,7 +89,7 @@ impl Variable {
     /// Drops the value, and says whether there was one.
     pub fn destroy(&self) -> bool {
         let mut slot = self.value.write();
-        self.writes.fetch_add(1, Ordering::Release);
+        self.count_write();
         slot.take().is_some()
     }
 

@@ -2,6 +2,19 @@
 
 #![forbid(unsafe_code)]
 
+mod compiler;
+mod config;
+mod control;
+mod ir;
+mod loader;
+mod optimize;
+mod plan;
+mod program;
 mod registry;
+mod session;
 
-pub use registry::registry;
+pub use compiler::{Compiler, MAX_CALL_DEPTH};
+pub use config::{SessionConfig, timeout_from_millis};
+pub use loader::load_saved_model;
+pub use registry::{has_kernel, registry};
+pub use session::{RunRequest, Session, SharedGraph};

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use ff_framework::{KernelDef, Registry};
 
 const FAMILIES: &[&[&[KernelDef]]] = &[
+    crate::control::KERNELS,
     ff_kernels_array::KERNELS,
     ff_kernels_image::KERNELS,
     ff_kernels_io::KERNELS,
@@ -17,4 +18,9 @@ const FAMILIES: &[&[&[KernelDef]]] = &[
 pub fn registry() -> &'static Registry {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(FAMILIES.iter().copied().flatten().copied()));
     &REGISTRY
+}
+
+/// Whether a node with this op can run.
+pub fn has_kernel(op: &str) -> bool {
+    registry().kernel(op).is_some()
 }

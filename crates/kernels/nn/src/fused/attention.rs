@@ -7,6 +7,7 @@ use crate::exhausted;
 ///
 /// The inputs are `q`, `[batch, queries, heads * d]`; `k` and `v`, `[batch, keys, heads * d]`; and perhaps a mask that
 /// broadcasts to `[batch, heads, queries, keys]`. The output has the shape of `q`.
+#[derive(Clone)]
 pub struct Attention {
     pub heads: usize,
     pub scale: f32,

@@ -23,6 +23,7 @@ fn update_rows(cx: &mut KernelCtx, row_len: usize, cost: usize, update: impl Fn(
 }
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, over the last axis.
+#[derive(Clone)]
 pub struct LayerNorm {
     pub epsilon: f32,
     pub scale: Vec<f32>,

@@ -1,0 +1,263 @@
+//! The optimiser's form of a graph: only what a run needs, with calls inlined, in the order in which it executes.
+//!
+//! That order stands in for control edges, and rewrites keep it, so side effects happen as the graph asked.
+
+mod lower;
+mod op;
+mod schedule;
+
+use std::sync::Arc;
+
+use ff_framework::{Attrs, Fact};
+use ff_tensor::{DType, PartialShape, Result, Tensor};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+pub use lower::{Source, lower};
+pub use op::{Linear, Loop, Op};
+
+pub type NodeId = usize;
+pub type Values = SmallVec<[Value; 3]>;
+
+/// Equal constants up to this size are one node, so that nodes which use them can be seen to be twins.
+const MAX_INTERNED_BYTES: usize = 64;
+
+/// One output of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    pub node: NodeId,
+    pub index: usize,
+}
+
+impl Value {
+    pub fn first(node: NodeId) -> Value {
+        Value { node, index: 0 }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub name: Arc<str>,
+    pub op: Op,
+    pub inputs: Values,
+    /// Runs even if nothing uses its outputs.
+    pub is_pinned: bool,
+    /// Present on a node that a Switch or a loop frame may leave dead, with the other such nodes that it has control
+    /// edges from. These nodes are never rewritten.
+    pub gates: Option<Vec<NodeId>>,
+    outputs: Vec<Slot>,
+}
+
+#[derive(Clone)]
+struct Slot {
+    fact: Fact,
+    uses: usize,
+    /// Users that the sweep has not reached yet find their new input here.
+    replacement: Option<Value>,
+}
+
+impl Node {
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.outputs.iter().map(|slot| &slot.fact)
+    }
+
+    pub fn is_conditional(&self) -> bool {
+        self.gates.is_some()
+    }
+
+    /// Whether it may be changed, merged or removed.
+    pub fn is_free(&self) -> bool {
+        !self.is_pinned && !self.is_conditional()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Ir {
+    nodes: Vec<Node>,
+    /// The nodes that execute. Arguments and constants are not among them.
+    order: Vec<NodeId>,
+    arg_count: usize,
+    results: Vec<Value>,
+    interned: HashMap<Interned, NodeId>,
+}
+
+type Interned = (DType, ff_tensor::Shape, SmallVec<[u8; 16]>);
+
+impl std::ops::Index<NodeId> for Ir {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl Ir {
+    /// The arguments are nodes `0..arg_types.len()`.
+    pub fn new(arg_types: &[DType]) -> Ir {
+        let mut ir = Ir { arg_count: arg_types.len(), ..Ir::default() };
+        for &dtype in arg_types {
+            let arg = ir.push(Arc::default(), Op::Arg, Values::new(), [Fact::unknown(dtype)]);
+            ir.nodes[arg].is_pinned = true;
+        }
+        ir
+    }
+
+    pub fn args(&self) -> impl ExactSizeIterator<Item = Value> + use<> {
+        (0..self.arg_count).map(Value::first)
+    }
+
+    pub fn results(&self) -> &[Value] {
+        &self.results
+    }
+
+    pub fn order(&self) -> &[NodeId] {
+        &self.order
+    }
+
+    /// An upper bound on node ids.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn outputs(&self, node: NodeId) -> impl ExactSizeIterator<Item = Value> + use<> {
+        (0..self[node].output_count()).map(move |index| Value { node, index })
+    }
+
+    pub fn fact(&self, value: Value) -> &Fact {
+        &self[value.node].outputs[value.index].fact
+    }
+
+    pub fn shape(&self, value: Value) -> &PartialShape {
+        &self.fact(value).shape
+    }
+
+    pub fn uses(&self, value: Value) -> usize {
+        self[value.node].outputs[value.index].uses
+    }
+
+    pub fn constant(&self, value: Value) -> Option<&Tensor> {
+        self.fact(value).value.as_ref().filter(|_| matches!(self[value.node].op, Op::Const))
+    }
+
+    /// The op, attributes and inputs behind the first output of a free built-in node.
+    pub fn builtin(&self, value: Value) -> Option<(&'static str, &Attrs, &[Value])> {
+        let node = &self[value.node];
+        match &node.op {
+            Op::Builtin(def, attrs) if value.index == 0 && node.is_free() => Some((def.name, attrs, &node.inputs)),
+            _ => None,
+        }
+    }
+
+    /// The inputs of the free node that makes `value`, if its op is `op`.
+    pub fn inputs_of<const N: usize>(&self, op: &str, value: Value) -> Option<[Value; N]> {
+        self.builtin(value).filter(|&(name, ..)| name == op)?.2.try_into().ok()
+    }
+
+    /// Whether one user alone can tell what the node behind `value` computes.
+    pub fn is_private(&self, value: Value) -> bool {
+        let node = &self[value.node];
+        node.is_free() && node.outputs.iter().map(|slot| slot.uses).sum::<usize>() == 1
+    }
+
+    pub fn set_fact(&mut self, value: Value, fact: Fact) {
+        self.slot(value).fact = fact;
+    }
+
+    pub fn op_mut(&mut self, node: NodeId) -> &mut Op {
+        &mut self.nodes[node].op
+    }
+
+    pub fn set_pinned(&mut self, node: NodeId, is_pinned: bool) {
+        self.nodes[node].is_pinned = is_pinned;
+    }
+
+    pub fn set_gates(&mut self, node: NodeId, gates: Vec<NodeId>) {
+        self.nodes[node].gates = Some(gates);
+    }
+
+    fn slot(&mut self, value: Value) -> &mut Slot {
+        &mut self.nodes[value.node].outputs[value.index]
+    }
+
+    fn push(&mut self, name: Arc<str>, op: Op, inputs: Values, facts: impl IntoIterator<Item = Fact>) -> NodeId {
+        inputs.iter().for_each(|&input| self.slot(input).uses += 1);
+        let outputs = facts.into_iter().map(|fact| Slot { fact, uses: 0, replacement: None }).collect();
+        self.nodes.push(Node { name, op, inputs, is_pinned: false, gates: None, outputs });
+        self.nodes.len() - 1
+    }
+
+    /// Appends a node to the order; during a sweep, that is just before the node being visited.
+    pub fn add(&mut self, name: Arc<str>, op: Op, inputs: &[Value], facts: impl IntoIterator<Item = Fact>) -> NodeId {
+        let id = self.push(name, op, inputs.into(), facts);
+        self.order.push(id);
+        id
+    }
+
+    pub fn add_constant(&mut self, tensor: Tensor) -> Result<Value> {
+        let bytes = tensor.bytes().ok().filter(|bytes| bytes.len() <= MAX_INTERNED_BYTES);
+        let key: Option<Interned> = bytes.map(|bytes| (tensor.dtype(), tensor.shape().into(), bytes.into()));
+        let twin = key.as_ref().and_then(|key| self.interned.get(key));
+        if let Some(&twin) = twin.filter(|&&twin| matches!(self[twin].op, Op::Const)) {
+            return Ok(Value::first(twin));
+        }
+        let id = self.push(Arc::default(), Op::Const, Values::new(), [Fact::constant(tensor.seal()?)]);
+        self.interned.extend(key.map(|key| (key, id)));
+        Ok(Value::first(id))
+    }
+
+    pub fn add_result(&mut self, value: Value) {
+        self.slot(value).uses += 1;
+        self.results.push(value);
+    }
+
+    pub fn add_input(&mut self, node: NodeId, input: Value) {
+        self.slot(input).uses += 1;
+        self.nodes[node].inputs.push(input);
+    }
+
+    /// Makes every user of `old`, an argument or an output of the node being visited, use `new`.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.slot(new).uses += std::mem::take(&mut self.slot(old).uses);
+        self.slot(old).replacement = Some(new);
+    }
+
+    /// Removes the node if nothing needs it, and then whatever only it needed.
+    pub fn remove_if_unused(&mut self, node: NodeId) {
+        let mut pending: SmallVec<[NodeId; 8]> = SmallVec::from_elem(node, 1);
+        while let Some(id) = pending.pop() {
+            let node = &mut self.nodes[id];
+            if !node.is_free() || node.outputs.iter().any(|slot| slot.uses > 0) {
+                continue;
+            }
+            node.op = Op::Removed;
+            node.outputs.iter_mut().for_each(|slot| slot.fact.value = None);
+            for input in std::mem::take(&mut node.inputs) {
+                self.slot(input).uses -= 1;
+                pending.push(input.node);
+            }
+        }
+    }
+
+    /// Visits each node in order, with its inputs brought up to date, and then removes it if it is unused.
+    pub fn sweep(&mut self, mut visit: impl FnMut(&mut Ir, NodeId) -> Result<()>) -> Result<()> {
+        for id in std::mem::take(&mut self.order) {
+            let mut inputs = std::mem::take(&mut self.nodes[id].inputs);
+            inputs.iter_mut().for_each(|input| *input = self.current(*input));
+            self.nodes[id].inputs = inputs;
+            visit(self, id)?;
+            self.remove_if_unused(id);
+            self.order.push(id);
+        }
+        self.results = self.results.iter().map(|&result| self.current(result)).collect();
+        self.order.retain(|&id| !matches!(self.nodes[id].op, Op::Removed));
+        Ok(())
+    }
+
+    fn current(&self, value: Value) -> Value {
+        self[value.node].outputs[value.index].replacement.unwrap_or(value)
+    }
+}

@@ -1,0 +1,99 @@
+//! Recovers multi-head attention: `softmax(scale * q·kᵀ + mask)·v` on tensors of `[batch, heads, length, depth]`.
+//!
+//! The fused op takes `[batch, length, heads * depth]`. The transposes that this rule adds to get there cancel those
+//! that the model has.
+
+use ff_framework::{Attrs, Fact};
+use ff_kernels_nn::fused::Attention;
+use ff_tensor::{DType, Tensor};
+
+use super::build;
+use super::simplify::{batched_product, scalar_beside};
+use crate::ir::{Ir, Op, Value};
+
+const SWAP_HEADS_AND_LENGTH: [usize; 4] = [0, 2, 1, 3];
+const MAX_SCORE_STEPS: usize = 6;
+
+pub fn recover(ir: &mut Ir, root: Value) -> Option<Value> {
+    let [(weights, false), (v, v_is_transposed)] = batched_product(ir, root)? else { return None };
+    let [logits] = ir.inputs_of("Softmax", weights).filter(|_| ir.is_private(weights))?;
+    let Scores { product, mut scale, masks } = Scores::of(ir, logits)?;
+    let [(q, q_is_transposed), (k, k_is_transposed)] = batched_product(ir, product)?;
+    let operands =
+        [(q, q_is_transposed), (k, !k_is_transposed), (v, v_is_transposed)].map(|(mut value, is_transposed)| {
+            while let Some((inner, factor)) = scaled(ir, value).filter(|_| value != v) {
+                (value, scale) = (inner, scale * factor);
+            }
+            (value, if is_transposed { [0, 3, 1, 2] } else { SWAP_HEADS_AND_LENGTH })
+        });
+    let [q_shape, k_shape, v_shape] = operands.map(|(value, axes)| {
+        let shape = ir.shape(value).known().filter(|shape| shape.len() == 4 && !shape.contains(&0))?;
+        Some(axes.map(|axis| shape[axis]))
+    });
+    let ([batch, q_length, heads, depth], [_, k_length, ..]) = (q_shape?, k_shape?);
+    if k_shape != Some([batch, k_length, heads, depth]) || v_shape != k_shape || ir.shape(logits) != ir.shape(product) {
+        return None;
+    }
+
+    let mut inputs = Vec::new();
+    for ((value, axes), length) in operands.into_iter().zip([q_length, k_length, k_length]) {
+        let by_position = build::transpose(ir, root, value, &axes)?;
+        inputs.push(build::reshape(ir, root, by_position, &[batch, length, heads * depth])?);
+    }
+    inputs.extend(sum_of_masks(ir, root, &masks)?);
+    let fact = Fact::new(DType::F32, ir.shape(inputs[0]).clone());
+    let attended = build::with_fact(ir, root, Op::Attention(Attention { heads, scale }), &inputs, fact);
+    let by_position = build::reshape(ir, root, attended, &[batch, q_length, heads, depth])?;
+    build::transpose(ir, root, by_position, &SWAP_HEADS_AND_LENGTH)
+}
+
+/// `scale * product`, plus each mask times its factor.
+struct Scores {
+    product: Value,
+    scale: f32,
+    masks: Vec<(Value, f32)>,
+}
+
+impl Scores {
+    fn of(ir: &Ir, logits: Value) -> Option<Scores> {
+        let mut scores = Scores { product: logits, scale: 1.0, masks: Vec::new() };
+        for _ in 0..MAX_SCORE_STEPS {
+            let value = Some(scores.product).filter(|&value| ir.is_private(value))?;
+            if batched_product(ir, value).is_some() {
+                return Some(scores);
+            }
+            if let Some((inner, factor)) = scaled(ir, value) {
+                (scores.product, scores.scale) = (inner, scores.scale * factor);
+                continue;
+            }
+            let (op @ ("Add" | "AddV2" | "Sub"), _, &[a, b]) = ir.builtin(value)? else { return None };
+            let (inner, mask) = if op != "Sub" && ir.shape(a) != ir.shape(value) { (b, a) } else { (a, b) };
+            scores.product = inner;
+            scores.masks.push((mask, if op == "Sub" { -scores.scale } else { scores.scale }));
+        }
+        None
+    }
+}
+
+/// The input and the factor of a multiplication or division by a number.
+fn scaled(ir: &Ir, value: Value) -> Option<(Value, f32)> {
+    let by = |constant, input| Some((input, scalar_beside(ir, constant, input).filter(|factor| factor.is_normal())?));
+    match ir.builtin(value)? {
+        ("Mul", _, &[a, b]) => by(b, a).or_else(|| by(a, b)),
+        ("RealDiv", _, &[a, b]) => by(b, a).map(|(input, divisor)| (input, divisor.recip())),
+        _ => None,
+    }
+}
+
+/// The outer `None` is a failure, and the inner one means that there is no mask.
+fn sum_of_masks(ir: &mut Ir, root: Value, masks: &[(Value, f32)]) -> Option<Option<Value>> {
+    let mut sum = None;
+    for &(mut mask, factor) in masks {
+        if factor != 1.0 {
+            let factor = ir.add_constant(Tensor::scalar(factor).ok()?).ok()?;
+            mask = build::builtin(ir, root, "Mul", Attrs::new(), &[mask, factor])?;
+        }
+        sum = Some(sum.map_or(Some(mask), |sum| build::builtin(ir, root, "AddV2", Attrs::new(), &[sum, mask]))?);
+    }
+    Some(sum)
+}

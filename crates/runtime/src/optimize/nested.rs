@@ -1,0 +1,121 @@
+//! Optimises loop bodies and branches along with the graph around them, so that they see its constants and shapes.
+
+use std::sync::Arc;
+
+use ff_framework::{AttrKind, Attrs, Fact, FuncRef};
+use ff_tensor::{DType, Result};
+
+use super::Optimizer;
+use crate::control::branch_functions;
+use crate::ir::{Ir, Loop, NodeId, Op, Value};
+
+/// Deeper functions are compiled when they are called. A loop's body may be optimised three times at each level.
+const MAX_NESTING: usize = 6;
+
+pub fn takes_functions(op: &Op) -> bool {
+    matches!(op, Op::Builtin(def, _) if def.attrs.iter().any(|attr| attr.kind == AttrKind::Func))
+}
+
+impl Optimizer<'_> {
+    /// A node whose functions do not suit it stays as it is, and says so when it runs.
+    pub(super) fn compile_functions(&mut self, ir: &mut Ir, id: NodeId) -> Result<()> {
+        let Op::Builtin(def, attrs) = ir[id].op.clone() else { return Ok(()) };
+        match def.name {
+            "While" | "StatelessWhile" => self.compile_loop(ir, id, &attrs),
+            "If" | "StatelessIf" | "Case" | "StatelessCase" => self.compile_branches(ir, id, &attrs),
+            _ => Ok(()),
+        }
+    }
+
+    /// The function's IR, if it may be entered and takes `args`.
+    fn lower(&self, function: &FuncRef, args: &[Fact]) -> Option<Ir> {
+        if self.enclosing.len() >= MAX_NESTING || self.enclosing.contains(&function.name) {
+            return None;
+        }
+        let ir = self.target.compiler.lower_function(function).ok()?;
+        ir.args().map(|arg| ir.fact(arg).dtype).eq(dtypes(args)).then_some(ir)
+    }
+
+    fn optimized(&mut self, function: &FuncRef, mut ir: Ir, args: &[Fact]) -> Result<Ir> {
+        self.enclosing.push(function.name.clone());
+        let outcome = self.specialise(&mut ir, args);
+        self.enclosing.pop();
+        outcome.map(|()| ir)
+    }
+
+    fn compile_branches(&mut self, ir: &mut Ir, id: NodeId, attrs: &Attrs) -> Result<()> {
+        let (selector, functions) = branch_functions(attrs)?;
+        let args = facts(ir, &ir[id].inputs[1..]);
+        let mut branches = Vec::new();
+        for function in functions {
+            let returns_outputs = |branch: &Ir| result_types(branch).eq(ir[id].facts().map(|fact| fact.dtype));
+            let Some(branch) = self.lower(function, &args).filter(returns_outputs) else { return Ok(()) };
+            branches.push(self.optimized(function, branch, &args)?);
+        }
+        for output in ir.outputs(id) {
+            let results = branches.iter().map(|branch| without_value(branch.fact(branch.results()[output.index])));
+            results.reduce(|a, b| either(&a, &b)).into_iter().for_each(|fact| ir.set_fact(output, fact));
+        }
+        *ir.op_mut(id) = Op::Branch(selector, branches.into());
+        Ok(())
+    }
+
+    fn compile_loop(&mut self, ir: &mut Ir, id: NodeId, attrs: &Attrs) -> Result<()> {
+        let (cond_function, body_function) = (attrs.get("cond")?, attrs.get("body")?);
+        let inputs = ir[id].inputs.clone();
+        let initial = facts(ir, &inputs);
+        let cond = self.lower(cond_function, &initial).filter(|cond| cond.results().len() == 1);
+        let plain_body = self.lower(body_function, &initial).filter(|body| result_types(body).eq(dtypes(&initial)));
+        let (Some(cond), Some(plain_body)) = (cond, plain_body) else { return Ok(()) };
+
+        let is_invariant: Vec<_> =
+            plain_body.args().zip(plain_body.results()).map(|(arg, &result)| arg == result).collect();
+        let assume = |varying: &dyn Fn(usize) -> Fact| -> Vec<Fact> {
+            (0..initial.len())
+                .map(|index| if is_invariant[index] { initial[index].clone() } else { varying(index) })
+                .collect()
+        };
+        // Guess that shapes stay as they start. If the body disagrees, widen the guess once, and then give it up.
+        let mut assumed = assume(&|index| without_value(&initial[index]));
+        let mut attempts = 0;
+        let body = loop {
+            let body = self.optimized(body_function, plain_body.clone(), &assumed)?;
+            let widened = assume(&|index| either(&assumed[index], body.fact(body.results()[index])));
+            if widened == assumed {
+                break body;
+            }
+            attempts += 1;
+            assumed = if attempts == 1 { widened } else { assume(&|index| Fact::unknown(initial[index].dtype)) };
+        };
+        let cond = self.optimized(cond_function, cond, &assumed)?;
+        for (output, fact) in ir.outputs(id).zip(assumed) {
+            ir.set_fact(output, fact);
+            if is_invariant[output.index] {
+                ir.replace(output, inputs[output.index]);
+            }
+        }
+        *ir.op_mut(id) = Op::While(Arc::new(Loop { cond, body }));
+        Ok(())
+    }
+}
+
+fn facts(ir: &Ir, values: &[Value]) -> Vec<Fact> {
+    values.iter().map(|&value| ir.fact(value).clone()).collect()
+}
+
+fn dtypes(facts: &[Fact]) -> impl Iterator<Item = DType> {
+    facts.iter().map(|fact| fact.dtype)
+}
+
+fn result_types(ir: &Ir) -> impl Iterator<Item = DType> {
+    ir.results().iter().map(|&result| ir.fact(result).dtype)
+}
+
+fn without_value(fact: &Fact) -> Fact {
+    either(fact, fact)
+}
+
+/// What is known of a tensor that may be either.
+fn either(a: &Fact, b: &Fact) -> Fact {
+    Fact { handle: a.handle.clone().filter(|_| a.handle == b.handle), ..Fact::new(a.dtype, a.shape.relax(&b.shape)) }
+}

@@ -1,0 +1,36 @@
+//! The kernel that runs each kind of IR node.
+
+use ff_framework::{Kernel, NodeInfo};
+use ff_kernels_nn::fused;
+use ff_tensor::{Result, status};
+
+use super::Plan;
+use crate::compiler::Target;
+use crate::control::{Branch, Call, Callee, While};
+use crate::ir::{Ir, NodeId, Op};
+
+pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Kernel>> {
+    let node = &ir[id];
+    let types = || node.facts().map(|fact| fact.dtype).collect();
+    let compiled = |function: &Ir| Plan::build(function, target).map(Callee::Compiled);
+    Ok(match &node.op {
+        Op::Builtin(op, attrs) => target.device.create_kernel(&NodeInfo { name: &node.name, op, attrs })?,
+        Op::Call(function) => Box::new(Call { callee: Callee::Named((**function).clone()), types: types() }),
+        Op::While(each) => Box::new(While { cond: compiled(&each.cond)?, body: compiled(&each.body)?, types: types() }),
+        Op::Branch(selector, branches) => {
+            let branches = branches.iter().map(compiled).collect::<Result<_>>()?;
+            Box::new(Branch { selector: *selector, branches, types: types() })
+        }
+        Op::Linear(linear) => Box::new(fused::FusedLinear {
+            weights: target.compiler.weights.packed(linear, target.device.pool())?,
+            bias: linear.bias.clone(),
+            activation: linear.activation,
+        }),
+        Op::LayerNorm(norm) => norm.clone(),
+        Op::Activate(activation) => Box::new(fused::Activate(*activation)),
+        Op::Attention(attention) => Box::new(attention.clone()),
+        Op::Arg | Op::Const | Op::FrameStart | Op::FrameEnd | Op::Removed => {
+            return Err(status!(Internal, "{} is not a step", node.op.name()));
+        }
+    })
+}

@@ -1,0 +1,187 @@
+//! Runs parts of a graph, and owns the state that they leave.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use ff_framework::{CPU_DEVICE_NAME, Cancellation, CpuDevice, Device, RunEnv};
+use ff_graph::{Graph, NodeId, Output};
+use ff_simd::FlushDenormals;
+use ff_tensor::{Result, Tensor, invalid, require, status};
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLock;
+
+use crate::compiler::Compiler;
+use crate::ir::{Source, lower};
+use crate::plan::WeightCache;
+use crate::program::Program;
+use crate::{SessionConfig, registry};
+
+/// A program that makes up new fetches for ever must not grow for ever.
+const MAX_CACHED_REQUESTS: usize = 4096;
+
+/// A graph that may grow while sessions run it.
+pub type SharedGraph = Arc<RwLock<Graph>>;
+
+#[derive(Clone, Copy, Default)]
+pub struct RunRequest<'a> {
+    pub feeds: &'a [Output],
+    pub fetches: &'a [Output],
+    /// Nodes that are run for their effects.
+    pub targets: &'a [NodeId],
+    /// In place of the session's own.
+    pub timeout: Option<Duration>,
+}
+
+/// May be run from several threads at once.
+pub struct Session {
+    graph: SharedGraph,
+    config: SessionConfig,
+    device: CpuDevice,
+    weights: Arc<WeightCache>,
+    /// By the hash of the request, so that finding one allocates nothing.
+    prepared: RwLock<HashMap<u64, Arc<Prepared>>>,
+    is_closed: AtomicBool,
+}
+
+/// A request, lowered.
+struct Prepared {
+    feeds: Vec<Output>,
+    fetches: Vec<Output>,
+    targets: Vec<NodeId>,
+    edit_count: u64,
+    compiler: Compiler,
+    program: Program,
+}
+
+impl Session {
+    pub fn new(graph: SharedGraph, config: &SessionConfig) -> Session {
+        Session {
+            graph,
+            config: config.clone(),
+            device: CpuDevice::new(CPU_DEVICE_NAME, config.thread_pool(), registry()),
+            weights: Arc::default(),
+            prepared: RwLock::default(),
+            is_closed: AtomicBool::new(false),
+        }
+    }
+
+    pub fn device(&self) -> &dyn Device {
+        &self.device
+    }
+
+    /// Cancels the runs in progress, and refuses later ones.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.prepared.write().clear();
+    }
+
+    /// Returns the value of each fetch, given one for each feed.
+    pub fn run(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        if self.is_closed.load(Ordering::Relaxed) {
+            return Err(status!(Cancelled, "Session has been closed."));
+        }
+        self.run_prepared(&*self.prepare(request)?, request, values)
+    }
+
+    fn run_prepared(&self, prepared: &Prepared, request: &RunRequest, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        let deadline = request.timeout.or(self.config.timeout).and_then(|timeout| Instant::now().checked_add(timeout));
+        let _mode = FlushDenormals::new();
+        if let Some(mismatch) = prepared.program.find_mistyped(&values) {
+            return Err(mismatch.context(format_args!("feeding {}", self.feed_names(request))));
+        }
+        let cancellation = &Cancellation { flag: Some(&self.is_closed), deadline };
+        let env = RunEnv { device: &self.device, functions: &prepared.compiler, cancellation, depth: 0 };
+        prepared.program.run(&prepared.compiler, &env, values)
+    }
+
+    /// Runs targets that will not be run again, and so are not worth optimising or remembering.
+    pub(crate) fn run_once(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<()> {
+        let prepared = self.lower(&self.graph.read(), request, false)?;
+        self.run_prepared(&prepared, request, values).map(drop)
+    }
+
+    /// Follows the nodes to the graph that they have been moved to.
+    pub(crate) fn moved_to(mut self, graph: SharedGraph) -> Session {
+        self.graph = graph;
+        self
+    }
+
+    /// The op of each step that a run would take.
+    #[cfg(test)]
+    pub(crate) fn planned_ops(&self, request: &RunRequest, values: &[Tensor]) -> Result<Vec<&'static str>> {
+        let prepared = self.prepare(request)?;
+        let target = crate::compiler::Target { compiler: &prepared.compiler, device: &self.device };
+        Ok(prepared.program.plan(&target, values)?.ops())
+    }
+
+    fn feed_names(&self, request: &RunRequest) -> String {
+        let graph = self.graph.read();
+        let name = |feed: &Output| format!("'{}:{}'", graph.nodes()[feed.node].name, feed.index);
+        request.feeds.iter().map(name).collect::<Vec<_>>().join(", ")
+    }
+
+    fn prepare(&self, request: &RunRequest) -> Result<Arc<Prepared>> {
+        let key = (request.feeds, request.fetches, request.targets);
+        let hash = foldhash::fast::FixedState::default().hash_one(key);
+        let graph = self.graph.read();
+        let is_current = |prepared: &&Arc<Prepared>| {
+            (&*prepared.feeds, &*prepared.fetches, &*prepared.targets) == key
+                && prepared.edit_count == graph.edit_count()
+        };
+        if let Some(prepared) = self.prepared.read().get(&hash).filter(is_current) {
+            return Ok(prepared.clone());
+        }
+        let mut cache = self.prepared.write();
+        if let Some(prepared) = cache.get(&hash).filter(is_current) {
+            return Ok(prepared.clone());
+        }
+        let prepared = Arc::new(self.lower(&graph, request, self.config.optimizes)?);
+        if cache.len() >= MAX_CACHED_REQUESTS {
+            cache.clear();
+        }
+        cache.insert(hash, prepared.clone());
+        Ok(prepared)
+    }
+
+    fn lower(&self, graph: &Graph, request: &RunRequest, optimizes: bool) -> Result<Prepared> {
+        check(graph, request)?;
+        let RunRequest { feeds, fetches, targets, .. } = *request;
+        let source = Source { nodes: graph.nodes(), feeds: feeds.to_vec(), fetches, targets: targets.to_vec() };
+        Ok(Prepared {
+            program: Program::new(lower(&source, graph.library())?),
+            compiler: Compiler::with_options(graph.library().clone(), self.weights.clone(), optimizes),
+            edit_count: graph.edit_count(),
+            feeds: source.feeds,
+            fetches: fetches.to_vec(),
+            targets: source.targets,
+        })
+    }
+}
+
+/// Gives the memory that runs kept for reuse back to the program.
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.close();
+        self.device.resources().clear();
+        ff_tensor::release_cached_memory();
+    }
+}
+
+fn check(graph: &Graph, request: &RunRequest) -> Result<()> {
+    let asks = !request.fetches.is_empty() || !request.targets.is_empty();
+    require!(asks, "Must specify at least one target to fetch or execute.")?;
+    let node = |id: NodeId| graph.nodes().get(id).ok_or_else(|| invalid!("the graph has no node number {id}"));
+    request.targets.iter().try_for_each(|&target| node(target).map(drop))?;
+    for output in request.feeds.iter().chain(request.fetches) {
+        let (node, index) = (node(output.node)?, output.index);
+        let count = node.output_ports.len();
+        require!(index < count, "node '{}' has {count} outputs, and so no output {index}", node.name)?;
+    }
+    let mut fed = HashSet::default();
+    match request.feeds.iter().find(|&&feed| !fed.insert(feed)) {
+        Some(feed) => Err(invalid!("Endpoint \"{}:{}\" fed more than once.", node(feed.node)?.name, feed.index)),
+        None => Ok(()),
+    }
+}
