@@ -12,6 +12,8 @@ mod abi_tests;
 pub mod buffer;
 pub mod device_list;
 pub mod ffi;
+pub mod graph;
+pub mod session;
 pub mod status;
 pub mod string;
 pub mod tensor;

@@ -5,7 +5,9 @@
 
 #![forbid(unsafe_code)]
 
+mod api_def;
 mod build;
+mod constant;
 mod edit;
 mod export;
 mod function;
@@ -17,6 +19,7 @@ mod order;
 mod signature;
 mod versions;
 
+pub use api_def::ApiDefMap;
 pub use build::NodeSpec;
 pub use function::{FunctionBody, FunctionLibrary};
 pub use graph::{Consumer, Graph};

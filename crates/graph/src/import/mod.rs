@@ -76,15 +76,20 @@ impl Graph {
         nodes.iter().try_for_each(|each| each.check_inputs(node))?;
         let mut results = requests.answer(|id| node(id).output_ports.len())?;
 
-        let renumber = order::sort(&mut nodes, first)?;
+        let renumber = self.add_nodes(nodes)?;
         results.outputs.iter_mut().for_each(|output| output.node = renumber(output.node));
         results.nodes.iter_mut().for_each(|node| *node = renumber(*node));
-        let facts = self.infer_all(&mut nodes)?;
-
-        self.append(nodes, facts);
         self.library = library;
         versions::merge(&mut self.versions, &def.versions);
         Ok(results)
+    }
+
+    /// Adds nodes whose edges have been checked. They may be reordered, so it returns what gives each one's new id.
+    pub(crate) fn add_nodes(&mut self, mut nodes: Vec<Node>) -> Result<impl Fn(NodeId) -> NodeId + use<>> {
+        let renumber = order::sort(&mut nodes, self.nodes.len())?;
+        let facts = self.infer_all(&mut nodes)?;
+        self.append(nodes, facts);
+        Ok(renumber)
     }
 
     /// Facts for sorted nodes that are about to be appended.

@@ -1,0 +1,174 @@
+//! `TF_DeprecatedSession`: a session that is given `GraphDef`s, and refers to tensors by name.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ff_framework::wire;
+use ff_graph::{Graph, ImportOptions, NodeId, Output};
+use ff_tensor::{Result, invalid, require, status};
+
+use super::options::TF_SessionOptions;
+use super::run::{Call, no_partial_runs};
+use super::{TF_CloseSession, TF_Session, TF_SessionListDevices, c_strs};
+use crate::buffer::TF_Buffer;
+use crate::device_list::TF_DeviceList;
+use crate::ffi::{borrow, boxed, bytes, delete, guard, store};
+use crate::graph::TF_Graph;
+use crate::status::TF_Status;
+use crate::tensor::TF_Tensor;
+
+pub struct TF_DeprecatedSession {
+    session: TF_Session,
+    has_graph: AtomicBool,
+}
+
+unsafe fn inner(session: *mut TF_DeprecatedSession) -> *mut TF_Session {
+    // SAFETY: null or live.
+    unsafe { session.as_ref() }.map_or(null_mut(), |outer| (&raw const outer.session).cast_mut())
+}
+
+fn find_outputs(graph: &Graph, names: &[&str]) -> Result<Vec<Output>> {
+    names.iter().map(|name| graph.find_output(name).map_err(|error| invalid!("{error}"))).collect()
+}
+
+/// A target may be named by one of its outputs.
+fn find_targets(graph: &Graph, names: &[&str]) -> Result<Vec<NodeId>> {
+    let find = |name: &&str| {
+        let found = graph.find(name).or_else(|| Some(graph.find_output(name).ok()?.node));
+        found.ok_or_else(|| status!(NotFound, "Some target nodes not found: {name}"))
+    };
+    names.iter().map(find).collect()
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewDeprecatedSession(
+    options: *const TF_SessionOptions,
+    status: *mut TF_Status,
+) -> *mut TF_DeprecatedSession {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, null_mut(), || {
+            let session = TF_Session::open(TF_Graph::new(), options)?;
+            Ok(boxed(TF_DeprecatedSession { session, has_graph: AtomicBool::new(false) }))
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_CloseDeprecatedSession(session: *mut TF_DeprecatedSession, status: *mut TF_Status) {
+    // SAFETY: the caller's contract.
+    unsafe { TF_CloseSession(inner(session), status) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeleteDeprecatedSession(session: *mut TF_DeprecatedSession, status: *mut TF_Status) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        delete(session);
+        guard(status, (), || Ok(()))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeprecatedSessionListDevices(
+    session: *mut TF_DeprecatedSession,
+    status: *mut TF_Status,
+) -> *mut TF_DeviceList {
+    // SAFETY: the caller's contract.
+    unsafe { TF_SessionListDevices(inner(session), status) }
+}
+
+/// Adds the nodes of a serialised `GraphDef`, whose inputs may name those added earlier.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_ExtendGraph(
+    session: *mut TF_DeprecatedSession,
+    proto: *const c_void,
+    proto_len: usize,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            let TF_DeprecatedSession { session, has_graph } = borrow(session, "session")?;
+            let def = wire::decode(bytes(proto, proto_len, "proto")?, "GraphDef")?;
+            let options = ImportOptions { extends_graph: true, allow_unknown_colocation: true, ..Default::default() };
+            session.graph.engine.write().import(def, &options)?;
+            has_graph.store(true, Ordering::Relaxed);
+            Ok(())
+        })
+    }
+}
+
+/// `TF_SessionRun`, with tensors and operations given by name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_Run(
+    session: *mut TF_DeprecatedSession,
+    run_options: *const TF_Buffer,
+    input_names: *mut *const c_char,
+    inputs: *mut *mut TF_Tensor,
+    ninputs: c_int,
+    output_names: *mut *const c_char,
+    outputs: *mut *mut TF_Tensor,
+    noutputs: c_int,
+    target_oper_names: *mut *const c_char,
+    ntargets: c_int,
+    run_metadata: *mut TF_Buffer,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            let call = Call::new(run_options, (inputs, ninputs), (outputs, noutputs), run_metadata)?;
+            let TF_DeprecatedSession { session, has_graph } = borrow(session, "session")?;
+            require!(has_graph.load(Ordering::Relaxed), "Session was not created with a graph before Run()!")?;
+            let graph = session.graph.engine.read();
+            let feeds = find_outputs(&graph, &c_strs(input_names, ninputs, "input_names")?)?;
+            let fetches = find_outputs(&graph, &c_strs(output_names, noutputs, "output_names")?)?;
+            let targets = find_targets(&graph, &c_strs(target_oper_names, ntargets, "target_oper_names")?)?;
+            drop(graph);
+            call.run(&session.engine, &feeds, &fetches, &targets)
+        })
+    }
+}
+
+/// Gives `TF_UNIMPLEMENTED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_PRunSetup(
+    _session: *mut TF_DeprecatedSession,
+    _input_names: *mut *const c_char,
+    _ninputs: c_int,
+    _output_names: *mut *const c_char,
+    _noutputs: c_int,
+    _target_oper_names: *mut *const c_char,
+    _ntargets: c_int,
+    handle: *mut *const c_char,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, (), || store(handle, null(), "handle").and(Err(no_partial_runs("TF_PRunSetup")))) }
+}
+
+/// Gives `TF_UNIMPLEMENTED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_PRun(
+    _session: *mut TF_DeprecatedSession,
+    _handle: *const c_char,
+    _input_names: *mut *const c_char,
+    inputs: *mut *mut TF_Tensor,
+    ninputs: c_int,
+    _output_names: *mut *const c_char,
+    outputs: *mut *mut TF_Tensor,
+    noutputs: c_int,
+    _target_oper_names: *mut *const c_char,
+    _ntargets: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            Call::new(null(), (inputs, ninputs), (outputs, noutputs), null_mut())?;
+            Err(no_partial_runs("TF_PRun"))
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! `TF_Session`: runs parts of a graph.
+
+pub mod deprecated;
+pub mod options;
+pub mod run;
+
+use std::ffi::{c_char, c_int};
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::{Arc, Weak};
+
+use ff_runtime::{Session, load_saved_model};
+use ff_tensor::{Result, require};
+use parking_lot::Mutex;
+
+use self::options::{TF_SessionOptions, session_config, timeout};
+use crate::buffer::TF_Buffer;
+use crate::device_list::TF_DeviceList;
+use crate::ffi::{borrow, boxed, c_str, delete, guard, slice};
+use crate::graph::{TF_Graph, fill};
+use crate::status::TF_Status;
+
+/// Runs a graph, and holds the values of its variables. It may be run from several threads at once.
+pub struct TF_Session {
+    engine: Arc<Session>,
+    graph: Arc<TF_Graph>,
+}
+
+/// Every session of the process, for `TF_Reset`.
+static SESSIONS: Mutex<Vec<Weak<Session>>> = Mutex::new(Vec::new());
+
+impl TF_Session {
+    fn new(engine: Session, graph: Arc<TF_Graph>) -> TF_Session {
+        let engine = Arc::new(engine);
+        let mut sessions = SESSIONS.lock();
+        sessions.retain(|session| session.strong_count() > 0);
+        sessions.push(Arc::downgrade(&engine));
+        TF_Session { engine, graph }
+    }
+
+    unsafe fn open(graph: Arc<TF_Graph>, options: *const TF_SessionOptions) -> Result<TF_Session> {
+        // SAFETY: the caller's contract.
+        Ok(TF_Session::new(Session::new(graph.engine.clone(), &unsafe { session_config(options) }?), graph))
+    }
+}
+
+/// An array of strings.
+unsafe fn c_strs<'a>(strings: *const *const c_char, count: c_int, what: &str) -> Result<Vec<&'a str>> {
+    // SAFETY: the caller's contract.
+    unsafe { slice(strings, count, what)?.iter().map(|&string| c_str(string, what)).collect() }
+}
+
+/// Operations that are added to the graph later can be run too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewSession(
+    graph: *mut TF_Graph,
+    opts: *const TF_SessionOptions,
+    status: *mut TF_Status,
+) -> *mut TF_Session {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, null_mut(), || TF_Session::open(TF_Graph::share(graph)?, opts).map(boxed)) }
+}
+
+/// Imports into the empty `graph` the meta graph that has exactly these tags, restores its variables and runs its
+/// initialisers. `run_options` may be null. So may `meta_graph_def`, which receives the serialised `MetaGraphDef`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
+    session_options: *const TF_SessionOptions,
+    run_options: *const TF_Buffer,
+    export_dir: *const c_char,
+    tags: *const *const c_char,
+    tags_len: c_int,
+    graph: *mut TF_Graph,
+    meta_graph_def: *mut TF_Buffer,
+    status: *mut TF_Status,
+) -> *mut TF_Session {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, null_mut(), || {
+            let (graph, config) = (TF_Graph::share(graph)?, session_config(session_options)?);
+            let (directory, tags) = (Path::new(c_str(export_dir, "export_dir")?), c_strs(tags, tags_len, "tags")?);
+            timeout(run_options)?;
+            require!(graph.engine.read().nodes().is_empty(), "Graph is non-empty.")?;
+            let wants_meta_graph = !meta_graph_def.is_null();
+            let (engine, meta_graph) = load_saved_model(&graph.engine, directory, &tags, &config, wants_meta_graph)?;
+            if wants_meta_graph {
+                fill(meta_graph_def, &meta_graph)?;
+            }
+            Ok(boxed(TF_Session::new(engine, graph)))
+        })
+    }
+}
+
+/// Cancels the runs in progress, and refuses later ones.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_CloseSession(session: *mut TF_Session, status: *mut TF_Status) {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, (), || borrow(session, "session").map(|session| session.engine.close())) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeleteSession(session: *mut TF_Session, status: *mut TF_Status) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        delete(session);
+        guard(status, (), || Ok(()))
+    }
+}
+
+/// Has no effect, since a session always sees all of its graph.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_ExtendSession(session: *mut TF_Session, status: *mut TF_Status) {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, (), || borrow(session, "session").map(drop)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionListDevices(session: *mut TF_Session, status: *mut TF_Status) -> *mut TF_DeviceList {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, null_mut(), || Ok(boxed(TF_DeviceList::new([borrow(session, "session")?.engine.device()]))))
+    }
+}
+
+/// Closes every session of the process, as TensorFlow does for a local target, whichever containers are named.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_Reset(
+    opt: *const TF_SessionOptions,
+    containers: *mut *const c_char,
+    ncontainers: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            session_config(opt).and(c_strs(containers, ncontainers, "containers"))?;
+            let sessions = std::mem::take(&mut *SESSIONS.lock());
+            sessions.iter().filter_map(Weak::upgrade).for_each(|session| session.close());
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! The options of a session and of a run.
+
+use std::ffi::{CStr, c_char, c_uchar, c_uint, c_void};
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use ff_proto::optimizer_options::GlobalJitLevel;
+use ff_proto::run_options::TraceLevel;
+use ff_proto::{ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunOptions};
+use ff_runtime::{SessionConfig, timeout_from_millis};
+use ff_tensor::{Result, invalid, status};
+
+use crate::buffer::TF_Buffer;
+use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, quiet};
+use crate::graph::new_buffer;
+use crate::status::TF_Status;
+
+#[derive(Default)]
+pub struct TF_SessionOptions {
+    target: String,
+    config: ConfigProto,
+}
+
+pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result<SessionConfig> {
+    // SAFETY: the caller's contract.
+    let options = unsafe { borrow(options, "the session options") }?;
+    match options.target.as_str() {
+        "" | "local" => Ok(SessionConfig::from_proto(&options.config)),
+        remote if remote.starts_with("grpc://") => {
+            Err(status!(Unimplemented, "ferroflow has no sessions on a remote target, such as '{remote}'"))
+        }
+        other => Err(status!(
+            NotFound,
+            "No session factory registered for the given session options: {{target: \"{other}\"}}"
+        )),
+    }
+}
+
+/// The time limit in serialised `RunOptions`, which may be null.
+#[inline]
+pub(super) unsafe fn timeout(run_options: *const TF_Buffer) -> Result<Option<Duration>> {
+    // SAFETY: the caller's contract.
+    let Some(proto) = unsafe { run_options.as_ref().map(|buffer| buffer.bytes()) }.transpose()? else {
+        return Ok(None);
+    };
+    let options: RunOptions =
+        ff_proto::decode(proto).map_err(|error| invalid!("Unparseable RunOptions proto: {error}"))?;
+    Ok(timeout_from_millis(options.timeout_in_ms))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_NewSessionOptions() -> *mut TF_SessionOptions {
+    boxed(TF_SessionOptions::default())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeleteSessionOptions(options: *mut TF_SessionOptions) {
+    // SAFETY: the caller's contract.
+    unsafe { delete(options) }
+}
+
+/// Where sessions run: "" or "local" for this process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetTarget(options: *mut TF_SessionOptions, target: *const c_char) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if let Some(options) = options.as_mut()
+            && !target.is_null()
+        {
+            options.target = CStr::from_ptr(target).to_string_lossy().into();
+        }
+    }
+}
+
+/// Takes a serialised `ConfigProto`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetConfig(
+    options: *mut TF_SessionOptions,
+    proto: *const c_void,
+    proto_len: usize,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            let config = ff_proto::decode(bytes(proto, proto_len, "proto")?);
+            borrow_mut(options, "options")?.config =
+                config.map_err(|error| invalid!("Unparseable ConfigProto: {error}"))?;
+            Ok(())
+        })
+    }
+}
+
+/// A new buffer with a serialised `ConfigProto` that has these settings and runs one op at a time.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_CreateConfig(
+    enable_xla_compilation: c_uchar,
+    gpu_memory_allow_growth: c_uchar,
+    num_cpu_devices: c_uint,
+) -> *mut TF_Buffer {
+    let level = if enable_xla_compilation == 0 { GlobalJitLevel::OFF } else { GlobalJitLevel::ON_1 };
+    let optimizer_options = OptimizerOptions { global_jit_level: level.into(), ..Default::default() }.into();
+    let config = ConfigProto {
+        device_count: [("CPU".into(), num_cpu_devices as i32)].into(),
+        inter_op_parallelism_threads: 1,
+        gpu_options: GPUOptions { allow_growth: gpu_memory_allow_growth != 0, ..Default::default() }.into(),
+        graph_options: GraphOptions { optimizer_options, ..Default::default() }.into(),
+        ..Default::default()
+    };
+    quiet(null_mut(), || new_buffer(&config))
+}
+
+/// A new buffer with serialised `RunOptions`.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_CreateRunOptions(enable_full_trace: c_uchar) -> *mut TF_Buffer {
+    let level = if enable_full_trace == 0 { TraceLevel::NO_TRACE } else { TraceLevel::FULL_TRACE };
+    quiet(null_mut(), || new_buffer(&RunOptions { trace_level: level.into(), ..Default::default() }))
+}
