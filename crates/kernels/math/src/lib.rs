@@ -19,6 +19,8 @@ mod parallel;
 mod reduction;
 mod select;
 mod sequence;
+#[cfg(test)]
+mod tests;
 mod widening;
 
 use ff_framework::KernelDef;
