@@ -45,7 +45,7 @@ fn dividing<T: Plain>(f: fn(T, T) -> Option<T>) -> Loop {
     partial_binary(f, "Integer division by zero")
 }
 
-fn quotient(dtype: DType) -> Option<Loop> {
+pub fn quotient(dtype: DType) -> Option<Loop> {
     per_type!(
         [f32, f64] => hot_binary(|x: T, y: T| x / y).costing(2),
         [i64, u64] => dividing(|x: T, y| Some(divide(x, y)?.0)),

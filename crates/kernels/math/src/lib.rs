@@ -5,10 +5,12 @@
 mod activations;
 mod arithmetic;
 mod bias;
+mod bins;
 mod bitwise;
 mod cast;
 mod comparison;
 mod complex;
+mod cross;
 mod division;
 mod dtypes;
 mod elementary;
@@ -17,8 +19,10 @@ mod gradients;
 mod number;
 mod parallel;
 mod reduction;
+mod segment;
 mod select;
 mod sequence;
+mod special;
 #[cfg(test)]
 mod tests;
 mod widening;
@@ -30,16 +34,21 @@ pub const KERNELS: &[&[KernelDef]] = &[
     activations::KERNELS,
     arithmetic::KERNELS,
     bias::KERNELS,
+    bins::KERNELS,
     bitwise::KERNELS,
     cast::KERNELS,
     comparison::KERNELS,
     complex::KERNELS,
+    cross::KERNELS,
     division::KERNELS,
     elementary::KERNELS,
     gradients::KERNELS,
     reduction::KERNELS,
     reduction::arg::KERNELS,
     reduction::scan::KERNELS,
+    segment::KERNELS,
+    segment::sparse::KERNELS,
     select::KERNELS,
     sequence::KERNELS,
+    special::KERNELS,
 ];

@@ -124,7 +124,7 @@ fn build_mean(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 }
 
 /// Divides sums in a dtype that a `Folder` works in. `count` may be zero only for floats.
-pub fn divide_by_count(dtype: DType, sums: &mut [u8], count: usize) {
+fn divide_by_count(dtype: DType, sums: &mut [u8], count: usize) {
     per_type!(
         [f32, f64, i32, i64, u64] => bytemuck::cast_slice_mut(sums).iter_mut().for_each(|x: &mut T| *x /= count as T),
         [Complex32] => divide_by_count(DType::F32, sums, count),

@@ -34,6 +34,8 @@ fn arithmetic() {
         (op("Sign"), vec![floats([NAN, -0.0, -3.0])], Ok(floats([NAN, 0.0, -1.0]))),
         (op("ClipByValue"), vec![floats([NAN, 1.0, 5.0]), scalar(2f32), scalar(3f32)], Ok(floats([NAN, 2.0, 3.0]))),
         (op("ClipByValue"), vec![vector([1, 2]), vector([1]), scalar(3)], INVALID),
+        (op("Cross"), vec![vector([1, 2, 3]), vector([4, 5, 6])], Ok(vector([-3, 6, -3]))),
+        (op("Cross"), vec![vector([1, 2]), vector([4, 5])], INVALID),
     ]);
 }
 

@@ -3,6 +3,8 @@ mod casts;
 mod elementwise;
 mod inference;
 mod reductions;
+mod segments;
+mod special;
 
 use std::sync::LazyLock;
 
