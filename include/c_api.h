@@ -15,8 +15,58 @@
 #include "tensorflow/c/c_api_types.h"
 #include "tensorflow/core/platform/ctstring_internal.h"
 
+// Stops the ops that it is given to, and runs callbacks when it does. Any thread may use it.
+typedef struct TFE_CancellationManager TFE_CancellationManager;
+
+// Devices, functions and built kernels for eager ops. Any number of threads may use one at once.
+typedef struct TFE_Context TFE_Context;
+
+// Settings for `TFE_NewContext`.
+typedef struct TFE_ContextOptions TFE_ContextOptions;
+
+// Runs ops as they are issued or, if asynchronous, in order on a thread of its own. After an asynchronous op fails,
+// every later one fails with the same error until `TFE_ExecutorClearError`.
+typedef struct TFE_Executor TFE_Executor;
+
+// An op or a call of a function, with its attributes and inputs. One thread uses it at a time.
+typedef struct TFE_Op TFE_Op;
+
+// The name and attributes of an op, which they belong to.
+typedef struct TFE_OpAttrs TFE_OpAttrs;
+
+// The shape that a handle's tensor has in its device's memory.
+typedef struct TFE_TensorDebugInfo TFE_TensorDebugInfo;
+
+// A tensor on a device. Under an asynchronous executor its value may be pending, and functions that need it wait.
+typedef struct TFE_TensorHandle TFE_TensorHandle;
+
+// An `ApiDef` for each op of a list.
+typedef struct TF_ApiDefMap TF_ApiDefMap;
+
+typedef struct TF_DeprecatedSession TF_DeprecatedSession;
+
 // The names and types of some devices.
 typedef struct TF_DeviceList TF_DeviceList;
+
+// Operations and the edges between them. It may be used from several threads, and lives on while a session uses it.
+typedef struct TF_Graph TF_Graph;
+
+// How to import a `GraphDef`. A mistake in setting an option is reported by the import.
+typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
+
+// What an import was asked to return. It owns the arrays that it gives out.
+typedef struct TF_ImportGraphDefResults TF_ImportGraphDefResults;
+
+// A node of a graph, which owns it.
+typedef struct TF_Operation TF_Operation;
+
+// An operation that is not in its graph yet. A mistake in describing it is reported by `TF_FinishOperation`.
+typedef struct TF_OperationDescription TF_OperationDescription;
+
+// Runs a graph, and holds the values of its variables. It may be run from several threads at once.
+typedef struct TF_Session TF_Session;
+
+typedef struct TF_SessionOptions TF_SessionOptions;
 
 // A dense, row-major array in the host's memory.
 typedef struct TF_Tensor TF_Tensor;
@@ -27,6 +77,50 @@ typedef struct TF_Buffer {
   size_t length;
   void (*data_deallocator)(void *data, size_t length);
 } TF_Buffer;
+
+// Names a callback among those of one manager.
+typedef int64_t TFE_CancellationToken;
+
+typedef struct TFE_CancelCallback {
+  void (*callback)(void *context);
+  void *context;
+} TFE_CancelCallback;
+
+// An unknown rank has `num_dims` -1 and null `dims`; an unknown size is -1; an unknown type is 0.
+typedef struct TF_ShapeAndType {
+  int num_dims;
+  int64_t *dims;
+  TF_DataType dtype;
+} TF_ShapeAndType;
+
+typedef struct TF_ShapeAndTypeList {
+  int num_items;
+  struct TF_ShapeAndType *items;
+} TF_ShapeAndTypeList;
+
+// One output of an operation.
+typedef struct TF_Output {
+  struct TF_Operation *oper;
+  int index;
+} TF_Output;
+#define TF_Output_NONE (TF_Output){ .oper = (null_mut){  }, .index = -1 }
+
+// One input of an operation.
+typedef struct TF_Input {
+  struct TF_Operation *oper;
+  int index;
+} TF_Input;
+
+// Describes an attribute's value, so that the caller can make room for it.
+typedef struct TF_AttrMetadata {
+  unsigned char is_list;
+  // -1 for a single value.
+  int64_t list_size;
+  // Of the value, or of the list's items.
+  TF_AttrType type;
+  // The bytes of all strings, or the dimensions of all shapes. Otherwise, and for an unknown rank, -1.
+  int64_t total_size;
+} TF_AttrMetadata;
 
 // Called with each payload of a status.
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
@@ -61,6 +155,1222 @@ TF_CAPI_EXPORT int64_t TF_DeviceListMemoryBytes(const struct TF_DeviceList *list
 
 // A number, never 0, that tells this device from others of the same name.
 TF_CAPI_EXPORT uint64_t TF_DeviceListIncarnation(const struct TF_DeviceList *list, int index, TF_Status *status);
+
+TF_CAPI_EXPORT void TFE_OpSetAttrString(struct TFE_Op *op, const char *attr_name, const void *value, size_t length);
+
+TF_CAPI_EXPORT void TFE_OpSetAttrInt(struct TFE_Op *op, const char *attr_name, int64_t value);
+
+TF_CAPI_EXPORT void TFE_OpSetAttrFloat(struct TFE_Op *op, const char *attr_name, float value);
+
+TF_CAPI_EXPORT void TFE_OpSetAttrBool(struct TFE_Op *op, const char *attr_name, unsigned char value);
+
+TF_CAPI_EXPORT void TFE_OpSetAttrType(struct TFE_Op *op, const char *attr_name, TF_DataType value);
+
+// A negative `num_dims` is an unknown rank, and a size of -1 is unknown.
+TF_CAPI_EXPORT
+void TFE_OpSetAttrShape(struct TFE_Op *op,
+                        const char *attr_name,
+                        const int64_t *dims,
+                        int num_dims,
+                        TF_Status *status);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrTensor(struct TFE_Op *op,
+                         const char *attr_name,
+                         struct TF_Tensor *tensor,
+                         TF_Status *status);
+
+// Refers to the function that `value` calls, with the attributes of `value`.
+TF_CAPI_EXPORT void TFE_OpSetAttrFunction(struct TFE_Op *op, const char *attr_name, const struct TFE_Op *value);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrFunctionName(struct TFE_Op *op,
+                               const char *attr_name,
+                               const char *data,
+                               size_t length);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrStringList(struct TFE_Op *op,
+                             const char *attr_name,
+                             const void *const *values,
+                             const size_t *lengths,
+                             int num_values);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrIntList(struct TFE_Op *op,
+                          const char *attr_name,
+                          const int64_t *values,
+                          int num_values);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrFloatList(struct TFE_Op *op,
+                            const char *attr_name,
+                            const float *values,
+                            int num_values);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrBoolList(struct TFE_Op *op,
+                           const char *attr_name,
+                           const unsigned char *values,
+                           int num_values);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrTypeList(struct TFE_Op *op,
+                           const char *attr_name,
+                           const TF_DataType *values,
+                           int num_values);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrShapeList(struct TFE_Op *op,
+                            const char *attr_name,
+                            const int64_t **dims,
+                            const int *num_dims,
+                            int num_values,
+                            TF_Status *status);
+
+TF_CAPI_EXPORT
+void TFE_OpSetAttrFunctionList(struct TFE_Op *op,
+                               const char *attr_name,
+                               const struct TFE_Op **values,
+                               int num_values);
+
+// Takes a serialised AttrValue. The op is changed, despite the `const` that upstream gives it.
+TF_CAPI_EXPORT
+void TFE_OpSetAttrValueProto(const struct TFE_Op *op,
+                             const char *attr_name,
+                             const void *proto,
+                             size_t proto_len,
+                             TF_Status *status);
+
+// The type that the op's signature gives an attribute.
+TF_CAPI_EXPORT
+TF_AttrType TFE_OpGetAttrType(struct TFE_Op *op,
+                              const char *attr_name,
+                              unsigned char *is_list,
+                              TF_Status *status);
+
+// `TFE_OpGetAttrType` without an op.
+TF_CAPI_EXPORT
+TF_AttrType TFE_OpNameGetAttrType(struct TFE_Context *context,
+                                  const char *op_or_function_name,
+                                  const char *attr_name,
+                                  unsigned char *is_list,
+                                  TF_Status *status);
+
+// The op's attributes, which live as long as it does.
+TF_CAPI_EXPORT const struct TFE_OpAttrs *TFE_OpGetAttrs(const struct TFE_Op *op);
+
+// Sets those of `attrs` that the op has no value for.
+TF_CAPI_EXPORT void TFE_OpAddAttrs(struct TFE_Op *op, const struct TFE_OpAttrs *attrs);
+
+// Fills `buf` with a serialised NameAttrList: the op's name and its attributes, defaults included.
+TF_CAPI_EXPORT void TFE_OpAttrsSerialize(const struct TFE_OpAttrs *attrs, struct TF_Buffer *buf, TF_Status *status);
+
+TF_CAPI_EXPORT struct TFE_CancellationManager *TFE_NewCancellationManager(void);
+
+// Callbacks that are still registered run first.
+TF_CAPI_EXPORT void TFE_DeleteCancellationManager(struct TFE_CancellationManager *manager);
+
+// Stops the manager's ops, and runs its callbacks on the calling thread.
+TF_CAPI_EXPORT void TFE_CancellationManagerStartCancel(struct TFE_CancellationManager *manager);
+
+// Whether the callbacks are running.
+TF_CAPI_EXPORT bool TFE_CancellationManagerIsCancelling(struct TFE_CancellationManager *manager);
+
+// Whether cancellation is complete.
+TF_CAPI_EXPORT bool TFE_CancellationManagerIsCancelled(struct TFE_CancellationManager *manager);
+
+// A token that no other call has returned.
+TF_CAPI_EXPORT TFE_CancellationToken TFE_CancellationManagerGetToken(struct TFE_CancellationManager *manager);
+
+// False, and the callback never runs, if cancellation has started.
+TF_CAPI_EXPORT
+bool TFE_CancellationManagerRegisterCallback(struct TFE_CancellationManager *manager,
+                                             TFE_CancellationToken token,
+                                             const struct TFE_CancelCallback *callback,
+                                             const char *_callback_name);
+
+// False if cancellation has started. It then waits for the callbacks, unless it is called from one.
+TF_CAPI_EXPORT
+bool TFE_CancellationManagerDeregisterCallback(struct TFE_CancellationManager *manager,
+                                               TFE_CancellationToken token);
+
+// False if cancellation has started. It never waits.
+TF_CAPI_EXPORT
+bool TFE_CancellationManagerTryDeregisterCallback(struct TFE_CancellationManager *manager,
+                                                  TFE_CancellationToken token);
+
+// Once the manager cancels, the op ends with `TF_CANCELLED` at its next function call, loop iteration or wait.
+TF_CAPI_EXPORT
+void TFE_OpSetCancellationManager(struct TFE_Op *op,
+                                  struct TFE_CancellationManager *manager,
+                                  TF_Status *status);
+
+TF_CAPI_EXPORT struct TFE_ContextOptions *TFE_NewContextOptions(void);
+
+TF_CAPI_EXPORT void TFE_DeleteContextOptions(struct TFE_ContextOptions *options);
+
+// Takes a serialised ConfigProto, for its `device_count`, `intra_op_parallelism_threads`, `allow_soft_placement` and
+// `log_device_placement`.
+TF_CAPI_EXPORT
+void TFE_ContextOptionsSetConfig(struct TFE_ContextOptions *options,
+                                 const void *proto,
+                                 size_t proto_len,
+                                 TF_Status *status);
+
+// Makes the context's own executor asynchronous.
+TF_CAPI_EXPORT void TFE_ContextOptionsSetAsync(struct TFE_ContextOptions *options, unsigned char enable);
+
+TF_CAPI_EXPORT
+void TFE_ContextOptionsSetDevicePlacementPolicy(struct TFE_ContextOptions *options,
+                                                TFE_ContextDevicePlacementPolicy policy);
+
+// Asking for the TFRT runtime makes `TFE_NewContext` fail, as it does in TensorFlow.
+TF_CAPI_EXPORT void TFE_ContextOptionsSetTfrt(struct TFE_ContextOptions *options, bool use_tfrt);
+
+TF_CAPI_EXPORT struct TFE_Context *TFE_NewContext(const struct TFE_ContextOptions *options, TF_Status *status);
+
+// Waits for pending ops. Handles and tensors stay usable; the context's ops may only be deleted.
+TF_CAPI_EXPORT void TFE_DeleteContext(struct TFE_Context *context);
+
+// The physical devices. Release the list with `TF_DeleteDeviceList`.
+TF_CAPI_EXPORT struct TF_DeviceList *TFE_ContextListDevices(struct TFE_Context *context, TF_Status *status);
+
+// Adds CPU devices up to number `num_cpus - 1` to the task `prefix`, which is this process if empty.
+TF_CAPI_EXPORT
+void TFE_SetLogicalCpuDevices(struct TFE_Context *context,
+                              int num_cpus,
+                              const char *prefix,
+                              TF_Status *status);
+
+// Fills `buf`, which may be uninitialised, with the job, replica and task of the host.
+TF_CAPI_EXPORT void TFE_HostAddressSpace(struct TFE_Context *_context, struct TF_Buffer *buf);
+
+// Drops the built kernels, which also restarts the sequences of seeded random ops.
+TF_CAPI_EXPORT void TFE_ContextClearCaches(struct TFE_Context *context);
+
+// Overrides the context's policy for the calling thread. A number that names no policy is ignored.
+TF_CAPI_EXPORT
+void TFE_ContextSetThreadLocalDevicePlacementPolicy(struct TFE_Context *context,
+                                                    TFE_ContextDevicePlacementPolicy policy);
+
+// The policy that applies to the calling thread.
+TF_CAPI_EXPORT TFE_ContextDevicePlacementPolicy TFE_ContextGetDevicePlacementPolicy(struct TFE_Context *context);
+
+// With soft placement, an op that asks for an absent device runs on another instead of failing.
+TF_CAPI_EXPORT
+void TFE_ContextSetSoftDevicePlacement(struct TFE_Context *context,
+                                       unsigned char enable,
+                                       TF_Status *status);
+
+// Prints the device of each op to standard error.
+TF_CAPI_EXPORT
+void TFE_ContextSetLogDevicePlacement(struct TFE_Context *context,
+                                      unsigned char enable,
+                                      TF_Status *status);
+
+// Starts recording the time of each op and step, for `TFE_ContextExportRunMetadata`.
+TF_CAPI_EXPORT void TFE_ContextEnableRunMetadata(struct TFE_Context *context);
+
+TF_CAPI_EXPORT void TFE_ContextDisableRunMetadata(struct TFE_Context *context);
+
+// The same switch as `TFE_ContextEnableRunMetadata`, as in TensorFlow.
+TF_CAPI_EXPORT void TFE_ContextEnableGraphCollection(struct TFE_Context *context);
+
+TF_CAPI_EXPORT void TFE_ContextDisableGraphCollection(struct TFE_Context *context);
+
+// Waits for the calling thread's ops, then moves what has been recorded into `buf` as a serialised RunMetadata.
+TF_CAPI_EXPORT void TFE_ContextExportRunMetadata(struct TFE_Context *context, struct TF_Buffer *buf, TF_Status *status);
+
+// Starts a step, which run metadata reports as `_Step`. Steps nest.
+TF_CAPI_EXPORT void TFE_ContextStartStep(struct TFE_Context *context);
+
+TF_CAPI_EXPORT void TFE_ContextEndStep(struct TFE_Context *context);
+
+// With a positive `in_flight_nodes_limit`, issuing an op waits while that many are unfinished.
+// `enable_streaming_enqueue` concerns only remote devices.
+TF_CAPI_EXPORT
+struct TFE_Executor *TFE_NewExecutor(bool is_async,
+                                     bool enable_streaming_enqueue,
+                                     int in_flight_nodes_limit);
+
+// The executor itself lives until no context uses it either, and then finishes its ops.
+TF_CAPI_EXPORT void TFE_DeleteExecutor(struct TFE_Executor *executor);
+
+TF_CAPI_EXPORT bool TFE_ExecutorIsAsync(struct TFE_Executor *executor);
+
+// Waits until no op is left, and reports the first that failed.
+TF_CAPI_EXPORT void TFE_ExecutorWaitForAllPendingNodes(struct TFE_Executor *executor, TF_Status *status);
+
+// Lets ops run again after a failure. Handles that failed stay so.
+TF_CAPI_EXPORT void TFE_ExecutorClearError(struct TFE_Executor *executor);
+
+// Chooses the executor of the ops that the calling thread issues.
+TF_CAPI_EXPORT void TFE_ContextSetExecutorForThread(struct TFE_Context *context, struct TFE_Executor *executor);
+
+// The calling thread's executor. Release the result with `TFE_DeleteExecutor`.
+TF_CAPI_EXPORT struct TFE_Executor *TFE_ContextGetExecutorForThread(struct TFE_Context *context);
+
+// Waits for the executors of all threads, and reports and clears their first failure.
+TF_CAPI_EXPORT void TFE_ContextAsyncWait(struct TFE_Context *context, TF_Status *status);
+
+// A handle on the host that shares the tensor's memory.
+TF_CAPI_EXPORT struct TFE_TensorHandle *TFE_NewTensorHandle(const struct TF_Tensor *tensor, TF_Status *status);
+
+// The same as `TFE_NewTensorHandle`: a handle on the host belongs to no context.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_NewTensorHandleFromTensor(struct TFE_Context *_context,
+                                                       struct TF_Tensor *tensor,
+                                                       TF_Status *status);
+
+// A scalar on the host, copied from `data`.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_NewTensorHandleFromScalar(TF_DataType dtype,
+                                                       void *data,
+                                                       size_t len,
+                                                       TF_Status *status);
+
+// A handle over memory of the named device, without a copy if it is aligned for its type. `deallocator` runs once:
+// when nothing uses the memory any more, or before a failed call returns.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_NewTensorHandleFromDeviceMemory(struct TFE_Context *context,
+                                                             const char *device_name,
+                                                             TF_DataType dtype,
+                                                             const int64_t *dims,
+                                                             int num_dims,
+                                                             void *data,
+                                                             size_t len,
+                                                             void (*deallocator)(void *data, size_t len, void *arg),
+                                                             void *deallocator_arg,
+                                                             TF_Status *status);
+
+// A tensor on the host for the caller to fill, as `TF_AllocateTensor` makes.
+TF_CAPI_EXPORT
+struct TF_Tensor *TFE_AllocateHostTensor(struct TFE_Context *_context,
+                                         TF_DataType dtype,
+                                         const int64_t *dims,
+                                         int num_dims,
+                                         TF_Status *status);
+
+// Joins handles of one type and shape, on different devices. An op, or a node of a function, takes the part that is on
+// its device. If a part is on a custom device, that device does the packing.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_CreatePackedTensorHandle(struct TFE_Context *context,
+                                                      struct TFE_TensorHandle **handles,
+                                                      int *num_handles,
+                                                      TF_Status *status);
+
+TF_CAPI_EXPORT void TFE_DeleteTensorHandle(struct TFE_TensorHandle *handle);
+
+// Another reference to the same value, to be deleted separately.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_TensorHandleCopySharingTensor(struct TFE_TensorHandle *handle,
+                                                           TF_Status *status);
+
+// A handle on the named device, such as "CPU:1". CPU devices share the memory.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_TensorHandleCopyToDevice(struct TFE_TensorHandle *handle,
+                                                      struct TFE_Context *context,
+                                                      const char *device_name,
+                                                      TF_Status *status);
+
+// The value on the host. It shares the handle's memory, unless that belongs to a variable or a constant.
+TF_CAPI_EXPORT struct TF_Tensor *TFE_TensorHandleResolve(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// Reports the error of the op that makes the handle, if it has failed. Does not wait.
+TF_CAPI_EXPORT void TFE_TensorHandleGetStatus(struct TFE_TensorHandle *handle, TF_Status *status);
+
+TF_CAPI_EXPORT TF_DataType TFE_TensorHandleDataType(struct TFE_TensorHandle *handle);
+
+TF_CAPI_EXPORT int TFE_TensorHandleNumDims(struct TFE_TensorHandle *handle, TF_Status *status);
+
+TF_CAPI_EXPORT int64_t TFE_TensorHandleDim(struct TFE_TensorHandle *handle, int dim_index, TF_Status *status);
+
+TF_CAPI_EXPORT int64_t TFE_TensorHandleNumElements(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// The full name of the device whose op made the handle. The text is never freed.
+TF_CAPI_EXPORT const char *TFE_TensorHandleDeviceName(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// The full name of the device whose memory holds the value. For CPU and custom devices, it is the handle's device.
+TF_CAPI_EXPORT const char *TFE_TensorHandleBackingDeviceName(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// The type of the handle's device, such as "CPU".
+TF_CAPI_EXPORT const char *TFE_TensorHandleDeviceType(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// The number of the handle's device among those of its type.
+TF_CAPI_EXPORT int TFE_TensorHandleDeviceID(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// The address of the value in its device's memory, valid while the handle lives. On a custom device, it is the `data`
+// that the handle was made with.
+TF_CAPI_EXPORT void *TFE_TensorHandleDevicePointer(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// The number of bytes at `TFE_TensorHandleDevicePointer`, for a handle on a physical device.
+TF_CAPI_EXPORT size_t TFE_TensorHandleDeviceMemorySize(struct TFE_TensorHandle *handle, TF_Status *status);
+
+TF_CAPI_EXPORT
+struct TFE_TensorDebugInfo *TFE_TensorHandleTensorDebugInfo(struct TFE_TensorHandle *handle,
+                                                            TF_Status *status);
+
+TF_CAPI_EXPORT void TFE_DeleteTensorDebugInfo(struct TFE_TensorDebugInfo *info);
+
+TF_CAPI_EXPORT int TFE_TensorDebugInfoOnDeviceNumDims(struct TFE_TensorDebugInfo *info);
+
+TF_CAPI_EXPORT int64_t TFE_TensorDebugInfoOnDeviceDim(struct TFE_TensorDebugInfo *info, int dim_index);
+
+// An op of this type, or a call of the context's function of this name.
+TF_CAPI_EXPORT
+struct TFE_Op *TFE_NewOp(struct TFE_Context *context,
+                         const char *op_or_function_name,
+                         TF_Status *status);
+
+TF_CAPI_EXPORT void TFE_DeleteOp(struct TFE_Op *op);
+
+// Makes `op` a new op of the same context. `device_name` may be null.
+TF_CAPI_EXPORT
+void TFE_OpReset(struct TFE_Op *op,
+                 const char *op_or_function_name,
+                 const char *device_name,
+                 TF_Status *status);
+
+// Asks for a device by a full or partial name, such as "/device:CPU:1". An empty name withdraws the request.
+TF_CAPI_EXPORT void TFE_OpSetDevice(struct TFE_Op *op, const char *device_name, TF_Status *status);
+
+// Adds the next input, and infers its type attribute. The op keeps the handle alive.
+TF_CAPI_EXPORT void TFE_OpAddInput(struct TFE_Op *op, struct TFE_TensorHandle *input, TF_Status *status);
+
+// Adds the next input, which is a list, and infers its length and type attributes.
+TF_CAPI_EXPORT
+void TFE_OpAddInputList(struct TFE_Op *op,
+                        struct TFE_TensorHandle **inputs,
+                        int num_inputs,
+                        TF_Status *status);
+
+// Runs the op. `*num_retvals` gives the room in `retvals`, and becomes the number of handles stored there, which the
+// caller deletes. The op then has no inputs, and may be given new ones.
+TF_CAPI_EXPORT
+void TFE_Execute(struct TFE_Op *op,
+                 struct TFE_TensorHandle **retvals,
+                 int *num_retvals,
+                 TF_Status *status);
+
+// The op's type or function, valid until the op is reset or deleted.
+TF_CAPI_EXPORT const char *TFE_OpGetName(const struct TFE_Op *op, TF_Status *status);
+
+// The device that was asked for, or "". It is valid until the device is set again.
+TF_CAPI_EXPORT const char *TFE_OpGetDevice(const struct TFE_Op *op, TF_Status *status);
+
+TF_CAPI_EXPORT struct TFE_Context *TFE_OpGetContext(const struct TFE_Op *op, TF_Status *status);
+
+// The number of input tensors, counting each item of a list.
+TF_CAPI_EXPORT int TFE_OpGetFlatInputCount(const struct TFE_Op *op, TF_Status *status);
+
+// One input tensor. The handle still belongs to the op.
+TF_CAPI_EXPORT struct TFE_TensorHandle *TFE_OpGetFlatInput(const struct TFE_Op *op, int index, TF_Status *status);
+
+// The number of tensors in the named input argument, or -1 while the attributes that decide it are not set.
+TF_CAPI_EXPORT int TFE_OpGetInputLength(struct TFE_Op *op, const char *input_name, TF_Status *status);
+
+// The number of tensors in the named output argument, or -1 while the attributes that decide it are not set.
+TF_CAPI_EXPORT int TFE_OpGetOutputLength(struct TFE_Op *op, const char *output_name, TF_Status *status);
+
+// A list of scalars of unknown type.
+TF_CAPI_EXPORT struct TF_ShapeAndTypeList *TF_NewShapeAndTypeList(int num_shapes);
+
+TF_CAPI_EXPORT
+void TF_ShapeAndTypeListSetShape(struct TF_ShapeAndTypeList *list,
+                                 int index,
+                                 const int64_t *dims,
+                                 int num_dims);
+
+TF_CAPI_EXPORT void TF_ShapeAndTypeListSetUnknownShape(struct TF_ShapeAndTypeList *list, int index);
+
+TF_CAPI_EXPORT void TF_ShapeAndTypeListSetDtype(struct TF_ShapeAndTypeList *list, int index, TF_DataType dtype);
+
+TF_CAPI_EXPORT void TF_DeleteShapeAndTypeList(struct TF_ShapeAndTypeList *list);
+
+// Deletes an array that `TFE_InferShapes` returned, and its lists.
+TF_CAPI_EXPORT void TF_DeleteShapeAndTypeListArray(struct TF_ShapeAndTypeList **lists, int num_items);
+
+// Infers the shapes of the op's outputs without running it. The op needs neither inputs nor type attributes.
+//
+// These may be null, and otherwise have an entry for each input, which may be null too: `input_tensors`, its value;
+// `input_tensor_as_shapes`, the shape that its elements spell; `input_resource_shapes_and_types`, what a resource holds.
+// `output_resource_shapes_and_types`, if not null, receives a list for each output.
+TF_CAPI_EXPORT
+void TFE_InferShapes(struct TFE_Op *op,
+                     struct TF_ShapeAndTypeList *input_shapes,
+                     struct TF_Tensor **input_tensors,
+                     struct TF_ShapeAndTypeList *input_tensor_as_shapes,
+                     struct TF_ShapeAndTypeList **input_resource_shapes_and_types,
+                     struct TF_ShapeAndTypeList **output_shapes,
+                     struct TF_ShapeAndTypeList ***output_resource_shapes_and_types,
+                     TF_Status *status);
+
+TF_CAPI_EXPORT struct TF_Graph *TF_NewGraph(void);
+
+// The graph and its operations stay valid until every session on it is deleted too.
+TF_CAPI_EXPORT void TF_DeleteGraph(struct TF_Graph *graph);
+
+// Null if there is no such operation.
+TF_CAPI_EXPORT struct TF_Operation *TF_GraphOperationByName(struct TF_Graph *graph, const char *oper_name);
+
+// Visits the operations in the order of their creation. `*pos` starts at 0; null marks the end.
+TF_CAPI_EXPORT struct TF_Operation *TF_GraphNextOperation(struct TF_Graph *graph, size_t *pos);
+
+// Writes a serialised `GraphDef`.
+TF_CAPI_EXPORT void TF_GraphToGraphDef(struct TF_Graph *graph, struct TF_Buffer *output_graph_def, TF_Status *status);
+
+// Writes a serialised `VersionDef`.
+TF_CAPI_EXPORT void TF_GraphVersions(struct TF_Graph *graph, struct TF_Buffer *output_version_def, TF_Status *status);
+
+// Writes the serialised `OpDef` of an op, or of a function of the graph.
+TF_CAPI_EXPORT
+void TF_GraphGetOpDef(struct TF_Graph *graph,
+                      const char *op_name,
+                      struct TF_Buffer *output_op_def,
+                      TF_Status *status);
+
+// The graph as text, which the caller releases with `free`.
+TF_CAPI_EXPORT const char *TF_GraphDebugString(struct TF_Graph *graph, size_t *len);
+
+// Starts an operation whose type is an op, or a function of the graph. `TF_FinishOperation` releases the result.
+TF_CAPI_EXPORT
+struct TF_OperationDescription *TF_NewOperation(struct TF_Graph *graph,
+                                                const char *op_type,
+                                                const char *oper_name);
+
+// The same as `TF_NewOperation`.
+TF_CAPI_EXPORT
+struct TF_OperationDescription *TF_NewOperationLocked(struct TF_Graph *graph,
+                                                      const char *op_type,
+                                                      const char *oper_name);
+
+TF_CAPI_EXPORT void TF_SetDevice(struct TF_OperationDescription *desc, const char *device);
+
+// Passes the op's next argument, which takes one tensor.
+TF_CAPI_EXPORT void TF_AddInput(struct TF_OperationDescription *desc, struct TF_Output input);
+
+// Passes the op's next argument, which takes a list.
+TF_CAPI_EXPORT
+void TF_AddInputList(struct TF_OperationDescription *desc,
+                     const struct TF_Output *inputs,
+                     int num_inputs);
+
+// Makes the operation run after `input`.
+TF_CAPI_EXPORT void TF_AddControlInput(struct TF_OperationDescription *desc, struct TF_Operation *input);
+
+// Asks for the same device as `op`, by adding to the attribute `_class`.
+TF_CAPI_EXPORT void TF_ColocateWith(struct TF_OperationDescription *desc, struct TF_Operation *op);
+
+// Checks the operation, infers its shapes and adds it to the graph. On failure the graph is unchanged and the result is
+// null. Either way, `desc` is released.
+TF_CAPI_EXPORT struct TF_Operation *TF_FinishOperation(struct TF_OperationDescription *desc, TF_Status *status);
+
+// The same as `TF_FinishOperation`.
+TF_CAPI_EXPORT struct TF_Operation *TF_FinishOperationLocked(struct TF_OperationDescription *desc, TF_Status *status);
+
+// Feeds `dst` from `new_src` instead, whose type and shape must suit it.
+TF_CAPI_EXPORT
+void TF_UpdateEdge(struct TF_Graph *graph,
+                   struct TF_Output new_src,
+                   struct TF_Input dst,
+                   TF_Status *status);
+
+// Makes `op` run after `input`, unless that would close a cycle.
+TF_CAPI_EXPORT
+void TF_AddOperationControlInput(struct TF_Graph *graph,
+                                 struct TF_Operation *op,
+                                 struct TF_Operation *input);
+
+TF_CAPI_EXPORT void TF_RemoveAllControlInputs(struct TF_Graph *graph, struct TF_Operation *op);
+
+// Takes a serialised `AttrValue`, which must not change the types of the operation's inputs or outputs.
+TF_CAPI_EXPORT
+void TF_SetAttr(struct TF_Graph *graph,
+                struct TF_Operation *op,
+                const char *attr_name,
+                struct TF_Buffer *attr_value_proto,
+                TF_Status *status);
+
+// An attribute that the op declares returns to its default, and must have one.
+TF_CAPI_EXPORT
+void TF_ClearAttr(struct TF_Graph *graph,
+                  struct TF_Operation *op,
+                  const char *attr_name,
+                  TF_Status *status);
+
+// Takes a serialised `FullTypeDef`, which is kept for export.
+TF_CAPI_EXPORT
+void TF_SetFullType(struct TF_Graph *graph,
+                    struct TF_Operation *op,
+                    const struct TF_Buffer *full_type_proto);
+
+TF_CAPI_EXPORT void TF_SetRequestedDevice(struct TF_Graph *graph, struct TF_Operation *op, const char *device);
+
+// Gives the `While` operation `dst` one more input and output.
+TF_CAPI_EXPORT
+void TF_AddWhileInputHack(struct TF_Graph *graph,
+                          struct TF_Output new_src,
+                          struct TF_Operation *dst,
+                          TF_Status *status);
+
+TF_CAPI_EXPORT
+struct TF_AttrMetadata TF_OperationGetAttrMetadata(struct TF_Operation *oper,
+                                                   const char *attr_name,
+                                                   TF_Status *status);
+
+// Copies up to `max_length` bytes, with no terminating zero.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrString(struct TF_Operation *oper,
+                               const char *attr_name,
+                               void *value,
+                               size_t max_length,
+                               TF_Status *status);
+
+// Copies up to `max_values` strings into `storage`, and points `values` at them.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrStringList(struct TF_Operation *oper,
+                                   const char *attr_name,
+                                   void **values,
+                                   size_t *lengths,
+                                   int max_values,
+                                   void *storage,
+                                   size_t storage_size,
+                                   TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrInt(struct TF_Operation *oper,
+                            const char *attr_name,
+                            int64_t *value,
+                            TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrIntList(struct TF_Operation *oper,
+                                const char *attr_name,
+                                int64_t *values,
+                                int max_values,
+                                TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrFloat(struct TF_Operation *oper,
+                              const char *attr_name,
+                              float *value,
+                              TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrFloatList(struct TF_Operation *oper,
+                                  const char *attr_name,
+                                  float *values,
+                                  int max_values,
+                                  TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrBool(struct TF_Operation *oper,
+                             const char *attr_name,
+                             unsigned char *value,
+                             TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrBoolList(struct TF_Operation *oper,
+                                 const char *attr_name,
+                                 unsigned char *values,
+                                 int max_values,
+                                 TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrType(struct TF_Operation *oper,
+                             const char *attr_name,
+                             TF_DataType *value,
+                             TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OperationGetAttrTypeList(struct TF_Operation *oper,
+                                 const char *attr_name,
+                                 TF_DataType *values,
+                                 int max_values,
+                                 TF_Status *status);
+
+// Writes up to `num_dims` sizes, with -1 for an unknown one.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrShape(struct TF_Operation *oper,
+                              const char *attr_name,
+                              int64_t *value,
+                              int num_dims,
+                              TF_Status *status);
+
+// Copies up to `num_shapes` shapes into `storage`, and points `dims` at them. An unknown rank is -1.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrShapeList(struct TF_Operation *oper,
+                                  const char *attr_name,
+                                  int64_t **dims,
+                                  int *num_dims,
+                                  int num_shapes,
+                                  int64_t *storage,
+                                  int storage_size,
+                                  TF_Status *status);
+
+// Writes a serialised `TensorShapeProto`.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrTensorShapeProto(struct TF_Operation *oper,
+                                         const char *attr_name,
+                                         struct TF_Buffer *value,
+                                         TF_Status *status);
+
+// Writes up to `max_values` new buffers, which the caller deletes.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrTensorShapeProtoList(struct TF_Operation *oper,
+                                             const char *attr_name,
+                                             struct TF_Buffer **values,
+                                             int max_values,
+                                             TF_Status *status);
+
+// Writes a new tensor, which the caller deletes.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrTensor(struct TF_Operation *oper,
+                               const char *attr_name,
+                               struct TF_Tensor **value,
+                               TF_Status *status);
+
+// Writes up to `max_values` new tensors, which the caller deletes.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrTensorList(struct TF_Operation *oper,
+                                   const char *attr_name,
+                                   struct TF_Tensor **values,
+                                   int max_values,
+                                   TF_Status *status);
+
+// Writes a serialised `AttrValue`.
+TF_CAPI_EXPORT
+void TF_OperationGetAttrValueProto(struct TF_Operation *oper,
+                                   const char *attr_name,
+                                   struct TF_Buffer *output_attr_value,
+                                   TF_Status *status);
+
+TF_CAPI_EXPORT int TF_OperationGetNumAttrs(struct TF_Operation *oper);
+
+// -1 if there is no such attribute.
+TF_CAPI_EXPORT int TF_OperationGetAttrNameLength(struct TF_Operation *oper, int i);
+
+// Copies the name of attribute `i`, with no terminating zero.
+TF_CAPI_EXPORT void TF_OperationGetAttrName(struct TF_Operation *oper, int i, char *output, TF_Status *status);
+
+TF_CAPI_EXPORT struct TF_ImportGraphDefOptions *TF_NewImportGraphDefOptions(void);
+
+TF_CAPI_EXPORT void TF_DeleteImportGraphDefOptions(struct TF_ImportGraphDefOptions *opts);
+
+// Imported operations are named `prefix/name`.
+TF_CAPI_EXPORT void TF_ImportGraphDefOptionsSetPrefix(struct TF_ImportGraphDefOptions *opts, const char *prefix);
+
+// For operations that name no device.
+TF_CAPI_EXPORT void TF_ImportGraphDefOptionsSetDefaultDevice(struct TF_ImportGraphDefOptions *opts, const char *device);
+
+// A name that is taken gains a suffix, instead of failing the import.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsSetUniquifyNames(struct TF_ImportGraphDefOptions *opts,
+                                              unsigned char uniquify_names);
+
+// A prefix that is taken gains a suffix.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsSetUniquifyPrefix(struct TF_ImportGraphDefOptions *opts,
+                                               unsigned char uniquify_prefix);
+
+// Whether colocation with a node that the `GraphDef` lacks is an error, as it is by default.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsSetValidateColocationConstraints(struct TF_ImportGraphDefOptions *opts,
+                                                              unsigned char enable);
+
+// Imported inputs that name `src_name:src_index` take the existing tensor `dst` instead.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsAddInputMapping(struct TF_ImportGraphDefOptions *opts,
+                                             const char *src_name,
+                                             int src_index,
+                                             struct TF_Output dst);
+
+// Imported operations that run after `src_name` run after the existing `dst` instead.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsRemapControlDependency(struct TF_ImportGraphDefOptions *opts,
+                                                    const char *src_name,
+                                                    struct TF_Operation *dst);
+
+// Every imported operation runs after `oper`.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsAddControlDependency(struct TF_ImportGraphDefOptions *opts,
+                                                  struct TF_Operation *oper);
+
+// Asks for an output, by its name in the `GraphDef`. If it is mapped, what it maps to is returned.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsAddReturnOutput(struct TF_ImportGraphDefOptions *opts,
+                                             const char *oper_name,
+                                             int index);
+
+// Asks for an operation, by its name in the `GraphDef`.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefOptionsAddReturnOperation(struct TF_ImportGraphDefOptions *opts,
+                                                const char *oper_name);
+
+TF_CAPI_EXPORT int TF_ImportGraphDefOptionsNumReturnOutputs(const struct TF_ImportGraphDefOptions *opts);
+
+TF_CAPI_EXPORT int TF_ImportGraphDefOptionsNumReturnOperations(const struct TF_ImportGraphDefOptions *opts);
+
+TF_CAPI_EXPORT
+void TF_ImportGraphDefResultsReturnOutputs(struct TF_ImportGraphDefResults *results,
+                                           int *num_outputs,
+                                           struct TF_Output **outputs);
+
+TF_CAPI_EXPORT
+void TF_ImportGraphDefResultsReturnOperations(struct TF_ImportGraphDefResults *results,
+                                              int *num_opers,
+                                              struct TF_Operation ***opers);
+
+// The input mappings whose source is not in the `GraphDef`.
+TF_CAPI_EXPORT
+void TF_ImportGraphDefResultsMissingUnusedInputMappings(struct TF_ImportGraphDefResults *results,
+                                                        int *num_missing_unused_input_mappings,
+                                                        const char ***src_names,
+                                                        int **src_indexes);
+
+TF_CAPI_EXPORT void TF_DeleteImportGraphDefResults(struct TF_ImportGraphDefResults *results);
+
+// Adds the operations and functions of a serialised `GraphDef`. On failure the graph is unchanged.
+TF_CAPI_EXPORT
+void TF_GraphImportGraphDef(struct TF_Graph *graph,
+                            const struct TF_Buffer *graph_def,
+                            const struct TF_ImportGraphDefOptions *options,
+                            TF_Status *status);
+
+// `TF_GraphImportGraphDef`, with what the options asked for.
+TF_CAPI_EXPORT
+struct TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResults(struct TF_Graph *graph,
+                                                                   const struct TF_Buffer *graph_def,
+                                                                   const struct TF_ImportGraphDefOptions *options,
+                                                                   TF_Status *status);
+
+// `TF_GraphImportGraphDef`, writing the outputs that the options asked for.
+TF_CAPI_EXPORT
+void TF_GraphImportGraphDefWithReturnOutputs(struct TF_Graph *graph,
+                                             const struct TF_Buffer *graph_def,
+                                             const struct TF_ImportGraphDefOptions *options,
+                                             struct TF_Output *return_outputs,
+                                             int num_return_outputs,
+                                             TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`: the buffer would hold an object of TensorFlow's C++.
+TF_CAPI_EXPORT
+struct TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResultsNoSerialization(struct TF_Graph *_graph,
+                                                                                  const struct TF_Buffer *_graph_def,
+                                                                                  const struct TF_ImportGraphDefOptions *_options,
+                                                                                  TF_Status *status);
+
+// A new buffer with the serialised `OpList` of every op, whether or not it has a kernel.
+TF_CAPI_EXPORT struct TF_Buffer *TF_GetAllOpList(void);
+
+TF_CAPI_EXPORT int TF_OpIsStateful(const char *op_type, TF_Status *status);
+
+// The name of the attribute that holds the length of a list argument.
+TF_CAPI_EXPORT const char *TF_GetNumberAttrForOpListInput(const char *op_name, int input_index, TF_Status *status);
+
+// Takes a serialised `OpList`.
+TF_CAPI_EXPORT struct TF_ApiDefMap *TF_NewApiDefMap(struct TF_Buffer *op_list_buffer, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteApiDefMap(struct TF_ApiDefMap *apimap);
+
+// Overrides entries with `ApiDefs` in the text format. It must come before any `TF_ApiDefMapGet`.
+TF_CAPI_EXPORT
+void TF_ApiDefMapPut(struct TF_ApiDefMap *api_def_map,
+                     const char *text,
+                     size_t text_len,
+                     TF_Status *status);
+
+// A new buffer with an op's serialised `ApiDef`, or null if the map has no such op.
+TF_CAPI_EXPORT
+struct TF_Buffer *TF_ApiDefMapGet(struct TF_ApiDefMap *api_def_map,
+                                  const char *name,
+                                  size_t name_len,
+                                  TF_Status *status);
+
+TF_CAPI_EXPORT const char *TF_OperationName(struct TF_Operation *oper);
+
+TF_CAPI_EXPORT const char *TF_OperationOpType(struct TF_Operation *oper);
+
+// The requested device, or "".
+TF_CAPI_EXPORT const char *TF_OperationDevice(struct TF_Operation *oper);
+
+TF_CAPI_EXPORT int TF_OperationNumOutputs(struct TF_Operation *oper);
+
+// 0 if there is no such output. A reference to a variable is 100 above the variable's type.
+TF_CAPI_EXPORT TF_DataType TF_OperationOutputType(struct TF_Output oper_out);
+
+// How many tensors an output argument has, or -1.
+TF_CAPI_EXPORT int TF_OperationOutputListLength(struct TF_Operation *oper, const char *arg_name, TF_Status *status);
+
+TF_CAPI_EXPORT int TF_OperationNumInputs(struct TF_Operation *oper);
+
+// 0 if there is no such input.
+TF_CAPI_EXPORT TF_DataType TF_OperationInputType(struct TF_Input oper_in);
+
+// How many tensors an input argument has, or -1.
+TF_CAPI_EXPORT int TF_OperationInputListLength(struct TF_Operation *oper, const char *arg_name, TF_Status *status);
+
+// What feeds an input, or `{NULL, -1}` if there is no such input.
+TF_CAPI_EXPORT struct TF_Output TF_OperationInput(struct TF_Input oper_in);
+
+// What feeds each of the first `max_inputs` inputs.
+TF_CAPI_EXPORT void TF_OperationAllInputs(struct TF_Operation *oper, struct TF_Output *inputs, int max_inputs);
+
+TF_CAPI_EXPORT int TF_OperationOutputNumConsumers(struct TF_Output oper_out);
+
+// Writes up to `max_consumers` of the inputs that take this output, and returns how many there are.
+TF_CAPI_EXPORT
+int TF_OperationOutputConsumers(struct TF_Output oper_out,
+                                struct TF_Input *consumers,
+                                int max_consumers);
+
+TF_CAPI_EXPORT int TF_OperationNumControlInputs(struct TF_Operation *oper);
+
+// Writes up to `max_control_inputs` of them, and returns how many there are.
+TF_CAPI_EXPORT
+int TF_OperationGetControlInputs(struct TF_Operation *oper,
+                                 struct TF_Operation **control_inputs,
+                                 int max_control_inputs);
+
+TF_CAPI_EXPORT int TF_OperationNumControlOutputs(struct TF_Operation *oper);
+
+// Writes up to `max_control_outputs` of the operations that wait for this one, and returns how many there are.
+TF_CAPI_EXPORT
+int TF_OperationGetControlOutputs(struct TF_Operation *oper,
+                                  struct TF_Operation **control_outputs,
+                                  int max_control_outputs);
+
+// Writes a serialised `NodeDef`.
+TF_CAPI_EXPORT
+void TF_OperationToNodeDef(struct TF_Operation *oper,
+                           struct TF_Buffer *output_node_def,
+                           TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_SetAttrString(struct TF_OperationDescription *desc,
+                      const char *attr_name,
+                      const void *value,
+                      size_t length);
+
+// Setting `_class` replaces the colocations so far.
+TF_CAPI_EXPORT
+void TF_SetAttrStringList(struct TF_OperationDescription *desc,
+                          const char *attr_name,
+                          const void *const *values,
+                          const size_t *lengths,
+                          int num_values);
+
+TF_CAPI_EXPORT void TF_SetAttrInt(struct TF_OperationDescription *desc, const char *attr_name, int64_t value);
+
+TF_CAPI_EXPORT
+void TF_SetAttrIntList(struct TF_OperationDescription *desc,
+                       const char *attr_name,
+                       const int64_t *values,
+                       int num_values);
+
+TF_CAPI_EXPORT void TF_SetAttrFloat(struct TF_OperationDescription *desc, const char *attr_name, float value);
+
+TF_CAPI_EXPORT
+void TF_SetAttrFloatList(struct TF_OperationDescription *desc,
+                         const char *attr_name,
+                         const float *values,
+                         int num_values);
+
+TF_CAPI_EXPORT void TF_SetAttrBool(struct TF_OperationDescription *desc, const char *attr_name, unsigned char value);
+
+TF_CAPI_EXPORT
+void TF_SetAttrBoolList(struct TF_OperationDescription *desc,
+                        const char *attr_name,
+                        const unsigned char *values,
+                        int num_values);
+
+TF_CAPI_EXPORT void TF_SetAttrType(struct TF_OperationDescription *desc, const char *attr_name, TF_DataType value);
+
+TF_CAPI_EXPORT
+void TF_SetAttrTypeList(struct TF_OperationDescription *desc,
+                        const char *attr_name,
+                        const TF_DataType *values,
+                        int num_values);
+
+// For the body of a function: the value is that of the function's attribute named `placeholder`.
+TF_CAPI_EXPORT
+void TF_SetAttrPlaceholder(struct TF_OperationDescription *desc,
+                           const char *attr_name,
+                           const char *placeholder);
+
+// Refers to the function whose name is the `length` bytes at `value`.
+TF_CAPI_EXPORT
+void TF_SetAttrFuncName(struct TF_OperationDescription *desc,
+                        const char *attr_name,
+                        const char *value,
+                        size_t length);
+
+// A size of -1 is unknown, and so is a `num_dims` of -1.
+TF_CAPI_EXPORT
+void TF_SetAttrShape(struct TF_OperationDescription *desc,
+                     const char *attr_name,
+                     const int64_t *dims,
+                     int num_dims);
+
+TF_CAPI_EXPORT
+void TF_SetAttrShapeList(struct TF_OperationDescription *desc,
+                         const char *attr_name,
+                         const int64_t *const *dims,
+                         const int *num_dims,
+                         int num_shapes);
+
+// Takes a serialised `TensorShapeProto`.
+TF_CAPI_EXPORT
+void TF_SetAttrTensorShapeProto(struct TF_OperationDescription *desc,
+                                const char *attr_name,
+                                const void *proto,
+                                size_t proto_len,
+                                TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_SetAttrTensorShapeProtoList(struct TF_OperationDescription *desc,
+                                    const char *attr_name,
+                                    const void *const *protos,
+                                    const size_t *proto_lens,
+                                    int num_shapes,
+                                    TF_Status *status);
+
+// Copies the tensor.
+TF_CAPI_EXPORT
+void TF_SetAttrTensor(struct TF_OperationDescription *desc,
+                      const char *attr_name,
+                      struct TF_Tensor *value,
+                      TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_SetAttrTensorList(struct TF_OperationDescription *desc,
+                          const char *attr_name,
+                          struct TF_Tensor *const *values,
+                          int num_values,
+                          TF_Status *status);
+
+// Takes a serialised `AttrValue`.
+TF_CAPI_EXPORT
+void TF_SetAttrValueProto(struct TF_OperationDescription *desc,
+                          const char *attr_name,
+                          const void *proto,
+                          size_t proto_len,
+                          TF_Status *status);
+
+// Adds to what is known of a shape, with which it must agree. A size of -1 is unknown, and so is a `num_dims` of -1.
+TF_CAPI_EXPORT
+void TF_GraphSetTensorShape(struct TF_Graph *graph,
+                            struct TF_Output output,
+                            const int64_t *dims,
+                            int num_dims,
+                            TF_Status *status);
+
+// -1 if the rank is unknown.
+TF_CAPI_EXPORT int TF_GraphGetTensorNumDims(struct TF_Graph *graph, struct TF_Output output, TF_Status *status);
+
+// Writes the sizes, with -1 for an unknown one. `num_dims` must be what `TF_GraphGetTensorNumDims` returns.
+TF_CAPI_EXPORT
+void TF_GraphGetTensorShape(struct TF_Graph *graph,
+                            struct TF_Output output,
+                            int64_t *dims,
+                            int num_dims,
+                            TF_Status *status);
+
+// What a resource or variant holds, as a new buffer with a serialised `HandleData`; null if that is unknown.
+TF_CAPI_EXPORT struct TF_Buffer *TF_GetHandleShapeAndType(struct TF_Graph *graph, struct TF_Output output);
+
+// States what a resource or variant holds: the first item of a serialised `HandleData`.
+TF_CAPI_EXPORT
+void TF_SetHandleShapeAndType(struct TF_Graph *graph,
+                              struct TF_Output output,
+                              const void *proto,
+                              size_t proto_len,
+                              TF_Status *status);
+
+// Has no effect: an op without a shape function always has unknown shapes.
+TF_CAPI_EXPORT void TF_SetRequireShapeInferenceFns(struct TF_Graph *_graph, bool _require);
+
+// Operations that are added to the graph later can be run too.
+TF_CAPI_EXPORT
+struct TF_Session *TF_NewSession(struct TF_Graph *graph,
+                                 const struct TF_SessionOptions *opts,
+                                 TF_Status *status);
+
+// Imports into the empty `graph` the meta graph that has exactly these tags, restores its variables and runs its
+// initialisers. `run_options` may be null. So may `meta_graph_def`, which receives the serialised `MetaGraphDef`.
+TF_CAPI_EXPORT
+struct TF_Session *TF_LoadSessionFromSavedModel(const struct TF_SessionOptions *session_options,
+                                                const struct TF_Buffer *run_options,
+                                                const char *export_dir,
+                                                const char *const *tags,
+                                                int tags_len,
+                                                struct TF_Graph *graph,
+                                                struct TF_Buffer *meta_graph_def,
+                                                TF_Status *status);
+
+// Cancels the runs in progress, and refuses later ones.
+TF_CAPI_EXPORT void TF_CloseSession(struct TF_Session *session, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteSession(struct TF_Session *session, TF_Status *status);
+
+// Has no effect, since a session always sees all of its graph.
+TF_CAPI_EXPORT void TF_ExtendSession(struct TF_Session *session, TF_Status *status);
+
+TF_CAPI_EXPORT struct TF_DeviceList *TF_SessionListDevices(struct TF_Session *session, TF_Status *status);
+
+// Closes every session of the process, as TensorFlow does for a local target, whichever containers are named.
+TF_CAPI_EXPORT
+void TF_Reset(const struct TF_SessionOptions *opt,
+              const char **containers,
+              int ncontainers,
+              TF_Status *status);
+
+TF_CAPI_EXPORT
+struct TF_DeprecatedSession *TF_NewDeprecatedSession(const struct TF_SessionOptions *options,
+                                                     TF_Status *status);
+
+TF_CAPI_EXPORT void TF_CloseDeprecatedSession(struct TF_DeprecatedSession *session, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteDeprecatedSession(struct TF_DeprecatedSession *session, TF_Status *status);
+
+TF_CAPI_EXPORT
+struct TF_DeviceList *TF_DeprecatedSessionListDevices(struct TF_DeprecatedSession *session,
+                                                      TF_Status *status);
+
+// Adds the nodes of a serialised `GraphDef`, whose inputs may name those added earlier.
+TF_CAPI_EXPORT
+void TF_ExtendGraph(struct TF_DeprecatedSession *session,
+                    const void *proto,
+                    size_t proto_len,
+                    TF_Status *status);
+
+// `TF_SessionRun`, with tensors and operations given by name.
+TF_CAPI_EXPORT
+void TF_Run(struct TF_DeprecatedSession *session,
+            const struct TF_Buffer *run_options,
+            const char **input_names,
+            struct TF_Tensor **inputs,
+            int ninputs,
+            const char **output_names,
+            struct TF_Tensor **outputs,
+            int noutputs,
+            const char **target_oper_names,
+            int ntargets,
+            struct TF_Buffer *run_metadata,
+            TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT
+void TF_PRunSetup(struct TF_DeprecatedSession *_session,
+                  const char **_input_names,
+                  int _ninputs,
+                  const char **_output_names,
+                  int _noutputs,
+                  const char **_target_oper_names,
+                  int _ntargets,
+                  const char **handle,
+                  TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT
+void TF_PRun(struct TF_DeprecatedSession *_session,
+             const char *_handle,
+             const char **_input_names,
+             struct TF_Tensor **inputs,
+             int ninputs,
+             const char **_output_names,
+             struct TF_Tensor **outputs,
+             int noutputs,
+             const char **_target_oper_names,
+             int _ntargets,
+             TF_Status *status);
+
+TF_CAPI_EXPORT struct TF_SessionOptions *TF_NewSessionOptions(void);
+
+TF_CAPI_EXPORT void TF_DeleteSessionOptions(struct TF_SessionOptions *options);
+
+// Where sessions run: "" or "local" for this process.
+TF_CAPI_EXPORT void TF_SetTarget(struct TF_SessionOptions *options, const char *target);
+
+// Takes a serialised `ConfigProto`.
+TF_CAPI_EXPORT
+void TF_SetConfig(struct TF_SessionOptions *options,
+                  const void *proto,
+                  size_t proto_len,
+                  TF_Status *status);
+
+// A new buffer with a serialised `ConfigProto` that has these settings and runs one op at a time.
+TF_CAPI_EXPORT
+struct TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
+                                  unsigned char gpu_memory_allow_growth,
+                                  unsigned int num_cpu_devices);
+
+// A new buffer with serialised `RunOptions`.
+TF_CAPI_EXPORT struct TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace);
+
+// Computes `outputs` and runs `target_opers`, with `input_values` in place of `inputs`. The caller keeps its inputs, and
+// deletes the new tensors in `output_values`, which are all null on failure. `run_options` and `run_metadata` may be null.
+TF_CAPI_EXPORT
+void TF_SessionRun(struct TF_Session *session,
+                   const struct TF_Buffer *run_options,
+                   const struct TF_Output *inputs,
+                   struct TF_Tensor *const *input_values,
+                   int ninputs,
+                   const struct TF_Output *outputs,
+                   struct TF_Tensor **output_values,
+                   int noutputs,
+                   const struct TF_Operation *const *target_opers,
+                   int ntargets,
+                   struct TF_Buffer *run_metadata,
+                   TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT
+void TF_SessionPRunSetup(struct TF_Session *_session,
+                         const struct TF_Output *_inputs,
+                         int _ninputs,
+                         const struct TF_Output *_outputs,
+                         int _noutputs,
+                         const struct TF_Operation *const *_target_opers,
+                         int _ntargets,
+                         const char **handle,
+                         TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT
+void TF_SessionPRun(struct TF_Session *_session,
+                    const char *_handle,
+                    const struct TF_Output *_inputs,
+                    struct TF_Tensor *const *input_values,
+                    int ninputs,
+                    const struct TF_Output *_outputs,
+                    struct TF_Tensor **output_values,
+                    int noutputs,
+                    const struct TF_Operation *const *_target_opers,
+                    int _ntargets,
+                    TF_Status *status);
+
+// Has nothing to release, since the only handle that a setup gives is null.
+TF_CAPI_EXPORT void TF_DeletePRunHandle(const char *_handle);
+
+// Feeds `tensor` to the node `arg_tensor_enqueue_<tensor_id>`, and runs `fifo_queue_enqueue_<tensor_id>`.
+TF_CAPI_EXPORT
+void TF_EnqueueNamedTensor(struct TF_Session *session,
+                           int tensor_id,
+                           struct TF_Tensor *tensor,
+                           TF_Status *status);
+
+// Fetches the node `fifo_queue_dequeue_<tensor_id>`.
+TF_CAPI_EXPORT struct TF_Tensor *TF_DequeueNamedTensor(struct TF_Session *session, int tensor_id, TF_Status *status);
+
+// If `output` depends on no placeholder and no state, writes its value as a new tensor and returns 1. Otherwise, or if
+// computing it fails, returns 0.
+TF_CAPI_EXPORT
+unsigned char TF_TryEvaluateConstant(struct TF_Graph *graph,
+                                     struct TF_Output output,
+                                     struct TF_Tensor **result,
+                                     TF_Status *status);
 
 // A status that is `TF_OK`.
 TF_CAPI_EXPORT TF_Status *TF_NewStatus(void);
@@ -175,6 +1485,9 @@ void TF_TensorBitcastFrom(const struct TF_Tensor *from,
                           const int64_t *new_dims,
                           int num_new_dims,
                           TF_Status *status);
+
+// Makes `to` the tensor that a serialised TensorProto describes.
+TF_CAPI_EXPORT void TF_TensorFromProto(const struct TF_Buffer *from, struct TF_Tensor *to, TF_Status *status);
 
 // Bytes in one element; 0 for strings, resources, variants and numbers that name no type.
 TF_CAPI_EXPORT size_t TF_DataTypeSize(TF_DataType dt);

@@ -11,6 +11,7 @@
 mod abi_tests;
 pub mod buffer;
 pub mod device_list;
+pub mod eager;
 pub mod ffi;
 pub mod graph;
 pub mod session;

@@ -3,8 +3,10 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
+use ff_framework::wire;
 use ff_tensor::{ALIGNMENT, DType, Dims, Result, Tensor, element_count, require};
 
+use crate::buffer::TF_Buffer;
 use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, quiet};
 use crate::status::TF_Status;
 use crate::types::{TF_DataType, data_type, dim, shape};
@@ -213,6 +215,19 @@ pub unsafe extern "C" fn TF_TensorBitcastFrom(
         guard(status, (), || {
             let cast = borrow(from, "from")?.0.clone().bitcast(data_type(dtype)?, &shape(new_dims, num_new_dims)?)?;
             borrow_mut(to, "to")?.0 = cast;
+            Ok(())
+        })
+    }
+}
+
+/// Makes `to` the tensor that a serialised TensorProto describes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_TensorFromProto(from: *const TF_Buffer, to: *mut TF_Tensor, status: *mut TF_Status) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            let proto = wire::decode(borrow(from, "from")?.bytes()?, "TensorProto")?;
+            borrow_mut(to, "to")?.0 = wire::tensor_from_proto(&proto)?.export()?;
             Ok(())
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ff_simd::ThreadPool;
-use ff_tensor::{Result, status};
+use ff_tensor::{Result, Tensor, status};
 
 use crate::{Kernel, NodeInfo, Registry, ResourceManager};
 
@@ -20,6 +20,11 @@ pub trait Device: Send + Sync {
     fn pool(&self) -> &ThreadPool;
 
     fn resources(&self) -> &ResourceManager;
+
+    /// A copy in this device's memory of another device's tensor. Devices in the host's memory share the buffer.
+    fn receive(&self, tensor: &Tensor) -> Result<Tensor> {
+        Ok(tensor.clone())
+    }
 
     /// `Unimplemented` if the device has no kernel for the op.
     fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>>;

@@ -5,6 +5,7 @@
 mod compiler;
 mod config;
 mod control;
+pub mod eager;
 mod ir;
 mod loader;
 mod optimize;

@@ -1,0 +1,133 @@
+//! The path of one op: choose a device, find a built kernel, check the inputs, and run or queue it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use ff_tensor::{DType, Result, invalid};
+
+use super::Context;
+use crate::eager::dispatch::{Dispatch, Extras, Outputs};
+use crate::eager::executor::Task;
+use crate::eager::kernel_cache::KernelCache;
+use crate::eager::op::Target;
+use crate::eager::{Call, Executor, Handle, Handles, Location, Op, custom};
+
+impl Context {
+    /// Runs the op, or queues it if the thread's executor is asynchronous. Once it has passed its checks, the op gives
+    /// up its inputs; it keeps its attributes.
+    pub fn execute(&self, op: &mut Op, output_slots: usize) -> Result<Handles> {
+        if let Some(mistake) = &op.mistake {
+            return Err(mistake.clone());
+        }
+        if self.0.has_custom_devices.load(Ordering::Relaxed)
+            && let Some(outputs) = self.offer_to_custom_devices(op, output_slots)?
+        {
+            return Ok(outputs);
+        }
+
+        let resource = op.inputs.iter().find(|input| input.dtype() == DType::Resource && input.parts().is_none());
+        op.call.pinned = resource.map(|input| input.location());
+        let (cached, executor) = self.0.lanes.own(|lane| {
+            let executor = lane.executor.as_ref().unwrap_or(&self.0.executor);
+            (lane.kernels.get(&op.call), executor.is_async().then(|| executor.clone()))
+        });
+        let dispatch = cached.map_or_else(|| self.find_or_build(&op.call), Ok)?;
+        dispatch.check(&op.inputs, output_slots)?;
+        if op.inputs.iter().any(|input| input.location() != dispatch.location) {
+            self.prepare_foreign_inputs(op, dispatch.location)?;
+        }
+        if self.0.is_logging.load(Ordering::Relaxed) {
+            eprintln!("Executing op {} in device {}", dispatch.name, dispatch.location);
+        }
+
+        let extras = Extras { cancellation: op.cancellation.clone(), trace: self.active_trace() };
+        if let Some(executor) = executor {
+            return enqueue(&executor, dispatch, op.take_inputs(), extras);
+        }
+        let mut outputs = Outputs::new();
+        dispatch.run(op.take_inputs(), &extras, &mut outputs)?;
+        let mut handles = Handles::new();
+        for output in outputs.iter_mut().filter_map(Option::take) {
+            handles.push(Handle::new(output, dispatch.location));
+        }
+        Ok(handles)
+    }
+
+    /// Runs the op on a custom device, or else copies its inputs off any.
+    #[inline(never)]
+    fn offer_to_custom_devices(&self, op: &mut Op, output_slots: usize) -> Result<Option<Handles>> {
+        let requested = op.call.device.as_ref().and_then(|name| self.custom_device(name));
+        if let Some(device) = custom::choose(op, requested.map(|(_, device)| device))? {
+            let outputs = device.execute(self, op, output_slots)?;
+            op.take_inputs();
+            return Ok(Some(outputs));
+        }
+        op.call.pinned = None;
+        for input in &mut op.inputs {
+            if let Some(device) = input.custom_device()? {
+                let target = self.0.devices.read().choose(&op.call, self.0.is_soft.load(Ordering::SeqCst))?.location;
+                *input = device.copy_from(input, target)?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Applies the placement policy, and replaces a packed input by its part on the op's device.
+    #[cold]
+    fn prepare_foreign_inputs(&self, op: &mut Op, location: Location) -> Result<()> {
+        let (policy, call) = (self.policy(), &op.call);
+        for (index, input) in op.inputs.iter_mut().enumerate().filter(|(_, input)| input.location() != location) {
+            if let Some(parts) = input.parts() {
+                let part = parts.iter().find(|part| part.location() == location).cloned();
+                *input = part.ok_or_else(|| invalid!("input #{index} of {} has no part on {location}", call.name()))?;
+            } else if call.primitive().is_some() && input.dtype() != DType::Resource {
+                policy.allow_copy(call.name(), index, input, location)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Threads share one kernel for equal calls, so a seeded random op has one sequence.
+    #[cold]
+    fn find_or_build(&self, call: &Call) -> Result<Arc<Dispatch>> {
+        let state = &self.0;
+        let generation = state.generation.load(Ordering::SeqCst);
+        let remember = |cache: &mut KernelCache, dispatch| {
+            if state.generation.load(Ordering::SeqCst) == generation {
+                cache.insert(call, dispatch)
+            } else {
+                (dispatch, Vec::new())
+            }
+        };
+        let cached = state.kernels.lock().get(call);
+        let (shared, _evicted) = match cached {
+            Some(shared) => (shared, Vec::new()),
+            None => {
+                let built = Arc::new(self.build(call)?);
+                remember(&mut state.kernels.lock(), built)
+            }
+        };
+        let own = Arc::new(Dispatch::clone(&shared));
+        Ok(state.lanes.own(|lane| remember(&mut lane.kernels, own)).0)
+    }
+
+    fn build(&self, call: &Call) -> Result<Dispatch> {
+        let placed = self.0.devices.read().choose(call, self.0.is_soft.load(Ordering::SeqCst))?;
+        match &call.target {
+            Target::Primitive(op) => Dispatch::primitive(op, call, placed, self.0.functions.clone()),
+            Target::Function(name) => Err(invalid!("{name} is not a function")),
+        }
+    }
+}
+
+#[inline(never)]
+fn enqueue(executor: &Executor, dispatch: Arc<Dispatch>, inputs: Handles, extras: Extras) -> Result<Handles> {
+    let handles: Handles = dispatch.outputs.iter().map(|&dtype| Handle::pending(dtype, dispatch.location)).collect();
+    let compute = Box::new(move || {
+        let mut outputs = Outputs::new();
+        dispatch.run(inputs, &extras, &mut outputs)?;
+        Ok(outputs.into_iter().flatten().collect())
+    });
+    executor.submit(Task { compute, outputs: handles.clone() })?;
+    Ok(handles)
+}

@@ -1,0 +1,265 @@
+//! The devices, functions, built kernels and settings that eager ops share.
+
+mod execute;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use ff_framework::{CpuDevice, Device, OpDef};
+use ff_proto::{ConfigProto, RunMetadata};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, Result, Tensor, invalid, require, status};
+use parking_lot::{Mutex, RwLock};
+
+use super::device_name::DeviceSpec;
+use super::dispatch::Dispatch;
+use super::executor::Task;
+use super::functions::Functions;
+use super::kernel_cache::KernelCache;
+use super::op::Target;
+use super::per_thread::Lanes;
+use super::placement::{Devices, Placed};
+use super::trace::{Span, Trace};
+use super::{CustomDevice, CustomTensor, Executor, HOST_TASK, Handle, Location, Op, PlacementPolicy};
+use crate::{SessionConfig, registry};
+
+const MAX_CPU_DEVICES: i32 = 1024;
+
+#[derive(Clone, Default)]
+pub struct ContextOptions {
+    pub config: ConfigProto,
+    pub is_async: bool,
+    pub policy: PlacementPolicy,
+}
+
+/// Clones are the same context.
+#[derive(Clone)]
+pub struct Context(Arc<State>);
+
+struct State {
+    /// Serves the threads that have not set their own.
+    executor: Arc<Executor>,
+    policy: PlacementPolicy,
+    lanes: Lanes,
+    kernels: Mutex<KernelCache>,
+    /// Counts evictions, so that a kernel built before one is not cached after it.
+    generation: AtomicU64,
+    pool: Arc<ThreadPool>,
+    devices: RwLock<Devices>,
+    functions: Arc<Functions>,
+    trace: Arc<Trace>,
+    steps: Mutex<Vec<Option<Span>>>,
+    has_custom_devices: AtomicBool,
+    is_soft: AtomicBool,
+    is_logging: AtomicBool,
+    is_tracing: AtomicBool,
+}
+
+impl Context {
+    pub fn new(options: &ContextOptions) -> Result<Context> {
+        let config = &options.config;
+        let executor = if options.is_async { Executor::asynchronous(0)? } else { Executor::synchronous() };
+        let context = Context(Arc::new(State {
+            executor: Arc::new(executor),
+            policy: options.policy,
+            lanes: Lanes::new(),
+            kernels: Mutex::default(),
+            generation: AtomicU64::new(0),
+            pool: SessionConfig::from_proto(config).thread_pool(),
+            devices: RwLock::default(),
+            functions: Arc::default(),
+            trace: Arc::default(),
+            steps: Mutex::default(),
+            has_custom_devices: false.into(),
+            is_soft: config.allow_soft_placement.into(),
+            is_logging: config.log_device_placement.into(),
+            is_tracing: false.into(),
+        }));
+        context.add_cpu_devices(HOST_TASK, 0, config.device_count.get("CPU").copied().unwrap_or(1))?;
+        Ok(context)
+    }
+
+    /// Finishes pending ops and deletes the custom devices, whose destructors may still use the context.
+    pub fn close(&self) {
+        // A failure has nobody left to be reported to.
+        let _ = self.wait();
+        let custom = std::mem::take(&mut self.0.devices.write().custom);
+        custom.into_iter().rev().for_each(drop);
+    }
+
+    /// Adds the CPU devices numbered `first..count` to a task. They share the context's threads.
+    pub fn add_cpu_devices(&self, task: &str, first: i32, count: i32) -> Result<()> {
+        require!(
+            (1..=MAX_CPU_DEVICES).contains(&count),
+            "a context needs 1 to {MAX_CPU_DEVICES} CPU devices, not {count}"
+        )?;
+        let cpu =
+            |id| Arc::new(CpuDevice::new(format!("{task}/device:CPU:{id}"), self.0.pool.clone(), registry())) as _;
+        self.add_devices((first..count).map(cpu).collect())
+    }
+
+    /// Adds all of the devices, or none.
+    pub fn add_devices(&self, new: Vec<Arc<dyn Device>>) -> Result<()> {
+        let mut devices = self.0.devices.write();
+        let place = |device: Arc<dyn Device>| {
+            let location = Location::named(device.name())?;
+            devices.expect_unused(location).map_err(|error| invalid!("cannot add a device: {error}"))?;
+            Ok(Placed { location, device })
+        };
+        let placed = new.into_iter().map(place).collect::<Result<Vec<_>>>()?;
+        devices.physical.extend(placed);
+        drop(devices);
+        self.clear_caches();
+        Ok(())
+    }
+
+    /// The devices that run kernels; custom devices are not among them.
+    pub fn devices(&self) -> Vec<Arc<dyn Device>> {
+        self.0.devices.read().physical.iter().map(|placed| placed.device.clone()).collect()
+    }
+
+    /// The device that a name such as `CPU:1` picks.
+    pub fn locate(&self, name: &str) -> Result<Location> {
+        self.0.devices.read().locate(name)
+    }
+
+    pub fn register_custom_device(&self, name: &str, device: Arc<dyn CustomDevice>) -> Result<()> {
+        let location = Location::named(name)?;
+        let mut devices = self.0.devices.write();
+        devices.expect_unused(location)?;
+        devices.custom.push((location, device));
+        self.0.has_custom_devices.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn custom_device(&self, name: &DeviceSpec) -> Option<(Location, Arc<dyn CustomDevice>)> {
+        self.0.has_custom_devices.load(Ordering::Relaxed).then(|| self.0.devices.read().custom_named(name))?
+    }
+
+    pub fn is_custom_device(&self, name: &str) -> bool {
+        DeviceSpec::parse(name).is_ok_and(|name| self.custom_device(&name).is_some())
+    }
+
+    /// A handle on the custom device of that name.
+    pub fn custom_handle(&self, name: &str, dtype: DType, tensor: Box<dyn CustomTensor>) -> Result<Arc<Handle>> {
+        let found = DeviceSpec::parse(name).ok().and_then(|name| self.custom_device(&name));
+        let (location, device) =
+            found.ok_or_else(|| invalid!("{name} unknown device: no custom device has that name"))?;
+        Ok(Handle::custom(dtype, location, tensor, &device))
+    }
+
+    /// A handle on the physical device of that name, for a tensor that is already in its memory.
+    pub fn adopt(&self, tensor: Tensor, device: &str) -> Result<Arc<Handle>> {
+        let devices = self.0.devices.read();
+        let placed = devices.locate(device).and_then(|location| devices.physical_at(location));
+        drop(devices);
+        Ok(Handle::new(tensor, placed?.location))
+    }
+
+    pub fn copy_to_device(&self, handle: &Arc<Handle>, device: &str) -> Result<Arc<Handle>> {
+        let location = self.locate(device)?;
+        if let Some((_, target)) = self.custom_device(location.spec()) {
+            return target.copy_to(handle);
+        }
+        if let Some(source) = handle.custom_device()? {
+            return source.copy_from(handle, location);
+        }
+        let device = self.0.devices.read().physical_at(location)?.device;
+        let (source, copy) = (handle.clone(), Handle::pending(handle.dtype(), location));
+        let compute = Box::new(move || Ok(vec![source.into_input(location, &*device)?]));
+        self.executor().submit(Task { compute, outputs: [copy.clone()].into_iter().collect() })?;
+        Ok(copy)
+    }
+
+    /// Joins one value for each of several devices into a handle that a function takes as one input.
+    pub fn pack(&self, parts: &[Arc<Handle>]) -> Result<Arc<Handle>> {
+        match parts.iter().find_map(|part| part.custom_device().transpose()) {
+            Some(device) => device?.pack(parts),
+            None => Handle::packed(parts),
+        }
+    }
+
+    #[inline]
+    pub fn new_op(&self, name: &str) -> Result<Op> {
+        match OpDef::find(name) {
+            Some(op) => Ok(Op::new(Target::Primitive(op))),
+            None => {
+                Err(status!(NotFound, "'{name}' is neither a type of a primitive operation nor a name of a function"))
+            }
+        }
+    }
+
+    /// Drops every built kernel, and so restarts seeded random ops.
+    pub fn clear_caches(&self) {
+        self.evict(&|_| true);
+    }
+
+    fn evict(&self, is_unwanted: &dyn Fn(&Dispatch) -> bool) {
+        self.0.generation.fetch_add(1, Ordering::SeqCst);
+        let _shared = self.0.kernels.lock().evict(is_unwanted);
+        self.0.lanes.each(|lane| lane.kernels.evict(is_unwanted));
+    }
+
+    /// The calling thread's policy.
+    pub fn policy(&self) -> PlacementPolicy {
+        self.0.lanes.own(|lane| lane.policy).unwrap_or(self.0.policy)
+    }
+
+    pub fn set_thread_policy(&self, policy: PlacementPolicy) {
+        self.0.lanes.own(|lane| lane.policy = Some(policy));
+    }
+
+    /// The calling thread's executor.
+    pub fn executor(&self) -> Arc<Executor> {
+        self.0.lanes.own(|lane| lane.executor.clone()).unwrap_or_else(|| self.0.executor.clone())
+    }
+
+    pub fn set_thread_executor(&self, executor: Arc<Executor>) {
+        self.0.lanes.own(|lane| lane.executor.replace(executor));
+    }
+
+    /// Waits for the executors of all threads, and returns and clears their first failure.
+    pub fn wait(&self) -> Result<()> {
+        let of_threads = self.0.lanes.each(|lane| lane.executor.clone()).into_iter().flatten();
+        of_threads.chain([self.0.executor.clone()]).fold(Ok(()), |first, executor| {
+            let outcome = executor.wait();
+            executor.clear_error();
+            first.and(outcome)
+        })
+    }
+
+    pub fn set_soft_placement(&self, is_soft: bool) {
+        if self.0.is_soft.swap(is_soft, Ordering::SeqCst) != is_soft {
+            self.clear_caches();
+        }
+    }
+
+    /// Whether each op's device is printed to standard error.
+    pub fn set_logging(&self, is_logging: bool) {
+        self.0.is_logging.store(is_logging, Ordering::Relaxed);
+    }
+
+    pub fn set_tracing(&self, is_tracing: bool) {
+        self.0.is_tracing.store(is_tracing, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn active_trace(&self) -> Option<Arc<Trace>> {
+        self.0.is_tracing.load(Ordering::Relaxed).then(|| self.0.trace.clone())
+    }
+
+    /// Waits for the calling thread's ops, and moves out what has been traced.
+    pub fn export_run_metadata(&self) -> Result<RunMetadata> {
+        self.executor().wait()?;
+        Ok(self.0.trace.export())
+    }
+
+    /// Steps nest, and each is one record of the trace.
+    pub fn start_step(&self) {
+        self.0.steps.lock().push(self.active_trace().map(|trace| trace.span("_Step".into(), Location::host())));
+    }
+
+    pub fn end_step(&self) {
+        self.0.steps.lock().pop();
+    }
+}

@@ -1,0 +1,99 @@
+//! A kernel that is built and placed, and the running of it on handles.
+
+use std::sync::Arc;
+
+use ff_framework::{Cancellation, Device, Kernel, KernelCtx, NodeInfo, OpDef, Ports, RunEnv};
+use ff_simd::FlushDenormals;
+use ff_tensor::{Code, DType, Dims, Result, Status, Tensor, require, status};
+use smallvec::SmallVec;
+
+use super::functions::Functions;
+use super::placement::Placed;
+use super::trace::Trace;
+use super::{Call, CancellationManager, Handle, Handles, Location};
+
+pub type Outputs = SmallVec<[Option<Tensor>; 2]>;
+
+#[derive(Clone)]
+pub struct Dispatch {
+    pub name: Arc<str>,
+    pub kernel: Arc<dyn Kernel>,
+    pub device: Arc<dyn Device>,
+    pub location: Location,
+    pub functions: Arc<Functions>,
+    pub inputs: Vec<DType>,
+    pub outputs: Vec<DType>,
+    /// `None` for a function.
+    pub op: Option<&'static OpDef>,
+}
+
+/// What may accompany one execution.
+#[derive(Default)]
+pub struct Extras {
+    pub cancellation: Option<Arc<CancellationManager>>,
+    pub trace: Option<Arc<Trace>>,
+}
+
+impl Dispatch {
+    pub fn primitive(op: &'static OpDef, call: &Call, placed: Placed, functions: Arc<Functions>) -> Result<Dispatch> {
+        let mut attrs = call.attrs.clone();
+        op.complete_attrs(&mut attrs)?;
+        let dtypes =
+            |ports: Ports| ports.iter().map(|port| if port.is_ref { DType::Resource } else { port.dtype }).collect();
+        let (inputs, outputs) = (dtypes(op.input_ports(&attrs)?), dtypes(op.output_ports(&attrs)?));
+        let Placed { device, location } = placed;
+        let kernel = device.create_kernel(&NodeInfo { name: op.name, op, attrs: &attrs })?.into();
+        Ok(Dispatch { name: op.name.into(), kernel, device, location, functions, inputs, outputs, op: Some(op) })
+    }
+
+    pub fn is_stateful(&self) -> bool {
+        self.op.is_none_or(|op| op.is_stateful)
+    }
+
+    /// Kernels rely on this: the number and types of inputs suit the signature.
+    #[inline]
+    pub fn check(&self, inputs: &[Arc<Handle>], output_slots: usize) -> Result<()> {
+        let (name, wanted, given) = (&self.name, self.inputs.len(), inputs.len());
+        require!(wanted == given, "{name} expected {wanted} inputs {}, got {given} inputs", Dims(&self.inputs))?;
+        for (index, (&wanted, input)) in self.inputs.iter().zip(inputs).enumerate() {
+            require!(
+                wanted == input.dtype(),
+                "cannot compute {name} as input #{index}(zero-based) was expected to be a {wanted} tensor but is a {} tensor",
+                input.dtype()
+            )?;
+        }
+        let count = self.outputs.len();
+        require!(count <= output_slots, "Expecting {count} outputs from {name}, but *num_retvals is {output_slots}")
+    }
+
+    /// Computes on the calling thread, after waiting for pending inputs. On success every output is set.
+    #[inline]
+    pub fn run(&self, inputs: Handles, extras: &Extras, outputs: &mut Outputs) -> Result<()> {
+        let mut tensors = SmallVec::<[Tensor; 4]>::new();
+        for input in inputs {
+            tensors.push(input.into_input(self.location, &*self.device)?);
+        }
+        outputs.resize_with(self.outputs.len(), || None);
+        let cancellation =
+            Cancellation { flag: extras.cancellation.as_ref().map(|manager| manager.flag()), deadline: None };
+        let env = RunEnv { device: &*self.device, functions: &*self.functions, cancellation: &cancellation, depth: 0 };
+        {
+            let _span = extras.trace.as_ref().map(|trace| trace.span(self.name.clone(), self.location));
+            let _mode = FlushDenormals::new();
+            self.kernel.compute(&mut KernelCtx::new(&env, &mut tensors, outputs)).map_err(|error| self.blame(error))?;
+        }
+        match outputs.iter().zip(&self.outputs).position(|(got, &dtype)| got.as_ref().map(Tensor::dtype) != Some(dtype))
+        {
+            None => Ok(()),
+            Some(index) => Err(status!(Internal, "{} gave no {} output {index}", self.name, self.outputs[index])),
+        }
+    }
+
+    #[cold]
+    fn blame(&self, error: Status) -> Status {
+        // Callers retry on `Unavailable`, which helps only if the op talks to another machine.
+        let is_local = self.op.is_some_and(|op| !op.is_distributed_communication);
+        let code = if error.code() == Code::Unavailable && is_local { Code::Internal } else { error.code() };
+        Status::new(code, format!("{error} [Op:{}]", self.name))
+    }
+}

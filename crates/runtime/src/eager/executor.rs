@@ -1,0 +1,152 @@
+//! Where ops run: on the thread that issues them, or in order on a thread of the executor's.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use ff_tensor::{Result, Status, Tensor, status};
+use parking_lot::{Condvar, Mutex};
+
+use super::Handles;
+
+/// Functions call each other recursively, so the worker gets the stack of a main thread.
+const WORKER_STACK: usize = 8 << 20;
+
+pub struct Executor(Option<Worker>);
+
+struct Worker {
+    queue: Arc<Queue>,
+    thread: Option<JoinHandle<()>>,
+    /// `submit` waits while this many tasks are unfinished.
+    limit: usize,
+}
+
+/// Computes the values of some pending handles.
+pub(super) struct Task {
+    pub compute: Box<dyn FnOnce() -> Result<Vec<Tensor>> + Send>,
+    pub outputs: Handles,
+}
+
+#[derive(Default)]
+struct Queue {
+    state: Mutex<State>,
+    submitted: Condvar,
+    finished: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    tasks: VecDeque<Task>,
+    /// Counts the running task too.
+    unfinished: usize,
+    /// The first failure. It fails every task until it is cleared.
+    error: Option<Status>,
+    is_closing: bool,
+}
+
+impl Executor {
+    pub fn synchronous() -> Executor {
+        Executor(None)
+    }
+
+    /// Starts a thread. A `limit` of 0 lets any number of ops wait.
+    pub fn asynchronous(limit: usize) -> Result<Executor> {
+        let queue = Arc::<Queue>::default();
+        let shared = queue.clone();
+        let builder = thread::Builder::new().name("ff-executor".into()).stack_size(WORKER_STACK);
+        let thread = builder.spawn(move || shared.work());
+        let thread =
+            thread.map_err(|error| status!(ResourceExhausted, "cannot start an executor's thread: {error}"))?;
+        Ok(Executor(Some(Worker { queue, thread: Some(thread), limit: if limit == 0 { usize::MAX } else { limit } })))
+    }
+
+    #[inline]
+    pub fn is_async(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Queues the task, or runs it now if the executor is synchronous. An error leaves the task's outputs pending.
+    pub(super) fn submit(&self, task: Task) -> Result<()> {
+        let Some(Worker { queue, limit, .. }) = &self.0 else { return task.run(|_| {}) };
+        let mut state = queue.state.lock();
+        queue.finished.wait_while(&mut state, |state| state.unfinished >= *limit);
+        if let Some(error) = state.error.clone() {
+            drop(state);
+            return Err(error);
+        }
+        state.tasks.push_back(task);
+        state.unfinished += 1;
+        queue.submitted.notify_one();
+        Ok(())
+    }
+
+    /// Waits until no op is left, and returns the first failure.
+    pub fn wait(&self) -> Result<()> {
+        self.when_idle(|error| error.clone().map_or(Ok(()), Err)).unwrap_or(Ok(()))
+    }
+
+    /// Lets ops run again after a failure. Handles that failed stay so.
+    pub fn clear_error(&self) {
+        if self.0.as_ref().is_some_and(|worker| worker.queue.state.lock().error.is_some()) {
+            self.when_idle(Option::take);
+        }
+    }
+
+    fn when_idle<R>(&self, visit: impl FnOnce(&mut Option<Status>) -> R) -> Option<R> {
+        let queue = &self.0.as_ref()?.queue;
+        let mut state = queue.state.lock();
+        queue.finished.wait_while(&mut state, |state| state.unfinished > 0);
+        Some(visit(&mut state.error))
+    }
+}
+
+impl Task {
+    /// `on_failure` runs before the outputs fail, so that whoever sees one fail also finds the executor failed.
+    fn run(self, on_failure: impl FnOnce(&Status)) -> Result<()> {
+        let Task { compute, outputs } = self;
+        match catch_unwind(AssertUnwindSafe(compute)).unwrap_or_else(|payload| Err(Status::panicked(payload))) {
+            Ok(values) => {
+                outputs.into_iter().zip(values).for_each(|(output, value)| output.complete(Ok(value)));
+                Ok(())
+            }
+            Err(error) => {
+                on_failure(&error);
+                outputs.iter().for_each(|output| output.complete(Err(error.clone())));
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Queue {
+    fn work(&self) {
+        while let Some((mut task, earlier_error)) = self.next() {
+            if let Some(error) = earlier_error {
+                task.compute = Box::new(|| Err(error));
+            }
+            // The closure has recorded any failure.
+            let _ = task.run(|error| self.state.lock().error = Some(error.clone()));
+            self.state.lock().unfinished -= 1;
+            self.finished.notify_all();
+        }
+    }
+
+    fn next(&self) -> Option<(Task, Option<Status>)> {
+        let mut state = self.state.lock();
+        self.submitted.wait_while(&mut state, |state| state.tasks.is_empty() && !state.is_closing);
+        Some((state.tasks.pop_front()?, state.error.clone()))
+    }
+}
+
+/// Finishes the queued ops first.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.queue.state.lock().is_closing = true;
+        self.queue.submitted.notify_one();
+        // A deallocator that runs on the worker may delete the executor; the thread then ends by itself.
+        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != thread::current().id()) {
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Eager execution: each op runs when it is issued, on handles that a context's devices hold.
+
+mod cancellation;
+mod context;
+mod custom;
+mod device_name;
+mod dispatch;
+mod executor;
+mod functions;
+mod handle;
+mod kernel_cache;
+mod op;
+mod per_thread;
+mod placement;
+mod trace;
+
+pub use cancellation::CancellationManager;
+pub use context::{Context, ContextOptions};
+pub use custom::{CustomDevice, CustomTensor};
+pub use device_name::{HOST_TASK, Location};
+pub use executor::Executor;
+pub use handle::{Handle, Handles};
+pub use op::{Call, Op};
+pub use placement::PlacementPolicy;

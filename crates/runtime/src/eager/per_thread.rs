@@ -1,0 +1,82 @@
+//! The state that a context keeps for each thread, and can also reach from any other.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::kernel_cache::KernelCache;
+use super::{Executor, PlacementPolicy};
+
+/// What a context keeps for one thread.
+#[derive(Default)]
+pub struct Lane {
+    /// Copies of the context's entries, so that threads update no reference count in common.
+    pub kernels: KernelCache,
+    pub executor: Option<Arc<Executor>>,
+    pub policy: Option<PlacementPolicy>,
+}
+
+/// Aligned so that two threads' locks never share a cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Slot(Mutex<Lane>);
+
+struct Entry {
+    owner: u64,
+    owner_is_alive: Weak<dyn Any>,
+    slot: Arc<Slot>,
+}
+
+thread_local!(static ENTRIES: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) });
+
+/// A lane ends with its thread or with this, whichever is first.
+pub struct Lanes {
+    id: u64,
+    slots: Arc<Mutex<Vec<Weak<Slot>>>>,
+}
+
+impl Lanes {
+    pub fn new() -> Lanes {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Lanes { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), slots: Arc::default() }
+    }
+
+    /// Locks the calling thread's lane. `visit` must not call back into a context.
+    #[inline]
+    pub fn own<R>(&self, visit: impl FnOnce(&mut Lane) -> R) -> R {
+        // A thread that is running its destructors has no storage left.
+        if ENTRIES.try_with(|_| ()).is_err() {
+            return visit(&mut Lane::default());
+        }
+        ENTRIES.with_borrow_mut(|entries| {
+            let index = entries.iter().position(|entry| entry.owner == self.id).unwrap_or_else(|| self.enrol(entries));
+            visit(&mut entries[index].slot.0.lock())
+        })
+    }
+
+    #[cold]
+    fn enrol(&self, entries: &mut Vec<Entry>) -> usize {
+        let slot = Arc::<Slot>::default();
+        let mut slots = self.slots.lock();
+        slots.retain(|slot| slot.strong_count() > 0);
+        slots.push(Arc::downgrade(&slot));
+        entries.retain(|entry| entry.owner_is_alive.strong_count() > 0);
+        entries.push(Entry { owner: self.id, owner_is_alive: Arc::downgrade(&self.slots) as _, slot });
+        entries.len() - 1
+    }
+
+    /// Locks each thread's lane in turn.
+    pub fn each<R>(&self, visit: impl Fn(&mut Lane) -> R) -> Vec<R> {
+        let slots: Vec<_> = self.slots.lock().iter().filter_map(Weak::upgrade).collect();
+        slots.iter().map(|slot| visit(&mut slot.0.lock())).collect()
+    }
+}
+
+impl Drop for Lanes {
+    fn drop(&mut self) {
+        self.each(std::mem::take);
+    }
+}

@@ -1,0 +1,331 @@
+//! The attributes of a `TFE_Op`. Values are copied, and an attribute keeps the first one that it is given.
+
+use std::ffi::{c_char, c_int, c_uchar, c_void};
+use std::ptr::{from_ref, null, null_mut};
+
+use ff_framework::{AttrValue, FuncRef, wire};
+use ff_runtime::eager::Call;
+use ff_tensor::{Result, invalid, require};
+
+use super::context::{TFE_Context, with_context};
+use super::op::{TFE_Op, change_op, read_op};
+use crate::buffer::TF_Buffer;
+use crate::ffi::{borrow, borrow_mut, bytes, c_str, guard, quiet, slice, store};
+use crate::status::TF_Status;
+use crate::tensor::TF_Tensor;
+use crate::types::{TF_AttrType, TF_DataType, attr_type, data_type, partial_shape};
+
+/// How deep functions may nest in the attributes of functions.
+const MAX_FUNCTION_NESTING: usize = 32;
+
+/// The name and attributes of an op, which they belong to.
+pub struct TFE_OpAttrs(());
+
+/// Sets an attribute. Without a status to take an error, the op reports it when it is executed.
+#[inline]
+unsafe fn set(op: *mut TFE_Op, name: *const c_char, status: *mut TF_Status, make: impl FnOnce() -> Result<AttrValue>) {
+    // SAFETY: the caller's contract. The op is borrowed after `make`, which may read it.
+    unsafe {
+        guard(status, (), || {
+            let attr = c_str(name, "attr_name")
+                .and_then(|name| Ok((name, make().map_err(|error| error.context(format_args!("attr '{name}'")))?)));
+            let op = &mut borrow_mut(op, "op")?.op;
+            match attr {
+                Ok((name, value)) => op.set_attr(name, value),
+                Err(mistake) if status.is_null() => op.defer(mistake),
+                Err(error) => return Err(error),
+            }
+            Ok(())
+        })
+    }
+}
+
+unsafe fn list<T: Copy>(values: *const T, count: c_int, item: impl Fn(T) -> Result<AttrValue>) -> Result<AttrValue> {
+    // SAFETY: the caller's contract.
+    unsafe { slice(values, count, "values") }?.iter().map(|&value| item(value)).collect()
+}
+
+/// A list whose items are each described by two arrays.
+unsafe fn list_of_pairs<A: Copy, B: Copy>(
+    (values, sizes): (*const A, *const B),
+    count: c_int,
+    item: impl Fn(A, B) -> Result<AttrValue>,
+) -> Result<AttrValue> {
+    // SAFETY: the caller's contract.
+    let (values, sizes) = unsafe { (slice(values, count, "values")?, slice(sizes, count, "sizes")?) };
+    values.iter().zip(sizes).map(|(&value, &size)| item(value, size)).collect()
+}
+
+unsafe fn string(value: *const c_void, length: usize) -> Result<AttrValue> {
+    // SAFETY: the caller's contract.
+    Ok(AttrValue::String(unsafe { bytes(value, length, "value") }?.to_vec()))
+}
+
+unsafe fn function(op: *const TFE_Op) -> Result<AttrValue> {
+    fn nesting(function: &FuncRef) -> usize {
+        let items = function.attrs.iter().flat_map(|(_, value)| value.items());
+        1 + items.map(|item| if let AttrValue::Func(inner) = item { nesting(inner) } else { 0 }).max().unwrap_or(0)
+    }
+    // SAFETY: the caller's contract.
+    let function = unsafe { borrow(op, "value") }?.op.call().describe()?;
+    require!(nesting(&function) <= MAX_FUNCTION_NESTING, "functions nest more than {MAX_FUNCTION_NESTING} deep")?;
+    Ok(function.into())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrString(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    value: *const c_void,
+    length: usize,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || string(value, length)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrInt(op: *mut TFE_Op, attr_name: *const c_char, value: i64) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || Ok(value.into())) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrFloat(op: *mut TFE_Op, attr_name: *const c_char, value: f32) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || Ok(value.into())) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrBool(op: *mut TFE_Op, attr_name: *const c_char, value: c_uchar) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || Ok((value != 0).into())) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrType(op: *mut TFE_Op, attr_name: *const c_char, value: TF_DataType) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || Ok(data_type(value)?.into())) }
+}
+
+/// A negative `num_dims` is an unknown rank, and a size of -1 is unknown.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrShape(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    dims: *const i64,
+    num_dims: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, status, || Ok(partial_shape(dims, num_dims)?.into())) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrTensor(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    tensor: *mut TF_Tensor,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, status, || Ok(borrow(tensor, "tensor")?.0.clone().seal()?.into())) }
+}
+
+/// Refers to the function that `value` calls, with the attributes of `value`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrFunction(op: *mut TFE_Op, attr_name: *const c_char, value: *const TFE_Op) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || function(value)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrFunctionName(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    data: *const c_char,
+    length: usize,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        set(op, attr_name, null_mut(), || {
+            let name =
+                str::from_utf8(bytes(data.cast(), length, "data")?).map_err(|_| invalid!("the name is not UTF-8"))?;
+            Ok(FuncRef { name: name.into(), ..FuncRef::default() }.into())
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrStringList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    values: *const *const c_void,
+    lengths: *const usize,
+    num_values: c_int,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        set(op, attr_name, null_mut(), || {
+            list_of_pairs((values, lengths), num_values, |value, length| string(value, length))
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrIntList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    values: *const i64,
+    num_values: c_int,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(value.into()))) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrFloatList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    values: *const f32,
+    num_values: c_int,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(value.into()))) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrBoolList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    values: *const c_uchar,
+    num_values: c_int,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok((value != 0).into()))) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrTypeList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    values: *const TF_DataType,
+    num_values: c_int,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(data_type(value)?.into()))) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrShapeList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    dims: *mut *const i64,
+    num_dims: *const c_int,
+    num_values: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        set(op, attr_name, status, || {
+            list_of_pairs((dims.cast_const(), num_dims), num_values, |dims, rank| Ok(partial_shape(dims, rank)?.into()))
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrFunctionList(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    values: *mut *const TFE_Op,
+    num_values: c_int,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| function(value))) }
+}
+
+/// Takes a serialised AttrValue. The op is changed, despite the `const` that upstream gives it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpSetAttrValueProto(
+    op: *const TFE_Op,
+    attr_name: *const c_char,
+    proto: *const c_void,
+    proto_len: usize,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        set(op.cast_mut(), attr_name, status, || {
+            wire::attr_from_proto(&wire::decode(bytes(proto, proto_len, "proto")?, "AttrValue")?)
+        })
+    }
+}
+
+unsafe fn describe_attr(call: &Call, name: *const c_char, is_list: *mut c_uchar) -> Result<TF_AttrType> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let (kind, list) = call.attr_kind(c_str(name, "attr_name")?)?;
+        store(is_list, list.into(), "is_list")?;
+        Ok(attr_type(kind))
+    }
+}
+
+/// The type that the op's signature gives an attribute.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpGetAttrType(
+    op: *mut TFE_Op,
+    attr_name: *const c_char,
+    is_list: *mut c_uchar,
+    status: *mut TF_Status,
+) -> TF_AttrType {
+    // SAFETY: the caller's contract.
+    unsafe { read_op(op, status, 0, |op| describe_attr(op.op.call(), attr_name, is_list)) }
+}
+
+/// `TFE_OpGetAttrType` without an op.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpNameGetAttrType(
+    context: *mut TFE_Context,
+    op_or_function_name: *const c_char,
+    attr_name: *const c_char,
+    is_list: *mut c_uchar,
+    status: *mut TF_Status,
+) -> TF_AttrType {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_context(context, status, 0, |context| {
+            describe_attr(context.new_op(c_str(op_or_function_name, "the op's name")?)?.call(), attr_name, is_list)
+        })
+    }
+}
+
+/// The op's attributes, which live as long as it does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpGetAttrs(op: *const TFE_Op) -> *const TFE_OpAttrs {
+    // SAFETY: the caller's contract.
+    unsafe { op.as_ref() }.map_or(null(), |op| from_ref(op.op.call()).cast())
+}
+
+/// Sets those of `attrs` that the op has no value for.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpAddAttrs(op: *mut TFE_Op, attrs: *const TFE_OpAttrs) {
+    // SAFETY: the caller's contract. The attributes are copied first, because they may be the op's own.
+    unsafe {
+        let attrs = quiet(None, || Ok(Some(borrow(attrs.cast::<Call>(), "attrs")?.attrs().clone())));
+        change_op(op, null_mut(), |op| {
+            attrs.iter().flat_map(|attrs| attrs.iter()).for_each(|(name, value)| op.op.set_attr(name, value.clone()));
+            Ok(())
+        })
+    }
+}
+
+/// Fills `buf` with a serialised NameAttrList: the op's name and its attributes, defaults included.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_OpAttrsSerialize(attrs: *const TFE_OpAttrs, buf: *mut TF_Buffer, status: *mut TF_Status) {
+    // SAFETY: the caller's contract; `attrs` comes from `TFE_OpGetAttrs`.
+    unsafe {
+        guard(status, (), || {
+            let message = wire::func_to_proto(&borrow(attrs.cast::<Call>(), "attrs")?.describe()?)?;
+            borrow_mut(buf, "buf")?.fill(&wire::encode(&message, "NameAttrList")?)
+        })
+    }
+}

@@ -1,0 +1,277 @@
+//! `TFE_Context` and its options.
+
+use std::ffi::{c_char, c_int, c_uchar, c_void};
+use std::ptr::null_mut;
+
+use ff_framework::wire;
+use ff_runtime::eager::{Context, ContextOptions, HOST_TASK, PlacementPolicy};
+use ff_tensor::{Result, Status, status};
+
+use crate::buffer::TF_Buffer;
+use crate::device_list::TF_DeviceList;
+use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, optional_c_str, quiet, store};
+use crate::status::TF_Status;
+
+pub type TFE_ContextDevicePlacementPolicy = c_int;
+
+/// Settings for `TFE_NewContext`.
+#[derive(Default)]
+pub struct TFE_ContextOptions {
+    options: ContextOptions,
+    wants_tfrt: bool,
+    /// A mistake in a call that had no status to report it.
+    mistake: Option<Status>,
+}
+
+/// Devices, functions and built kernels for eager ops. Any number of threads may use one at once.
+pub struct TFE_Context(pub Context);
+
+/// Runs `body` on the context, storing its outcome in `status`.
+#[inline]
+pub unsafe fn with_context<T>(
+    context: *mut TFE_Context,
+    status: *mut TF_Status,
+    fallback: T,
+    body: impl FnOnce(&Context) -> Result<T>,
+) -> T {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, fallback, || body(&borrow(context, "context")?.0)) }
+}
+
+/// [`with_context`] for a change that cannot fail.
+pub unsafe fn update(context: *mut TFE_Context, status: *mut TF_Status, change: impl FnOnce(&Context)) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_context(context, status, (), |context| {
+            change(context);
+            Ok(())
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn TFE_NewContextOptions() -> *mut TFE_ContextOptions {
+    boxed(TFE_ContextOptions::default())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_DeleteContextOptions(options: *mut TFE_ContextOptions) {
+    // SAFETY: the caller's contract.
+    unsafe { delete(options) }
+}
+
+/// Takes a serialised ConfigProto, for its `device_count`, `intra_op_parallelism_threads`, `allow_soft_placement` and
+/// `log_device_placement`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextOptionsSetConfig(
+    options: *mut TFE_ContextOptions,
+    proto: *const c_void,
+    proto_len: usize,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            borrow_mut(options, "options")?.options.config =
+                wire::decode(bytes(proto, proto_len, "proto")?, "ConfigProto")?;
+            Ok(())
+        })
+    }
+}
+
+/// Makes the context's own executor asynchronous.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextOptionsSetAsync(options: *mut TFE_ContextOptions, enable: c_uchar) {
+    // SAFETY: the caller's contract.
+    if let Some(options) = unsafe { options.as_mut() } {
+        options.options.is_async = enable != 0;
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextOptionsSetDevicePlacementPolicy(
+    options: *mut TFE_ContextOptions,
+    policy: TFE_ContextDevicePlacementPolicy,
+) {
+    // SAFETY: the caller's contract.
+    let Some(options) = (unsafe { options.as_mut() }) else { return };
+    match PlacementPolicy::from_number(policy) {
+        Ok(policy) => options.options.policy = policy,
+        Err(mistake) => options.mistake = Some(mistake),
+    }
+}
+
+/// Asking for the TFRT runtime makes `TFE_NewContext` fail, as it does in TensorFlow.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextOptionsSetTfrt(options: *mut TFE_ContextOptions, use_tfrt: bool) {
+    // SAFETY: the caller's contract.
+    if let Some(options) = unsafe { options.as_mut() } {
+        options.wants_tfrt = use_tfrt;
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_NewContext(
+    options: *const TFE_ContextOptions,
+    status: *mut TF_Status,
+) -> *mut TFE_Context {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, null_mut(), || match borrow(options, "options")? {
+            TFE_ContextOptions { mistake: Some(mistake), .. } => Err(mistake.clone()),
+            TFE_ContextOptions { wants_tfrt: true, .. } => Err(status!(Unimplemented, "TFRT is not supported")),
+            TFE_ContextOptions { options, .. } => Ok(boxed(TFE_Context(Context::new(options)?))),
+        })
+    }
+}
+
+/// Waits for pending ops. Handles and tensors stay usable; the context's ops may only be deleted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_DeleteContext(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        update(context, null_mut(), Context::close);
+        delete(context);
+    }
+}
+
+/// The physical devices. Release the list with `TF_DeleteDeviceList`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextListDevices(
+    context: *mut TFE_Context,
+    status: *mut TF_Status,
+) -> *mut TF_DeviceList {
+    let list = |context: &Context| Ok(boxed(TF_DeviceList::new(context.devices().iter().map(|device| &**device))));
+    // SAFETY: the caller's contract.
+    unsafe { with_context(context, status, null_mut(), list) }
+}
+
+/// Adds CPU devices up to number `num_cpus - 1` to the task `prefix`, which is this process if empty.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_SetLogicalCpuDevices(
+    context: *mut TFE_Context,
+    num_cpus: c_int,
+    prefix: *const c_char,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_context(context, status, (), |context| {
+            let task = optional_c_str(prefix, "prefix")?.filter(|task| !task.is_empty()).unwrap_or(HOST_TASK);
+            context.add_cpu_devices(task, (task == HOST_TASK).into(), num_cpus)
+        })
+    }
+}
+
+/// Fills `buf`, which may be uninitialised, with the job, replica and task of the host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_HostAddressSpace(_context: *mut TFE_Context, buf: *mut TF_Buffer) {
+    if !buf.is_null() {
+        // SAFETY: the caller's contract.
+        quiet((), || unsafe { store(buf, TF_Buffer::copy_of(HOST_TASK.as_bytes())?, "buf") });
+    }
+}
+
+/// Drops the built kernels, which also restarts the sequences of seeded random ops.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextClearCaches(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, null_mut(), Context::clear_caches) }
+}
+
+/// Overrides the context's policy for the calling thread. A number that names no policy is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextSetThreadLocalDevicePlacementPolicy(
+    context: *mut TFE_Context,
+    policy: TFE_ContextDevicePlacementPolicy,
+) {
+    if let Ok(policy) = PlacementPolicy::from_number(policy) {
+        // SAFETY: the caller's contract.
+        unsafe { update(context, null_mut(), |context| context.set_thread_policy(policy)) }
+    }
+}
+
+/// The policy that applies to the calling thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextGetDevicePlacementPolicy(
+    context: *mut TFE_Context,
+) -> TFE_ContextDevicePlacementPolicy {
+    // SAFETY: the caller's contract.
+    unsafe { with_context(context, null_mut(), PlacementPolicy::default(), |context| Ok(context.policy())) as _ }
+}
+
+/// With soft placement, an op that asks for an absent device runs on another instead of failing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextSetSoftDevicePlacement(
+    context: *mut TFE_Context,
+    enable: c_uchar,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, status, |context| context.set_soft_placement(enable != 0)) }
+}
+
+/// Prints the device of each op to standard error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextSetLogDevicePlacement(
+    context: *mut TFE_Context,
+    enable: c_uchar,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, status, |context| context.set_logging(enable != 0)) }
+}
+
+/// Starts recording the time of each op and step, for `TFE_ContextExportRunMetadata`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextEnableRunMetadata(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, null_mut(), |context| context.set_tracing(true)) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextDisableRunMetadata(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, null_mut(), |context| context.set_tracing(false)) }
+}
+
+/// The same switch as `TFE_ContextEnableRunMetadata`, as in TensorFlow.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextEnableGraphCollection(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { TFE_ContextEnableRunMetadata(context) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextDisableGraphCollection(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { TFE_ContextDisableRunMetadata(context) }
+}
+
+/// Waits for the calling thread's ops, then moves what has been recorded into `buf` as a serialised RunMetadata.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextExportRunMetadata(
+    context: *mut TFE_Context,
+    buf: *mut TF_Buffer,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_context(context, status, (), |context| {
+            borrow_mut(buf, "buf")?.fill(&wire::encode(&context.export_run_metadata()?, "RunMetadata")?)
+        })
+    }
+}
+
+/// Starts a step, which run metadata reports as `_Step`. Steps nest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextStartStep(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, null_mut(), Context::start_step) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_ContextEndStep(context: *mut TFE_Context) {
+    // SAFETY: the caller's contract.
+    unsafe { update(context, null_mut(), Context::end_step) }
+}
