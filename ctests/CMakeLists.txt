@@ -1,0 +1,24 @@
+enable_language(CXX)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 17)
+
+# Test code gains nothing from optimisation, which would triple its build time.
+add_compile_options(-O0 -Wall -Wextra)
+
+# One binary holds every *_test.cc. It finds the library by RUNPATH, which LD_LIBRARY_PATH overrides, so the same
+# binary runs on Google's library.
+file(GLOB suites CONFIGURE_DEPENDS *_test.cc)
+add_executable(ctests ${suites})
+target_include_directories(ctests PRIVATE .)
+target_compile_definitions(ctests PRIVATE FERROFLOW_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(ctests PRIVATE <gtest/gtest.h>)
+target_link_libraries(ctests PRIVATE tensorflow GTest::gtest_main ${CMAKE_DL_LIBS})
+target_link_options(ctests PRIVATE LINKER:--enable-new-dtags)
+add_test(NAME c_api COMMAND ctests --gtest_brief=1)
+
+set(strict -fsyntax-only -Wall -Wextra -pedantic -Werror -I${PROJECT_SOURCE_DIR}/include)
+set(all_headers ${CMAKE_CURRENT_SOURCE_DIR}/headers/all_headers.c)
+add_test(NAME headers_c99 COMMAND ${CMAKE_C_COMPILER} -std=c99 ${strict} ${all_headers})
+add_test(NAME headers_cxx17 COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -x c++ ${strict} ${all_headers})
