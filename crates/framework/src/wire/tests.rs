@@ -1,5 +1,5 @@
 use ff_proto::{TensorProto, parse_text};
-use ff_tensor::{Code, Complex32, Tensor, f16};
+use ff_tensor::{Code, Complex32, f16};
 
 use super::*;
 use crate::testing::{bools, scalar, strings, tensor, vector};
@@ -13,7 +13,7 @@ fn tensor_text(dtype: &str, sizes: &[i64], values: &str) -> TensorProto {
 #[test]
 fn tensors_are_read_as_tensorflow_reads_them() {
     let (invalid, too_large) = (|| Err(Code::InvalidArgument), || Err(Code::ResourceExhausted));
-    let cases: [(&str, &[i64], &str, Result<Tensor, Code>); 21] = [
+    let cases: [(_, &[i64], _, _); _] = [
         ("DT_FLOAT", &[3], "float_val: [1, 2]", Ok(vector([1f32, 2., 2.]))),
         ("DT_FLOAT", &[2], "float_val: [1, 2, 3]", Ok(vector([1f32, 2.]))),
         ("DT_FLOAT", &[2], "", Ok(vector([0f32, 0.]))),

@@ -38,7 +38,7 @@ fn tensors_are_restored_in_the_order_asked() {
 fn restore_checks_its_request() {
     let dir = tempfile::tempdir().unwrap();
     save(path(&dir, "ckpt"), &["x"], &[""], &[vector([1, 2, 3])]).unwrap();
-    let cases: [(&str, &[&str], &str, DType, Result<Tensor, Code>); 6] = [
+    let cases: [(&str, &[&str], &str, _, _); 6] = [
         ("ckpt", &["x"], "3 1,2", DType::I32, Ok(vector([2, 3]))),
         ("ckpt", &["x"], "4 1,2", DType::I32, Err(Code::InvalidArgument)),
         ("ckpt", &["x"], "", DType::F32, Err(Code::InvalidArgument)),

@@ -1,0 +1,103 @@
+use std::path::Path;
+
+use ff_formats::fs::io_status;
+use ff_tensor::{DType, Dims, Result, Shape, TString, Tensor, element_count, invalid, require};
+use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr};
+
+use super::TYPE_CODES;
+
+const STRUCTURED: &str = "it holds a structured array: save each field as an array of its own";
+
+/// Reads an array of numbers or strings, in either order and either endianness. The path may be a pipe.
+pub fn read(path: &Path) -> Result<Tensor> {
+    let file = std::fs::read(path).map_err(|error| io_status(path, &error))?;
+    parse(&file).map_err(|error| error.context(path.display()))
+}
+
+fn parse(file: &[u8]) -> Result<Tensor> {
+    check_preamble(file)?;
+    let mut data = file;
+    let header = NpyHeader::from_reader(&mut data).map_err(|_| invalid!("its .npy header is damaged"))?;
+    let npyz::DType::Plain(element) = header.dtype() else { return Err(invalid!("{STRUCTURED}")) };
+    let dtype = dtype_of(&element)?;
+    let shape: Shape = header.shape().iter().map(|&size| size as usize).collect();
+    let (len, width) = (element_count(&shape)?, element.num_bytes().unwrap_or_default());
+    let needed = len.saturating_mul(width);
+    require!(needed <= data.len(), "it is cut short: {} of {needed} bytes of data are there", data.len())?;
+    require!(needed == data.len(), "it has more data than its one array of shape {}", Dims(&shape))?;
+
+    let mut tensor = Tensor::alloc(dtype, &shape)?;
+    let is_big_endian = element.endianness() == Endianness::Big;
+    let stored = (0..len).map(|index| {
+        let position = if header.order() == Order::Fortran { column_major(index, &shape) } else { index };
+        &data[position * width..][..width]
+    });
+    if dtype == DType::String {
+        for (out, bytes) in tensor.data_mut()?.iter_mut().zip(stored) {
+            *out = string(bytes, element.type_char(), is_big_endian)?;
+        }
+    } else {
+        let out = tensor.bytes_mut()?;
+        out.chunks_mut(width).zip(stored).for_each(|(out, bytes)| out.copy_from_slice(bytes));
+        if is_big_endian {
+            let parts = if element.type_char() == TypeChar::Complex { 2 } else { 1 };
+            out.chunks_mut(width / parts).for_each(<[u8]>::reverse);
+        }
+    }
+    Ok(tensor)
+}
+
+/// Refuses what is not a .npy file, and a header that would cost its parser much time or memory.
+fn check_preamble(file: &[u8]) -> Result<()> {
+    /// NumPy's own limit.
+    const MAX_HEADER_LEN: usize = 10_000;
+    let (len, rest) = match file.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ref rest @ ..]) => (u16::from_le_bytes([a, b]).into(), rest),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
+        Some(rest) => (usize::MAX, rest),
+        None if file.starts_with(b"PK") => {
+            return Err(invalid!("it is a .npz archive: unzip it to get its .npy files"));
+        }
+        None => return Err(invalid!("it is not a .npy file: write one with numpy.save")),
+    };
+    let header = rest.get(..len).ok_or_else(|| invalid!("it is cut short inside its header"))?;
+    require!(len <= MAX_HEADER_LEN, "its header has {len} bytes; the limit is {MAX_HEADER_LEN}")?;
+    // A plain array's header is one dictionary with one tuple.
+    require!(header.iter().filter(|byte| b"([{".contains(byte)).count() <= 3, "{STRUCTURED}")
+}
+
+fn dtype_of(element: &TypeStr) -> Result<DType> {
+    let code = format!("{}{}", element.type_char().to_str(), element.size_field());
+    match element.type_char() {
+        TypeChar::ByteStr | TypeChar::UnicodeStr | TypeChar::RawData => Ok(DType::String),
+        TypeChar::Object => {
+            Err(invalid!("it holds pickled Python objects: save array.astype(str) or another plain type"))
+        }
+        _ => (TYPE_CODES.iter().find(|(_, own)| *own == code).map(|&(dtype, _)| dtype))
+            .ok_or_else(|| invalid!("TensorFlow has no type like NumPy's '{element}'")),
+    }
+}
+
+/// Where Fortran order puts the element that C order has at `index`.
+fn column_major(mut index: usize, shape: &[usize]) -> usize {
+    shape.iter().rev().fold(0, |position, &size| {
+        let coordinate = index % size;
+        index /= size;
+        position * size + coordinate
+    })
+}
+
+/// NumPy pads text and bytes with NULs. Raw (void) elements are taken whole.
+fn string(bytes: &[u8], kind: TypeChar, is_big_endian: bool) -> Result<TString> {
+    match kind {
+        TypeChar::UnicodeStr => {
+            let decode = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+            let text: Option<String> = bytes.as_chunks().0.iter().map(|&unit| char::from_u32(decode(unit))).collect();
+            TString::new(text.ok_or_else(|| invalid!("it holds invalid Unicode"))?.trim_end_matches('\0').as_bytes())
+        }
+        TypeChar::ByteStr => {
+            TString::new(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)])
+        }
+        _ => TString::new(bytes),
+    }
+}

@@ -1,0 +1,65 @@
+//! Laying out what is printed. Names come from the model, so none may reach the terminal as a control code.
+
+use ff_tensor::DType;
+use serde_json::Value;
+
+/// Control codes, and the characters that break or reorder a line.
+fn acts_on_terminal(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, escaped: impl Fn(char) -> Option<String>) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match escaped(c) {
+            Some(replacement) => out.push_str(&replacement),
+            None => out.push(c),
+        }
+    }
+    out
+}
+
+/// `text` on one line, with anything that a terminal would act on spelt out.
+pub fn printable(text: &str) -> String {
+    escape(text, |c| acts_on_terminal(c).then(|| c.escape_default().to_string()))
+}
+
+/// Joins lines, each made printable.
+pub fn page(lines: &[String]) -> String {
+    lines.iter().map(|line| printable(line.trim_end_matches(' ')) + "\n").collect()
+}
+
+/// JSON itself escapes only the ASCII control codes.
+pub fn json_page(value: &Value) -> String {
+    let escaped = |c| (c != '\n' && acts_on_terminal(c)).then(|| format!("\\u{:04x}", u32::from(c)));
+    escape(&format!("{value:#}\n"), escaped)
+}
+
+/// Rows in aligned columns.
+pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> Vec<String> {
+    /// A longer cell pushes the rest of its row along, rather than widen every row.
+    const WIDEST: usize = 60;
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count().min(WIDEST)).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let cells = |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+    rows.iter().map(cells).map(|row: String| format!("{indent}{row}")).collect()
+}
+
+/// Names for a message: `a, b`, or `none`.
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.into_iter().collect();
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+/// The name that NumPy and TensorFlow for Python use.
+pub fn dtype_name(dtype: DType) -> &'static str {
+    match dtype {
+        DType::F16 => "float16",
+        DType::F32 => "float32",
+        DType::F64 => "float64",
+        DType::Invalid => "unknown",
+        other => other.name(),
+    }
+}
