@@ -13,6 +13,8 @@ mod plan;
 mod program;
 mod registry;
 mod session;
+#[cfg(test)]
+mod tests;
 
 pub use compiler::{Compiler, MAX_CALL_DEPTH};
 pub use config::{SessionConfig, timeout_from_millis};

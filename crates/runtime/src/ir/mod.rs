@@ -140,7 +140,7 @@ impl Ir {
     }
 
     pub fn constant(&self, value: Value) -> Option<&Tensor> {
-        self.fact(value).value.as_ref().filter(|_| matches!(self[value.node].op, Op::Const))
+        if matches!(self[value.node].op, Op::Const) { self.fact(value).value.as_ref() } else { None }
     }
 
     /// The op, attributes and inputs behind the first output of a free built-in node.

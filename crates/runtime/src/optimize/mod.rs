@@ -60,7 +60,10 @@ impl Optimizer<'_> {
         }
         self.simplify(ir)?;
         for rules in [RECOVERIES, simplify::RULES, FUSIONS] {
-            ir.sweep(|ir, id| Ok(apply(rules, ir, id)))?;
+            ir.sweep(|ir, id| {
+                apply(rules, ir, id);
+                Ok(())
+            })?;
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ impl WeightCache {
             version: weights.version(),
             address: weights.as_ptr().addr(),
             shape: weights.shape().into(),
-            kind: kind.clone(),
+            kind: *kind,
             scale_bits: scale.as_ref().map(|scale| scale.iter().map(|factor| factor.to_bits()).collect()),
         };
         let mut entries = self.0.lock();

@@ -1,0 +1,5 @@
+mod dataflow;
+mod net;
+mod random_graphs;
+mod rewrites;
+mod sessions;
