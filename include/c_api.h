@@ -48,6 +48,12 @@ typedef struct TF_DeprecatedSession TF_DeprecatedSession;
 // The names and types of some devices.
 typedef struct TF_DeviceList TF_DeviceList;
 
+// A function's definition. It belongs to no graph: a graph or context that it is added to takes a copy.
+typedef struct TF_Function TF_Function;
+
+// There are no options yet, so the pointer is always null.
+typedef struct TF_FunctionOptions TF_FunctionOptions;
+
 // Operations and the edges between them. It may be used from several threads, and lives on while a session uses it.
 typedef struct TF_Graph TF_Graph;
 
@@ -121,6 +127,22 @@ typedef struct TF_AttrMetadata {
   // The bytes of all strings, or the dimensions of all shapes. Otherwise, and for an unknown rank, -1.
   int64_t total_size;
 } TF_AttrMetadata;
+
+// A loop that is being built. The caller adds operations to the two graphs, and sets `cond_output`, each of
+// `body_outputs` and `name`; it changes no other field.
+typedef struct TF_WhileParams {
+  // The number of loop variables, and the length of each array.
+  int ninputs;
+  struct TF_Graph *cond_graph;
+  const struct TF_Output *cond_inputs;
+  // A scalar bool: whether to run the body again.
+  struct TF_Output cond_output;
+  struct TF_Graph *body_graph;
+  const struct TF_Output *body_inputs;
+  struct TF_Output *body_outputs;
+  // The scope of the loop's operations.
+  const char *name;
+} TF_WhileParams;
 
 // Called with each payload of a status.
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
@@ -714,6 +736,92 @@ void TF_AddWhileInputHack(struct TF_Graph *graph,
                           struct TF_Operation *dst,
                           TF_Status *status);
 
+// Makes a function whose body is `opers`, or with `num_opers` -1 every operation that is not an input. Edges into the body
+// must come from `inputs`. `output_names` and `description` may be null.
+TF_CAPI_EXPORT
+struct TF_Function *TF_GraphToFunction(const struct TF_Graph *fn_body,
+                                       const char *fn_name,
+                                       unsigned char append_hash_to_fn_name,
+                                       int num_opers,
+                                       const struct TF_Operation *const *opers,
+                                       int ninputs,
+                                       const struct TF_Output *inputs,
+                                       int noutputs,
+                                       const struct TF_Output *outputs,
+                                       const char *const *output_names,
+                                       const struct TF_FunctionOptions *opts,
+                                       const char *description,
+                                       TF_Status *status);
+
+// `TF_GraphToFunction`, with operations that every call runs. `control_output_names` may be null.
+TF_CAPI_EXPORT
+struct TF_Function *TF_GraphToFunctionWithControlOutputs(const struct TF_Graph *fn_body,
+                                                         const char *fn_name,
+                                                         unsigned char append_hash_to_fn_name,
+                                                         int num_opers,
+                                                         const struct TF_Operation *const *opers,
+                                                         int ninputs,
+                                                         const struct TF_Output *inputs,
+                                                         int noutputs,
+                                                         const struct TF_Output *outputs,
+                                                         const char *const *output_names,
+                                                         int ncontrol_outputs,
+                                                         const struct TF_Operation *const *control_outputs,
+                                                         const char *const *control_output_names,
+                                                         const struct TF_FunctionOptions *_opts,
+                                                         const char *description,
+                                                         TF_Status *status);
+
+// Takes a serialised `FunctionDef`. Its body is checked when it is first called.
+TF_CAPI_EXPORT struct TF_Function *TF_FunctionImportFunctionDef(const void *proto, size_t proto_len, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteFunction(struct TF_Function *func);
+
+TF_CAPI_EXPORT const char *TF_FunctionName(struct TF_Function *func);
+
+// Writes a serialised `FunctionDef`.
+TF_CAPI_EXPORT
+void TF_FunctionToFunctionDef(struct TF_Function *func,
+                              struct TF_Buffer *output_func_def,
+                              TF_Status *status);
+
+// The definition as text, which the caller releases with `free`.
+TF_CAPI_EXPORT char *TF_FunctionDebugString(struct TF_Function *func, size_t *len);
+
+// Takes a serialised `AttrValue`, which replaces any earlier one.
+TF_CAPI_EXPORT
+void TF_FunctionSetAttrValueProto(struct TF_Function *func,
+                                  const char *attr_name,
+                                  const void *proto,
+                                  size_t proto_len,
+                                  TF_Status *status);
+
+// Writes a serialised `AttrValue`.
+TF_CAPI_EXPORT
+void TF_FunctionGetAttrValueProto(struct TF_Function *func,
+                                  const char *attr_name,
+                                  struct TF_Buffer *output_attr_value,
+                                  TF_Status *status);
+
+// Lets operations of the graph call `func` by its name. `grad`, which may be null, is added too, as its gradient.
+// Adding the same function again changes nothing.
+TF_CAPI_EXPORT
+void TF_GraphCopyFunction(struct TF_Graph *g,
+                          const struct TF_Function *func,
+                          const struct TF_Function *grad,
+                          TF_Status *status);
+
+TF_CAPI_EXPORT void TF_GraphRemoveFunction(struct TF_Graph *g, const char *func_name, TF_Status *status);
+
+TF_CAPI_EXPORT int TF_GraphNumFunctions(struct TF_Graph *g);
+
+// Writes up to `max_func` new functions, which the caller deletes, and returns how many it wrote.
+TF_CAPI_EXPORT
+int TF_GraphGetFunctions(struct TF_Graph *g,
+                         struct TF_Function **funcs,
+                         int max_func,
+                         TF_Status *status);
+
 TF_CAPI_EXPORT
 struct TF_AttrMetadata TF_OperationGetAttrMetadata(struct TF_Operation *oper,
                                                    const char *attr_name,
@@ -1190,6 +1298,26 @@ void TF_SetHandleShapeAndType(struct TF_Graph *graph,
 
 // Has no effect: an op without a shape function always has unknown shapes.
 TF_CAPI_EXPORT void TF_SetRequireShapeInferenceFns(struct TF_Graph *_graph, bool _require);
+
+// Starts a loop whose variables begin as `inputs`. `g` does not change until `TF_FinishWhile`; on success, that or
+// `TF_AbortWhile` must follow.
+TF_CAPI_EXPORT
+struct TF_WhileParams TF_NewWhile(struct TF_Graph *g,
+                                  struct TF_Output *inputs,
+                                  int ninputs,
+                                  TF_Status *status);
+
+// Adds the loop to its graph, writes the variables' final values to `outputs`, and releases what `params` holds.
+TF_CAPI_EXPORT void TF_FinishWhile(const struct TF_WhileParams *params, TF_Status *status, struct TF_Output *outputs);
+
+// `TF_FinishWhile` without releasing anything.
+TF_CAPI_EXPORT
+void TF_FinishWhileHelper(const struct TF_WhileParams *params,
+                          TF_Status *status,
+                          struct TF_Output *outputs);
+
+// Releases what `params` holds, and adds no loop.
+TF_CAPI_EXPORT void TF_AbortWhile(const struct TF_WhileParams *params);
 
 // Operations that are added to the graph later can be run too.
 TF_CAPI_EXPORT

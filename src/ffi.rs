@@ -151,6 +151,12 @@ where
     })
 }
 
+/// An array of strings.
+pub unsafe fn c_strs<'a>(strings: *const *const c_char, count: std::ffi::c_int, what: &str) -> Result<Vec<&'a str>> {
+    // SAFETY: the caller's contract.
+    unsafe { slice(strings, count, what)?.iter().map(|&string| c_str(string, what)).collect() }
+}
+
 /// [`slice`] for a `const void*` and a length in bytes.
 pub unsafe fn bytes<'a>(pointer: *const c_void, len: usize, what: &str) -> Result<&'a [u8]> {
     // SAFETY: same contract.

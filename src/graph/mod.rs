@@ -2,16 +2,18 @@
 
 pub mod description;
 pub mod edit;
+pub mod function;
 pub mod get_attrs;
 pub mod import;
 pub mod op_list;
 pub mod operation;
 pub mod set_attrs;
 pub mod shapes;
+pub mod while_loop;
 
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ff_framework::wire;
 use ff_graph::{Graph, NodeId, Output};
@@ -29,6 +31,7 @@ pub struct TF_Graph {
     pub engine: Arc<RwLock<Graph>>,
     /// By node id. Each is made when C first asks for it, and boxed so that it never moves.
     operations: Mutex<Vec<Option<Box<TF_Operation>>>>,
+    loop_destination: OnceLock<while_loop::Destination>,
 }
 
 /// One output of an operation.
@@ -54,7 +57,7 @@ impl TF_Output {
 impl TF_Graph {
     pub fn new() -> Arc<TF_Graph> {
         let engine = Arc::new(RwLock::new(Graph::new(ff_runtime::registry())));
-        Arc::new(TF_Graph { engine, operations: Mutex::default() })
+        Arc::new(TF_Graph { engine, operations: Mutex::default(), loop_destination: OnceLock::new() })
     }
 
     /// Another owner of a graph that C holds.

@@ -10,10 +10,10 @@ use ff_tensor::{Result, invalid, require, status};
 
 use super::options::TF_SessionOptions;
 use super::run::{Call, no_partial_runs};
-use super::{TF_CloseSession, TF_Session, TF_SessionListDevices, c_strs};
+use super::{TF_CloseSession, TF_Session, TF_SessionListDevices};
 use crate::buffer::TF_Buffer;
 use crate::device_list::TF_DeviceList;
-use crate::ffi::{borrow, boxed, bytes, delete, guard, store};
+use crate::ffi::{borrow, boxed, bytes, c_strs, delete, guard, store};
 use crate::graph::TF_Graph;
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use self::options::{TF_SessionOptions, session_config, timeout};
 use crate::buffer::TF_Buffer;
 use crate::device_list::TF_DeviceList;
-use crate::ffi::{borrow, boxed, c_str, delete, guard, slice};
+use crate::ffi::{borrow, boxed, c_str, c_strs, delete, guard};
 use crate::graph::{TF_Graph, fill};
 use crate::status::TF_Status;
 
@@ -42,12 +42,6 @@ impl TF_Session {
         // SAFETY: the caller's contract.
         Ok(TF_Session::new(Session::new(graph.engine.clone(), &unsafe { session_config(options) }?), graph))
     }
-}
-
-/// An array of strings.
-unsafe fn c_strs<'a>(strings: *const *const c_char, count: c_int, what: &str) -> Result<Vec<&'a str>> {
-    // SAFETY: the caller's contract.
-    unsafe { slice(strings, count, what)?.iter().map(|&string| c_str(string, what)).collect() }
 }
 
 /// Operations that are added to the graph later can be run too.

@@ -25,6 +25,8 @@ impl OpDef {
     pub fn complete_attrs(&self, attrs: &mut Attrs) -> Result<()> {
         for attr in self.attrs {
             match (attrs.value(attr.name), attr.default) {
+                // A function that the node becomes part of supplies the value, which is checked then.
+                (Some(AttrValue::Placeholder(_)), _) => {}
                 (Some(value), _) => attr.check(value).map_err(|error| error.context(self.name))?,
                 (None, Some(default)) => attrs.set(attr.name, default.to_value()?),
                 (None, None) => {

@@ -1,6 +1,6 @@
 //! The graph, and what can be read from it.
 
-use ff_framework::{Fact, Registry, ShapeCtx};
+use ff_framework::{AttrValue, Fact, Registry, ShapeCtx};
 use ff_proto::VersionDef;
 use ff_tensor::{Result, Status, invalid, status};
 use foldhash::HashMap;
@@ -24,7 +24,7 @@ pub struct Graph {
     pub(crate) facts: Vec<Vec<Fact>>,
     pub(crate) consumers: Vec<SmallVec<[Consumer; 1]>>,
     ids: HashMap<String, NodeId>,
-    /// The names of the first nodes. Only an import needs them, so it brings them up to date.
+    /// The names of the first nodes. Few graphs need them, so they are brought up to date on demand.
     pub(crate) scopes: Scopes,
     pub(crate) library: FunctionLibrary,
     pub(crate) versions: VersionDef,
@@ -108,10 +108,15 @@ impl Graph {
         VersionDef { min_consumer: self.versions.min_consumer.max(least), ..self.versions.clone() }
     }
 
+    pub(crate) fn update_scopes(&mut self) {
+        self.scopes.extend(self.nodes[self.scopes.len()..].iter().map(|node| node.name.as_str()));
+    }
+
     /// What follows for the outputs of `node` from these facts about its inputs.
     pub(crate) fn infer(&self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
         let dtypes = node.output_ports.iter().map(|port| port.dtype);
-        let NodeOp::Builtin(op) = node.op else { return Ok(dtypes.map(Fact::unknown).collect()) };
+        let is_bound = node.attrs.iter().all(|(_, value)| !matches!(value, AttrValue::Placeholder(_)));
+        let (NodeOp::Builtin(op), true) = (&node.op, is_bound) else { return Ok(dtypes.map(Fact::unknown).collect()) };
         ShapeCtx::infer(self.registry.shape_fn(op.name), &node.attrs, inputs, dtypes).map_err(|error| {
             let shapes: Vec<_> = inputs.iter().map(|input| input.shape.to_string()).collect();
             let (name, op, shapes) = (&node.name, op.name, shapes.join(", "));

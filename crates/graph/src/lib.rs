@@ -18,13 +18,15 @@ mod node;
 mod order;
 mod signature;
 mod versions;
+mod while_loop;
 
 pub use api_def::ApiDefMap;
 pub use build::NodeSpec;
-pub use function::{FunctionBody, FunctionLibrary};
+pub use function::{FunctionBody, FunctionLibrary, FunctionSpec, at_function_end};
 pub use graph::{Consumer, Graph};
 pub use import::{ImportOptions, ImportResults};
 pub use names::TensorName;
 pub use node::{Metadata, Node, NodeId, NodeOp, Output};
 pub use signature::Signature;
 pub use versions::GRAPH_DEF_VERSION;
+pub use while_loop::LoopPart;

@@ -11,7 +11,7 @@ use ff_tensor::{Result, invalid, require};
 use smallvec::SmallVec;
 
 use self::links::Linker;
-use self::rename::Renamer;
+pub(crate) use self::rename::Renamer;
 use crate::node::in_node;
 use crate::{Graph, Node, NodeId, Output, TensorName, order, versions};
 
@@ -53,7 +53,7 @@ impl Graph {
         library.add_all(def.library.take().unwrap_or_default())?;
 
         let first = self.nodes.len();
-        self.scopes.extend(self.nodes[self.scopes.len()..].iter().map(|node| node.name.as_str()));
+        self.update_scopes();
         let linker = Linker::new(self, &def.node, options)?;
         let links = def.node.iter().map(|node| linker.link(node)).collect::<Result<Vec<_>>>()?;
         let requests = linker.requests()?;

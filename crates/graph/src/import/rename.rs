@@ -9,7 +9,7 @@ use super::ImportOptions;
 use crate::Graph;
 use crate::names::{COLOCATION_ATTR, COLOCATION_PREFIX, Scopes, is_valid_node_name};
 
-pub(super) struct Renamer {
+pub(crate) struct Renamer {
     /// Empty, or ends in a slash.
     prefix: String,
     /// Free names for the prefixed names that were taken.
@@ -17,6 +17,10 @@ pub(super) struct Renamer {
 }
 
 impl Renamer {
+    pub fn with_prefix(prefix: &str) -> Renamer {
+        Renamer { prefix: prefix.into(), replacements: HashMap::default() }
+    }
+
     pub fn new(graph: &Graph, defs: &[NodeDef], options: &ImportOptions) -> Result<Renamer> {
         let existing = &graph.scopes;
         let mut imported = Scopes::default();
