@@ -4,6 +4,8 @@ use ff_framework::ShapeCtx;
 use ff_tensor::{Dim, Dims, PartialShape, Result, Shape, Tensor, invalid, require, shape_from_signed, status};
 use smallvec::SmallVec;
 
+use crate::moves::unravel;
+
 pub type Ints = SmallVec<[i64; 8]>;
 
 /// The elements of an integer vector, as far as they are known.
@@ -91,6 +93,18 @@ pub fn multiply_dims(a: Dim, b: Dim) -> Result<Dim> {
     a.zip(b).map(|(a, b)| multiply_sizes(a, b)).transpose()
 }
 
+pub fn subtract_dims(dim: Dim, removed: Dim) -> Result<Dim> {
+    let too_many = |size, removed| invalid!("cannot remove {removed} positions from a dimension of {size}");
+    dim.zip(removed).map(|(size, removed)| size.checked_sub(removed).ok_or_else(|| too_many(size, removed))).transpose()
+}
+
+/// `divisor` is not zero.
+pub fn divide_dim(dim: Dim, divisor: Dim, what: &str) -> Result<Dim> {
+    let Some((size, divisor)) = dim.zip(divisor) else { return Ok(None) };
+    require!(size.is_multiple_of(divisor), "{what} of {size} is not divisible by {divisor}")?;
+    Ok(Some(size / divisor))
+}
+
 /// `dims` with those in `range` replaced.
 #[inline]
 pub fn spliced<D: Copy, Out: FromIterator<D>>(dims: &[D], range: std::ops::Range<usize>, new: &[D]) -> Out {
@@ -101,4 +115,17 @@ pub fn spliced<D: Copy, Out: FromIterator<D>>(dims: &[D], range: std::ops::Range
 pub fn set_tracked(c: &mut ShapeCtx, output: usize, shape: PartialShape, elements: Option<Elements>) -> Result<()> {
     c.set_output(output, shape)?;
     elements.map_or(Ok(()), |elements| c.set_elements(output, elements))
+}
+
+/// The subscript of element `index`, for messages.
+pub fn place(index: usize, shape: &[usize]) -> String {
+    if shape.is_empty() { String::new() } else { Dims(&unravel(index, shape)).to_string() }
+}
+
+/// `collect` for a length that comes from input.
+pub fn try_collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    all.try_reserve_exact(items.len())?;
+    all.extend(items);
+    Ok(all)
 }

@@ -3,18 +3,13 @@
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::ThreadPool;
 use ff_tensor::{Cell, Dims, PartialShape, Result, Shape, Tensor};
-use ff_tensor::{element_count, invalid, match_cell, merge_dims, require, resolve_axis, try_vec};
+use ff_tensor::{element_count, invalid, match_cell, merge_dims, require, resolve_axis};
 
-use crate::args::{Ints, int_scalar, set_tracked, spliced, whole};
-use crate::moves::{for_rows, unravel};
+use crate::args::{int_scalar, place, set_tracked, spliced};
+use crate::moves::for_rows;
 
-pub const KERNELS: &[KernelDef] = &[
-    KernelDef::new("Gather", gather_shape, gather_kernel),
-    KernelDef::new("GatherV2", gather_shape, gather_kernel),
-    KernelDef::new("GatherNd", gather_nd_shape, |_| {
-        kernel(|cx| cx.set_output(0, gather_nd(cx.input(0), cx.input(1), cx.pool())?))
-    }),
-];
+pub const KERNELS: &[KernelDef] =
+    &[KernelDef::new("Gather", gather_shape, gather_kernel), KernelDef::new("GatherV2", gather_shape, gather_kernel)];
 
 /// Picks positions along `axis`. The first `batch_dims` axes of `params` and `indices` go in step.
 pub fn gather(params: &Tensor, indices: &Tensor, axis: usize, batch_dims: usize, pool: &ThreadPool) -> Result<Tensor> {
@@ -45,53 +40,12 @@ pub fn gather(params: &Tensor, indices: &Tensor, axis: usize, batch_dims: usize,
     picking.read(params, &shape, pool)
 }
 
-/// Picks the slices that the rows of `indices`, its last axis, lead to.
-pub fn gather_nd(params: &Tensor, indices: &Tensor, pool: &ThreadPool) -> Result<Tensor> {
-    let sizes = params.shape();
-    let shape = whole(nd_result(&sizes.into(), &indices.shape().into())?)?;
-    let (&depth, leading) = indices.shape().split_last().unwrap_or((&0, &[]));
-    if leading.contains(&0) {
-        return Tensor::alloc(params.dtype(), &shape);
-    }
-    require!(!params.is_empty(), "cannot gather from params of the empty shape {}", Dims(sizes))?;
-    let (picks, (indexed, inner)) = (flat_indices(indices, sizes)?, sizes.split_at(depth));
-    let (limit, inner) = (indexed.iter().product(), inner.iter().product());
-    Picking { picks: &picks, per_batch: picks.len(), outer: 1, limit, inner }.read(params, &shape, pool)
-}
-
 /// Picks positions along `axis` that are known to be in range.
-pub(crate) fn take(input: &Tensor, axis: usize, picks: &[i64], pool: &ThreadPool) -> Result<Tensor> {
+pub fn take(input: &Tensor, axis: usize, picks: &[i64], pool: &ThreadPool) -> Result<Tensor> {
     let sizes = input.shape();
     let (outer, inner) = (sizes[..axis].iter().product(), sizes[axis + 1..].iter().product());
     let shape: Shape = spliced(sizes, axis..axis + 1, &[picks.len()]);
     Picking { picks, per_batch: picks.len(), outer, limit: sizes[axis], inner }.read(input, &shape, pool)
-}
-
-/// Which slice of a tensor of `shape` each row of `indices` leads to. The rows are no longer than `shape`.
-pub(crate) fn flat_indices(indices: &Tensor, shape: &[usize]) -> Result<Ints> {
-    let (&depth, leading) = indices.shape().split_last().unwrap_or((&0, &[]));
-    let (count, mut all) = (leading.iter().product(), indices.to_indices()?);
-    if depth == 0 {
-        return Ok(try_vec(0, count)?.into());
-    }
-    let cells = &mut all[..];
-    for row in 0..count {
-        let position = &cells[row * depth..][..depth];
-        let flat = position
-            .iter()
-            .zip(shape)
-            .try_fold(0, |flat, (&at, &size)| ((at as u64) < size as u64).then(|| flat * size as i64 + at));
-        let outside =
-            || invalid!("indices{} = {position:?} does not index into shape {}", place(row, leading), Dims(shape));
-        cells[row] = flat.ok_or_else(outside)?;
-    }
-    all.truncate(count);
-    Ok(all)
-}
-
-/// The subscript of element `index`, for messages.
-pub(crate) fn place(index: usize, shape: &[usize]) -> String {
-    if shape.is_empty() { String::new() } else { Dims(&unravel(index, shape)).to_string() }
 }
 
 /// Takes `[batch, outer, limit, inner]` to `[batch, outer, per_batch, inner]`, by `picks` of `[batch, per_batch]`.
@@ -177,18 +131,4 @@ fn gather_kernel(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let axis = cx.inputs().get(2).map_or(Ok(0), |axis| resolve_axis(int_scalar(axis, "axis")?, params.rank()))?;
         cx.set_output(0, gather(params, indices, axis, resolve_batch_dims(batch_dims, indices.rank())?, cx.pool())?)
     })
-}
-
-fn nd_result(params: &PartialShape, indices: &PartialShape) -> Result<PartialShape> {
-    params.with_rank_at_least(1)?;
-    indices.with_rank_at_least(1)?;
-    let (Some(dims), Some([leading @ .., Some(depth)])) = (params.dims(), indices.dims()) else {
-        return Ok(PartialShape::UNKNOWN);
-    };
-    require!(*depth <= dims.len(), "indices of length {depth} cannot index params of the shape {params}")?;
-    Ok(spliced(dims, 0..*depth, leading))
-}
-
-fn gather_nd_shape(c: &mut ShapeCtx) -> Result<()> {
-    c.set_output(0, nd_result(c.input(0), c.input(1))?)
 }

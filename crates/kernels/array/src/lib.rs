@@ -3,43 +3,71 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod blocks;
+mod diagonal;
 mod fill;
+mod fold;
 mod gather;
 mod identity;
+mod index_nd;
+mod inspect;
 mod join;
+mod matrix_diagonals;
 mod measure;
 mod moves;
 mod nonzero;
+mod one_hot;
 mod pad;
+mod patches;
 mod reshape;
+mod reverse;
+mod rows;
+mod search;
+mod shape_math;
 mod slice;
 mod split;
 mod strided_slice;
 mod subscript;
 mod tile;
 mod transpose;
+mod unique;
 
 use ff_framework::KernelDef;
 
-pub use gather::{gather, gather_nd};
+pub use gather::gather;
+pub use index_nd::NdIndexing;
 pub use join::{concat, stack};
+pub use moves::{Update, update_slices};
 pub use subscript::Subscript;
 pub use tile::broadcast_to;
 pub use transpose::transpose;
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[
+    blocks::KERNELS,
+    diagonal::KERNELS,
     fill::KERNELS,
+    fold::KERNELS,
     gather::KERNELS,
     identity::KERNELS,
+    index_nd::KERNELS,
+    inspect::KERNELS,
     join::KERNELS,
+    matrix_diagonals::KERNELS,
     measure::KERNELS,
     nonzero::KERNELS,
+    one_hot::KERNELS,
     pad::KERNELS,
+    patches::KERNELS,
     reshape::KERNELS,
+    reverse::KERNELS,
+    rows::KERNELS,
+    search::KERNELS,
+    shape_math::KERNELS,
     slice::KERNELS,
     split::KERNELS,
     strided_slice::KERNELS,
     tile::KERNELS,
     transpose::KERNELS,
+    unique::KERNELS,
 ];

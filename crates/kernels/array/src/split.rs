@@ -15,7 +15,14 @@ pub const KERNELS: &[KernelDef] = &[
 ];
 
 /// The positions `start..start + len` of an axis, as a tensor of `shape`.
-fn piece(input: &Tensor, axis: usize, start: usize, len: usize, shape: &[usize], pool: &ThreadPool) -> Result<Tensor> {
+pub fn piece(
+    input: &Tensor,
+    axis: usize,
+    start: usize,
+    len: usize,
+    shape: &[usize],
+    pool: &ThreadPool,
+) -> Result<Tensor> {
     let sizes = input.shape();
     let (outer, inner) = (sizes[..axis].iter().product(), sizes[axis + 1..].iter().product::<usize>());
     let spans = [Span::run(0, outer), Span::run(start * inner, len * inner)];

@@ -29,9 +29,9 @@ pub struct Axis {
 /// The distance between neighbours along each axis of a row-major tensor.
 #[inline]
 pub fn strides_of(shape: &[usize]) -> SmallVec<[isize; 6]> {
-    let mut strides = SmallVec::from_elem(1, shape.len());
+    let mut strides = SmallVec::<[isize; 6]>::from_elem(1, shape.len());
     for axis in (1..shape.len()).rev() {
-        strides[axis - 1] = strides[axis] * shape[axis] as isize;
+        strides[axis - 1] = strides[axis].wrapping_mul(shape[axis] as isize);
     }
     strides
 }

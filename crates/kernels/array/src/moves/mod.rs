@@ -2,11 +2,13 @@
 
 mod layout;
 mod strided;
+mod update;
 
 use ff_simd::ThreadPool;
 use ff_tensor::{Cell, Shape};
 
 pub use layout::{Layout, Span, strides_of};
+pub use update::{Update, copy_runs, update_slices};
 
 /// Below this many elements, even asking the pool how to divide the work would show.
 const MIN_SHARED_LEN: usize = 1 << 15;
