@@ -1,7 +1,9 @@
 //! Loops over the elements of string tensors.
 
 use ff_framework::{Kernel, KernelCtx, kernel};
-use ff_tensor::{DType, Element, Result, TString, Tensor};
+use ff_tensor::{DType, Dims, Element, Result, TString, Tensor, require};
+
+const SPLITS_SHOWN: usize = 16;
 
 /// Bytes being put together. Their number depends on the input, so growing can fail.
 #[derive(Default)]
@@ -20,6 +22,12 @@ impl Text {
             self.push(if index == 0 { &[] } else { separator })?;
             self.push(part)
         })
+    }
+
+    pub fn repeat(&mut self, byte: u8, count: usize) -> Result<()> {
+        self.0.try_reserve(count)?;
+        self.0.resize(self.0.len() + count, byte);
+        Ok(())
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -56,6 +64,35 @@ pub fn measure<T: Element>(cx: &mut KernelCtx, value: impl Fn(&[u8]) -> T) -> Re
 /// A kernel that rewrites each string on its own.
 pub fn rewriter(write: impl Fn(&[u8], &mut Text) -> Result<()> + Send + Sync + 'static) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| rewrite(cx, &write))
+}
+
+/// Adds an item to a list whose length depends on the input.
+pub fn append<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    items.try_reserve(1)?;
+    items.push(item);
+    Ok(())
+}
+
+/// Where each row starts among `len` values, then `len`, from the `splits` of a ragged tensor.
+pub fn checked_splits(splits: &Tensor, len: usize) -> Result<Vec<usize>> {
+    splits.dims::<1>("splits")?;
+    let splits = splits.to_indices()?;
+    require!(
+        splits.first() == Some(&0) && splits.is_sorted() && splits.last() == Some(&(len as i64)),
+        "splits must rise from 0 to the number of values, {len}, but are {}",
+        Dims(&splits[..splits.len().min(SPLITS_SHOWN)])
+    )?;
+    Ok(splits.into_iter().map(|split| split as usize).collect())
+}
+
+/// Whether a byte of UTF-8 belongs to a character that began earlier.
+pub fn is_continuation(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
+}
+
+/// White space as C's `isspace` has it.
+pub fn is_space(byte: u8) -> bool {
+    matches!(byte, b'\t'..=b'\r' | b' ')
 }
 
 /// The bytes of a scalar input.

@@ -9,7 +9,7 @@ use ff_tensor::{Bool, Result, invalid};
 use parking_lot::Mutex;
 use regex::bytes::Regex;
 
-use crate::elements::{Text, measure, rewrite, scalar_string};
+use crate::elements::{Text, is_continuation, measure, rewrite, scalar_string};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("RegexFullMatch", shape, build_match),
@@ -107,7 +107,7 @@ fn parse_template(template: &[u8], groups: usize) -> Option<Vec<Piece>> {
 fn replace(regex: &Regex, pieces: &[Piece], limit: usize, string: &[u8], text: &mut Text) -> Result<()> {
     let needs_groups = pieces.iter().any(|piece| matches!(piece, Piece::Group(_)));
     let mut groups = needs_groups.then(|| regex.capture_locations());
-    let splits_character = |at: usize| string.get(at).is_some_and(|byte| (0x80..0xc0).contains(byte));
+    let splits_character = |at: usize| string.get(at).is_some_and(|&byte| is_continuation(byte));
     let mut copied = 0;
     for found in
         regex.find_iter(string).filter(|found| !found.is_empty() || !splits_character(found.start())).take(limit)
