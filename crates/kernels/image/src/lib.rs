@@ -6,6 +6,8 @@ mod crop;
 mod floats;
 mod resize;
 mod suppress;
+#[cfg(test)]
+mod tests;
 
 use ff_framework::KernelDef;
 

@@ -7,7 +7,10 @@ mod delegate;
 mod list;
 mod resource;
 mod rows;
+mod table;
 mod tensor_array;
+#[cfg(test)]
+mod tests;
 mod variable;
 
 use ff_framework::KernelDef;
@@ -17,6 +20,7 @@ pub const KERNELS: &[&[KernelDef]] = &[
     assert::KERNELS,
     list::KERNELS,
     resource::KERNELS,
+    table::KERNELS,
     tensor_array::KERNELS,
     variable::indexed::KERNELS,
     variable::reference::KERNELS,

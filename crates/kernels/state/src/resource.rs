@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, ResourceManager, ShapeCtx, Variable, kernel, shapes};
 use ff_tensor::{PartialShape, Result, Tensor, status};
 
+use crate::table::Table;
+
 pub const KERNELS: &[KernelDef] = &[KernelDef::new("DestroyResourceOp", shapes::unknown, build_destroy)];
 
 /// A kernel that calls `open` when it first runs, and returns that handle ever after.
@@ -40,5 +42,5 @@ fn build_destroy(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 
 /// Frees what the resource holds, and says whether it existed.
 fn destroy(handle: &ResourceHandle) -> bool {
-    handle.get::<Variable>().map_or(true, Variable::destroy)
+    handle.get::<Variable>().map_or_else(|_| handle.get().map(Table::clear).is_ok(), Variable::destroy)
 }
