@@ -4,7 +4,7 @@ mod create;
 mod inference;
 mod modify;
 mod read;
-mod value;
+pub mod value;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes};
 use ff_tensor::{DType, Result};

@@ -1,1 +1,52 @@
+mod lists;
+mod tables;
+mod tensor_arrays;
+mod variables;
 
+use ff_framework::testing::{Bench, bools, scalar, strings, tensor, vector};
+use ff_framework::{Attrs, Kernel, NodeInfo, OpDef};
+use ff_tensor::{Code, PartialShape, Result, Tensor};
+
+fn bench() -> Bench {
+    Bench::new(crate::KERNELS)
+}
+
+/// A kernel for `Bench::compute`, which unlike a test op keeps no copy of the inputs.
+fn instantiate(name: &str, mut attrs: Attrs) -> Box<dyn Kernel> {
+    let op = OpDef::find(name).unwrap();
+    op.complete_attrs(&mut attrs).unwrap();
+    let def = crate::KERNELS.iter().copied().flatten().find(|def| def.op == name).unwrap();
+    def.instantiate(&NodeInfo { name, op, attrs: &attrs }).unwrap()
+}
+
+fn code<T>(result: Result<T>) -> Result<T, Code> {
+    result.map_err(|error| error.code())
+}
+
+fn floats<const N: usize>(shape: impl AsRef<[usize]>, values: [i16; N]) -> Tensor {
+    tensor(shape, values.map(f32::from))
+}
+
+fn partial(sizes: &[i64]) -> PartialShape {
+    PartialShape::from_signed(sizes).unwrap()
+}
+
+#[test]
+fn a_failed_assertion_summarises_its_data() {
+    let cube = || tensor([2, 2, 3], (0..12).collect::<Vec<i32>>());
+    let cases = [
+        (3, vec![strings([], ["a\"b\n"]), tensor([2, 2], [1, 2, 3, 4])], r#"[a\"b\n] [[1 2][3...]...]"#),
+        (3, vec![vector([1.5f32, 1e-7, 1234567.0, 1.0]), bools([2], [true, false])], "[1.5 1e-07 1234567...] [1 0]"),
+        (3, vec![floats([0], []), scalar(1.0f32 / 3.0)], "[] [0.333333343]"),
+        (-1, vec![tensor([1, 2, 1], [1, 2])], "[[[1][2]]]"),
+        (0, vec![cube()], "[...]"),
+        (5, vec![cube()], "[[[0 1 2][3 4...]]...]"),
+    ];
+    for (limit, data, want) in cases {
+        let run = |holds| bench().op("Assert").attr("summarize", limit).run_all([vec![bools([], [holds])], data.clone()].concat());
+        assert_eq!(run(true), Ok(vec![]));
+        let error = run(false).unwrap_err();
+        assert_eq!((error.code(), error.message()), (Code::InvalidArgument, &*format!("assertion failed: {want}")));
+    }
+    assert_eq!(code(bench().op("Assert").run_all([bools([1], [true]), scalar(1)])), Err(Code::InvalidArgument));
+}

@@ -1,1 +1,42 @@
+mod formatting;
+mod patterns;
+mod pieces;
+mod unicode;
 
+use std::sync::LazyLock;
+
+use ff_framework::testing::{Bench, TestOp, strings, vector};
+use ff_tensor::{Code, TString, Tensor};
+
+/// An op, its inputs, and its outputs or the code that it fails with.
+type Case = (TestOp<'static>, Vec<Tensor>, Result<Vec<Tensor>, Code>);
+
+const INVALID: Result<Vec<Tensor>, Code> = Err(Code::InvalidArgument);
+
+fn op(name: &str) -> TestOp<'static> {
+    static BENCH: LazyLock<Bench> = LazyLock::new(|| Bench::new(crate::KERNELS));
+    BENCH.op(name)
+}
+
+#[track_caller]
+fn check(cases: impl IntoIterator<Item = Case>) {
+    for (row, (op, inputs, want)) in cases.into_iter().enumerate() {
+        assert_eq!(op.run_all(inputs.clone()).map_err(|error| error.code()), want, "row {row}: {inputs:?}");
+    }
+}
+
+fn text(text: &str) -> Tensor {
+    strings([], [text])
+}
+
+fn texts<const N: usize>(texts: [&str; N]) -> Tensor {
+    strings([N], texts)
+}
+
+fn bytes(bytes: &[u8]) -> Tensor {
+    vector([TString::from(bytes)])
+}
+
+fn one(output: Tensor) -> Result<Vec<Tensor>, Code> {
+    Ok(vec![output])
+}

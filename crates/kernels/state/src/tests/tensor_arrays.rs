@@ -1,0 +1,54 @@
+use ff_framework::AttrValue;
+use ff_framework::testing::{Bench, scalar, vector};
+use ff_tensor::Code::{self, InvalidArgument, Unimplemented};
+use ff_tensor::{DType, Tensor};
+
+use super::{bench, code, floats, partial};
+
+/// An op without its prefix and version, and its inputs between the handle and the flow.
+type Step = (&'static str, Vec<Tensor>);
+
+fn run(bench: &Bench, handle: &Tensor, (name, inputs): Step) -> Result<Vec<Tensor>, Code> {
+    let flow = if name == "Close" { vec![] } else { vec![scalar(0.0f32)] };
+    let op = bench.op(&format!("TensorArray{name}V3")).attr("dtype", DType::F32);
+    code(op.run_all([vec![handle.clone()], inputs, flow].concat()))
+}
+
+#[test]
+fn the_last_of_some_steps() {
+    let write = |index: i32| ("Write", vec![scalar(index), floats([1], [7])]);
+    let read = |index: i32| ("Read", vec![scalar(index)]);
+    let gather = |indices: &[i32]| ("Gather", vec![vector(indices)]);
+    let scatter = || ("Scatter", vec![vector([1, 0]), floats([2], [1, 2])]);
+    let split = || ("Split", vec![floats([3], [1, 2, 3]), vector([1i64, 2])]);
+    let plain = || ("dynamic_size", AttrValue::from(false));
+    let growing = || ("dynamic_size", true.into());
+    let shaped = || ("element_shape", partial(&[2]).into());
+    let cases = [
+        ("read", 1, plain(), vec![write(0), read(0)], Ok(vec![floats([1], [7])])),
+        ("read twice", 1, plain(), vec![write(0), read(0), read(0)], Err(InvalidArgument)),
+        ("kept", 1, ("clear_after_read", false.into()), vec![write(0), read(0), read(0)], Ok(vec![floats([1], [7])])),
+        ("write twice", 1, plain(), vec![write(0), write(0)], Err(InvalidArgument)),
+        ("write past the end", 1, plain(), vec![write(1)], Err(InvalidArgument)),
+        ("grow", 1, growing(), vec![write(3), ("Size", vec![])], Ok(vec![scalar(4)])),
+        ("negative index", 1, growing(), vec![write(-1)], Err(InvalidArgument)),
+        ("wrong type", 1, plain(), vec![("Write", vec![scalar(0), scalar(1)])], Err(InvalidArgument)),
+        ("wrong shape", 1, shaped(), vec![write(0)], Err(InvalidArgument)),
+        ("zeros", 1, shaped(), vec![read(0)], Ok(vec![floats([2], [0, 0])])),
+        ("zeros of no shape", 2, plain(), vec![write(0), read(1)], Err(InvalidArgument)),
+        ("learnt shape", 2, ("identical_element_shapes", true.into()), vec![write(0), read(1)], Ok(vec![floats([1], [0])])),
+        ("gather", 2, plain(), vec![scatter(), gather(&[0, 1])], Ok(vec![floats([2], [2, 1])])),
+        ("gather nothing", 0, shaped(), vec![gather(&[])], Err(Unimplemented)),
+        ("concat", 0, growing(), vec![split(), ("Concat", vec![])], Ok(vec![floats([3], [1, 2, 3]), vector([1i64, 2])])),
+        ("concat scalars", 2, plain(), vec![scatter(), ("Concat", vec![])], Err(InvalidArgument)),
+        ("split into too many", 3, growing(), vec![split()], Err(InvalidArgument)),
+        ("closed", 1, plain(), vec![write(0), ("Close", vec![]), read(0)], Err(InvalidArgument)),
+    ];
+    let bench = bench();
+    for (name, size, (attr, value), mut steps, want) in cases {
+        let handle = bench.op("TensorArrayV3").attr("dtype", DType::F32).attr(attr, value).run([scalar(size)]).unwrap();
+        let last = steps.pop().unwrap();
+        steps.into_iter().for_each(|step| assert!(run(&bench, &handle, step).is_ok(), "{name}"));
+        assert_eq!(run(&bench, &handle, last), want, "{name}");
+    }
+}
