@@ -112,7 +112,8 @@ impl NdIndexing {
     }
 }
 
-fn gathered_shape(params: &PartialShape, indices: &PartialShape) -> Result<PartialShape> {
+/// The shape that `NdIndexing::gather` returns.
+pub fn gathered_shape(params: &PartialShape, indices: &PartialShape) -> Result<PartialShape> {
     params.with_rank_at_least(1)?;
     indices.with_rank_at_least(1)?;
     let (Some(dims), Some([leading @ .., Some(depth)])) = (params.dims(), indices.dims()) else {

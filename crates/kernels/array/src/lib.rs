@@ -35,7 +35,7 @@ mod unique;
 use ff_framework::KernelDef;
 
 pub use gather::gather;
-pub use index_nd::NdIndexing;
+pub use index_nd::{NdIndexing, gathered_shape};
 pub use join::{concat, stack};
 pub use moves::{Update, update_slices};
 pub use subscript::Subscript;
