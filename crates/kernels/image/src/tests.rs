@@ -33,8 +33,18 @@ fn resizing() {
 }
 
 #[test]
+fn a_single_column_has_no_corners_to_align() {
+    let got = resize(&bench(), "Area", "align_corners").run([tensor([1, 2, 1, 1], [1.0f32, 3.0]), vector([1, 2])]);
+    assert_eq!(got, Ok(tensor([1, 1, 2, 1], [2.0f32, 2.0])));
+}
+
+#[test]
 fn nearest_neighbours_keep_their_type() {
-    let cases = [("", [0u8, 1, 0, 1, 9, 16]), ("align_corners", [0, 4, 9, 25, 9, 25]), ("half_pixel_centers", [0, 4, 9, 25, 9, 25])];
+    let cases = [
+        ("", [0u8, 1, 0, 1, 9, 16]),
+        ("align_corners", [0, 4, 9, 25, 9, 25]),
+        ("half_pixel_centers", [0, 4, 9, 25, 9, 25]),
+    ];
     for (alignment, want) in cases {
         let got = resize(&bench(), "NearestNeighbor", alignment).run([squares(), vector([3, 2])]);
         assert_eq!(got, Ok(tensor([1, 3, 2, 1], want)), "{alignment}");
@@ -55,7 +65,12 @@ fn a_large_resize_agrees_with_a_crop_of_everything() {
 
 #[test]
 fn resizing_refuses_bad_sizes() {
-    let cases = [(squares(), vector([0, 1])), (squares(), vector([1])), (noise([1, 0, 1, 1], 0), vector([1, 1])), (noise([2, 2, 1], 0), vector([1, 1]))];
+    let cases = [
+        (squares(), vector([0, 1])),
+        (squares(), vector([1])),
+        (noise([1, 0, 1, 1], 0), vector([1, 1])),
+        (noise([2, 2, 1], 0), vector([1, 1])),
+    ];
     for (images, size) in cases {
         assert_eq!(bench().op("ResizeArea").run([images, size]).unwrap_err().code(), InvalidArgument);
     }
@@ -97,16 +112,24 @@ fn suppression() {
         (op("V3"), 9, vec![0.4, 0.25], Ok(vec![vector([1])])),
         (padded("V4"), 3, vec![0.4, 0.25], Ok(vec![vector([1, 0, 0]), scalar(1)])),
         (op("V5"), 2, vec![0.4, 0.0, 0.0], Ok(vec![vector([1, 2]), vector([1.0f32, 0.25]), scalar(2)])),
-        (op("V5"), 2, vec![0.4, 0.0, 0.125], Ok(vec![vector([1, 0]), vector([1.0, 0.75 * (-1.0f32).exp()]), scalar(2)])),
+        (
+            op("V5"),
+            2,
+            vec![0.4, 0.0, 0.125],
+            Ok(vec![vector([1, 0]), vector([1.0, 0.75 * (-1.0f32).exp()]), scalar(2)]),
+        ),
         (op("V5"), 2, vec![0.4, 0.0, -1.0], Err(InvalidArgument)),
     ];
     for (row, (op, limit, settings, want)) in cases.into_iter().enumerate() {
-        let inputs = [tensor([4, 4], BOXES), vector(SCORES), scalar(limit)].into_iter().chain(settings.into_iter().map(scalar));
+        let inputs =
+            [tensor([4, 4], BOXES), vector(SCORES), scalar(limit)].into_iter().chain(settings.into_iter().map(scalar));
         assert_eq!(op.run_all(inputs.collect::<Vec<_>>()).map_err(|error| error.code()), want, "row {row}");
     }
-    let halves = [tensor([4, 4], BOXES.map(f16::from_f32)), vector(SCORES.map(f16::from_f32)), scalar(9), scalar(0.4f32)];
+    let halves =
+        [tensor([4, 4], BOXES.map(f16::from_f32)), vector(SCORES.map(f16::from_f32)), scalar(9), scalar(0.4f32)];
     assert_eq!(op("V2").run(halves), Ok(vector([1, 2, 3])));
-    let given = [tensor([2, 2], [1.0f32, 0.9, 0.0, 1.0]), vector([1.0f32, 2.0]), scalar(2), scalar(0.5f32), scalar(0.0f32)];
+    let given =
+        [tensor([2, 2], [1.0f32, 0.9, 0.0, 1.0]), vector([1.0f32, 2.0]), scalar(2), scalar(0.5f32), scalar(0.0f32)];
     assert_eq!(op("WithOverlaps").run(given), Ok(vector([1])));
 }
 

@@ -22,7 +22,8 @@ pub const KERNELS: &[&[KernelDef]] = &[
     resource::KERNELS,
     table::KERNELS,
     tensor_array::KERNELS,
-    variable::indexed::KERNELS,
+    variable::gather::KERNELS,
     variable::reference::KERNELS,
     variable::resource::KERNELS,
+    variable::scatter::KERNELS,
 ];

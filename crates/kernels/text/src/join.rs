@@ -102,7 +102,8 @@ fn build_segments(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let (strings, row_len) = (input.data::<TString>()?, row_shape.iter().product::<usize>());
         let joined = generate(&[&[count], row_shape].concat(), &mut |index, text| {
             let parts = members[index / row_len].iter().map(|row| strings[row * row_len + index % row_len].as_bytes());
-            text.join(parts, &separator)
+            // TensorFlow writes a separator only after something else.
+            text.join(parts.skip_while(|part| part.is_empty()), &separator)
         })?;
         cx.set_output(0, joined)
     })

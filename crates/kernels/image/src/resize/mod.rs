@@ -67,7 +67,7 @@ struct Axis {
 
 impl Axis {
     fn new(input: usize, output: usize, alignment: Alignment) -> Axis {
-        let inset = usize::from(alignment == Alignment::Corners && output > 1);
+        let inset = usize::from(alignment == Alignment::Corners && input > 1 && output > 1);
         Axis { input, output, scale: (input - inset) as f32 / (output - inset) as f32, alignment }
     }
 

@@ -31,7 +31,8 @@ fn making_and_changing() {
     let op = |name| op(&bench, name);
     let item = |value| floats([], [value]);
     let (pair, one_and_gap) = (|| floats([2], [1, 2]), || list(&bench, [Some(item(1)), None]));
-    let bounded = |max| bench.op("EmptyTensorList").attr("element_dtype", DType::F32).run([any_shape(), scalar(max)]).unwrap();
+    let bounded =
+        |max| bench.op("EmptyTensorList").attr("element_dtype", DType::F32).run([any_shape(), scalar(max)]).unwrap();
     let growing = op("SetItem").attr("resize_if_index_out_of_bounds", true);
     let cases = [
         (op("Reserve"), vec![vector([1]), scalar(2)], Some(floats([2, 1], [0, 0]))),
@@ -106,9 +107,13 @@ fn a_batch_of_lists_takes_a_row_each() {
 fn items_are_views_and_only_a_shared_list_is_copied() {
     let (bench, source) = (bench(), floats([2], [1, 2]));
     let original = op(&bench, "FromTensor").run([source.clone(), any_shape()]).unwrap();
-    assert_eq!(op(&bench, "GetItem").run([original.clone(), scalar(0), any_shape()]).unwrap().as_ptr(), source.as_ptr());
+    assert_eq!(
+        op(&bench, "GetItem").run([original.clone(), scalar(0), any_shape()]).unwrap().as_ptr(),
+        source.as_ptr()
+    );
     let set_item = instantiate("TensorListSetItem", Attrs::new().with("element_dtype", DType::F32));
-    let set = |list, index: i32| bench.compute(&*set_item, vec![list, scalar(index), floats([], [9])], 1).unwrap().remove(0);
+    let set =
+        |list, index: i32| bench.compute(&*set_item, vec![list, scalar(index), floats([], [9])], 1).unwrap().remove(0);
     let address = |list: &Tensor| TensorList::of(list).unwrap().items.as_ptr();
     let copy = set(original.clone(), 0);
     let before = address(&copy);

@@ -43,7 +43,9 @@ fn a_failed_assertion_summarises_its_data() {
         (5, vec![cube()], "[[[0 1 2][3 4...]]...]"),
     ];
     for (limit, data, want) in cases {
-        let run = |holds| bench().op("Assert").attr("summarize", limit).run_all([vec![bools([], [holds])], data.clone()].concat());
+        let run = |holds| {
+            bench().op("Assert").attr("summarize", limit).run_all([vec![bools([], [holds])], data.clone()].concat())
+        };
         assert_eq!(run(true), Ok(vec![]));
         let error = run(false).unwrap_err();
         assert_eq!((error.code(), error.message()), (Code::InvalidArgument, &*format!("assertion failed: {want}")));

@@ -80,7 +80,8 @@ fn values_may_be_vectors() {
 #[test]
 fn a_shared_name_has_one_pair_of_types() {
     let bench = bench();
-    let open = |dtype| code(table_op(&bench, "HashTableV2").attr("shared_name", "t").attr("value_dtype", dtype).run([]));
+    let open =
+        |dtype| code(table_op(&bench, "HashTableV2").attr("shared_name", "t").attr("value_dtype", dtype).run([]));
     assert_eq!(open(DType::I64).unwrap(), open(DType::I64).unwrap());
     assert_eq!(open(DType::I32), Err(InvalidArgument));
 }

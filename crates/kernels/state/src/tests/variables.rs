@@ -28,7 +28,9 @@ fn value(variable: &Tensor) -> Result<Tensor> {
 #[test]
 fn handles_share_a_variable_by_container_and_name() {
     let bench = bench();
-    for (name, container, is_shared) in [("a", "", true), ("b", "localhost", true), ("c", "other", false), ("", "", true), (ANONYMOUS, "", false)] {
+    for (name, container, is_shared) in
+        [("a", "", true), ("b", "localhost", true), ("c", "other", false), ("", "", true), (ANONYMOUS, "", false)]
+    {
         bench.op("AssignVariableOp").run_all([handle(&bench, name), scalar(1.0f32)]).unwrap();
         let second = float_op(&bench, "VarHandleOp").attr("shape", partial(&[])).attr("shared_name", name);
         let second = second.attr("container", container).run([]).unwrap();
@@ -95,8 +97,18 @@ fn changes() {
         ("ResourceScatterDiv", vector([8, 2]), vec![vector([0, 0]), vector([2, 0])], None),
         ("ResourceScatterMin", vector([1, 5]), vec![vector([0, 1]), scalar(3)], Some(vector([1, 3]))),
         ("ResourceScatterMax", vector([1, 5]), vec![vector([0, 1]), scalar(3)], Some(vector([3, 5]))),
-        ("ResourceScatterUpdate", strings([2], ["a", "b"]), vec![vector([1, 1]), strings([2], ["c", "d"])], Some(strings([2], ["a", "d"]))),
-        ("ResourceScatterNdAdd", matrix(), vec![tensor([1, 2], [1, 0]), floats([1], [5])], Some(floats([2, 2], [1, 2, 8, 4]))),
+        (
+            "ResourceScatterUpdate",
+            strings([2], ["a", "b"]),
+            vec![vector([1, 1]), strings([2], ["c", "d"])],
+            Some(strings([2], ["a", "d"])),
+        ),
+        (
+            "ResourceScatterNdAdd",
+            matrix(),
+            vec![tensor([1, 2], [1, 0]), floats([1], [5])],
+            Some(floats([2, 2], [1, 2, 8, 4])),
+        ),
         ("ResourceScatterNdUpdate", matrix(), vec![tensor([1, 2], [2, 0]), floats([1], [5])], None),
         ("ResourceStridedSliceAssign", matrix(), slice(), Some(floats([2, 2], [1, 2, 8, 9]))),
     ];
@@ -163,7 +175,8 @@ fn shapes_follow_the_handle() {
     let bench = bench();
     let handle = float_op(&bench, "VarHandleOp").attr("shape", partial(&[5, 3])).infer(&[]).unwrap().remove(0);
     let infer = |op, others: &[Fact]| {
-        code(float_op(&bench, op).infer(&[std::slice::from_ref(&handle), others].concat())).map(|facts| facts.first().map(|fact| fact.shape.clone()))
+        code(float_op(&bench, op).infer(&[std::slice::from_ref(&handle), others].concat()))
+            .map(|facts| facts.first().map(|fact| fact.shape.clone()))
     };
     assert_eq!(infer("ReadVariableOp", &[]), Ok(Some(partial(&[5, 3]))));
     assert_eq!(infer("ResourceGather", &[Fact::new(DType::I32, partial(&[-1, 7]))]), Ok(Some(partial(&[-1, 7, 3]))));

@@ -1,8 +1,9 @@
 //! Resource variables and reference variables. At run time both are a handle to a `Variable`.
 
-pub mod indexed;
+pub mod gather;
 pub mod reference;
 pub mod resource;
+pub mod scatter;
 
 use ff_framework::{Attrs, Kernel, KernelCtx, NodeInfo, ResourceHandle, Variable, kernel};
 use ff_tensor::{Bool, DType, Dims, Result, Tensor, require, status};
@@ -57,25 +58,51 @@ fn is_initialized(cx: &mut KernelCtx) -> Result<()> {
     cx.set_output(0, Tensor::scalar(Bool::from(is_initialized))?)
 }
 
+/// A kernel that calls `change` with the value of the variable at input 0, which is locked meanwhile.
+fn change_kernel(
+    node: &NodeInfo,
+    change: impl Fn(&mut Tensor, &KernelCtx) -> Result<()> + Send + Sync + 'static,
+) -> Result<Box<dyn Kernel>> {
+    let (flavour, dtype) = (Flavour::of(node), value_type(node.attrs)?);
+    kernel(move |cx| {
+        flavour
+            .variable(cx.input(0))?
+            .update(|value| expect_type(value, dtype, "update").and_then(|()| change(value, cx)))?;
+        pass_reference(cx)
+    })
+}
+
 /// A kernel that replaces a variable's value by `op(value, input 1)`.
 fn build_update(node: &NodeInfo, op: &str) -> Result<Box<dyn Kernel>> {
-    let (flavour, dtype) = (Flavour::of(node), value_type(node.attrs)?);
-    let combine = Delegate::new(op, Attrs::new().with("T", dtype))?;
+    let combine = Delegate::new(op, Attrs::new().with("T", value_type(node.attrs)?))?;
+    change_kernel(node, move |value, cx| {
+        let operand = cx.input(1).clone();
+        require!(
+            value.shape() == operand.shape(),
+            "Cannot update variable with shape {} using a Tensor with shape {}, shapes must be equal.",
+            Dims(value.shape()),
+            Dims(operand.shape())
+        )?;
+        // An exclusive value is updated in place, which cannot fail. A shared one must outlast a failure.
+        let old = if value.is_exclusive() { std::mem::take(value) } else { value.clone() };
+        *value = combine.run(cx.env, &mut [old, operand])?;
+        Ok(())
+    })
+}
+
+/// A kernel that returns a scalar variable's value and adds 1 to it, until it reaches a limit.
+fn build_count(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (flavour, dtype, limit): (_, _, i64) = (Flavour::of(node), value_type(node.attrs)?, node.attrs.get("limit")?);
     kernel(move |cx| {
-        let operand = cx.take_input(1);
-        flavour.variable(cx.input(0))?.update(|value| {
-            expect_type(value, dtype, "update")?;
-            require!(
-                value.shape() == operand.shape(),
-                "Cannot update variable with shape {} using a Tensor with shape {}, shapes must be equal.",
-                Dims(value.shape()),
-                Dims(operand.shape())
-            )?;
-            // An exclusive value is updated in place, which cannot fail. A shared one must outlast a failure.
-            let old = if value.is_exclusive() { std::mem::take(value) } else { value.clone() };
-            *value = combine.run(cx.env, &mut [old, operand])?;
-            Ok(())
+        let before = flavour.variable(cx.input(0))?.update(|value| {
+            expect_type(value, dtype, "count with")?;
+            value.dims::<0>("the counter")?;
+            let count = value.to_index()?;
+            if count >= limit {
+                return Err(status!(OutOfRange, "Reached limit of {limit}"));
+            }
+            Ok(std::mem::replace(value, Tensor::from_indices(dtype, &[], &[count + 1])?))
         })?;
-        pass_reference(cx)
+        cx.set_output(0, before)
     })
 }

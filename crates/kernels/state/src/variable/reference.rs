@@ -3,13 +3,14 @@
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, Variable, kernel, shapes};
 use ff_tensor::{Dims, PartialShape, Result, require};
 
-use super::{build_update, is_initialized, pass_reference};
+use super::{build_count, build_update, is_initialized, pass_reference};
 use crate::resource::handle_kernel;
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Assign", assign_shape, build_assign),
     KernelDef::new("AssignAdd", update_shape, |node| build_update(node, "AddV2")),
     KernelDef::new("AssignSub", update_shape, |node| build_update(node, "Sub")),
+    KernelDef::new("CountUpTo", shapes::scalars, build_count),
     KernelDef::new("IsVariableInitialized", shapes::scalars, |_| kernel(is_initialized)),
     KernelDef::new("Variable", legacy_shape, build_variable),
     KernelDef::new("VariableV2", |c| c.set_output(0, c.attrs.get::<PartialShape>("shape")?), build_variable),

@@ -1,9 +1,9 @@
 //! Making, reading and assigning resource variables.
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes};
+use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes};
 use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require, status};
 
-use super::{Flavour, build_update, expect_type, is_initialized};
+use super::{Flavour, build_count, build_update, expect_type, is_initialized};
 use crate::resource::{handle_kernel, held_shape};
 
 /// The shared name that asks for a new variable on every run.
@@ -16,6 +16,7 @@ pub const KERNELS: &[KernelDef] = &[
     // Reading never copies, so this only has to find the variable.
     KernelDef::new("DisableCopyOnRead", shapes::unknown, |_| kernel(|cx| read(cx.input(0)).map(drop))),
     KernelDef::new("ReadVariableOp", read_shape, build_read),
+    KernelDef::new("ResourceCountUpTo", shapes::scalars, build_count),
     KernelDef::new("VarHandleOp", handle_shape, build_handle),
     KernelDef::new("VarIsInitializedOp", shapes::scalars, |_| kernel(is_initialized)),
     KernelDef::new("VariableShape", shape_shape, build_shape),
@@ -90,7 +91,7 @@ fn shape_shape(c: &mut ShapeCtx) -> Result<()> {
 
 fn build_shape(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let dtype = node.attrs.get("out_type")?;
-    kernel(move |cx: &mut KernelCtx| {
+    kernel(move |cx| {
         let value = Flavour::Resource.variable(cx.input(0))?.read()?;
         let sizes: Vec<_> = value.shape().iter().map(|&size| size as i64).collect();
         cx.set_output(0, Tensor::from_indices(dtype, &[sizes.len()], &sizes)?)

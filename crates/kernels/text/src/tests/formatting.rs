@@ -11,7 +11,11 @@ fn as_string() {
         (plain(), vec![vector([-0.0f32, 1.5, f32::NAN])], one(texts(["-0.000000", "1.500000", "nan"]))),
         (plain().attr("precision", 0), vec![vector([0.5, 2.5, 3.5])], one(texts(["0", "2", "4"]))),
         (plain().attr("scientific", true), vec![scalar(1234.5)], one(text("1.234500e+03"))),
-        (plain().attr("shortest", true), vec![vector([1e6, 1e5, 1e-5, 0.25])], one(texts(["1e+06", "100000", "1e-05", "0.25"]))),
+        (
+            plain().attr("shortest", true),
+            vec![vector([1e6, 1e5, 1e-5, 0.25])],
+            one(texts(["1e+06", "100000", "1e-05", "0.25"])),
+        ),
         (filled("#", 0).attr("shortest", true), vec![scalar(5.0)], one(text("5.00000"))),
         (filled("0", 4), vec![vector([5, -5])], one(texts(["0005", "-005"]))),
         (filled("0", 4), vec![scalar(f32::INFINITY)], one(text(" inf"))),

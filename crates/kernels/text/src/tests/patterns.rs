@@ -44,7 +44,11 @@ fn replacing() {
     check(cases.into_iter().flat_map(|(pattern, rewrite, is_global, string, want)| {
         let op = |name| op(name).attr("replace_global", is_global);
         [
-            (op("StaticRegexReplace").attr("pattern", pattern).attr("rewrite", rewrite), vec![text(string)], one(text(want))),
+            (
+                op("StaticRegexReplace").attr("pattern", pattern).attr("rewrite", rewrite),
+                vec![text(string)],
+                one(text(want)),
+            ),
             (op("RegexReplace"), vec![text(string), text(pattern), text(rewrite)], one(text(want))),
         ]
     }));

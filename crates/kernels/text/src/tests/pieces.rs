@@ -17,7 +17,12 @@ fn joining() {
         (join("ReduceJoin"), vec![strings([0, 1], []), scalar(0)], one(texts([""]))),
         (join("ReduceJoin"), vec![square(), vector([1, -1])], INVALID),
         (join("ReduceJoin"), vec![square(), scalar(2)], Err(Code::OutOfRange)),
-        (join("UnsortedSegmentJoin"), vec![square(), vector([1, 1]), scalar(2)], one(strings([2, 2], ["", "", "a-c", "b-d"]))),
+        (
+            join("UnsortedSegmentJoin"),
+            vec![square(), vector([1, 1]), scalar(2)],
+            one(strings([2, 2], ["", "", "a-c", "b-d"])),
+        ),
+        (join("UnsortedSegmentJoin"), vec![texts(["", "a", ""]), vector([0; 3]), scalar(1)], one(texts(["a-"]))),
         (join("UnsortedSegmentJoin"), vec![square(), vector([0, -1]), scalar(2)], INVALID),
     ]);
 }
