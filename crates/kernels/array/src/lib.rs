@@ -28,6 +28,8 @@ mod slice;
 mod split;
 mod strided_slice;
 mod subscript;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod transpose;
 mod unique;
