@@ -188,7 +188,7 @@ impl Tile<'_> {
                         if column < columns.input {
                             let value = V::load_first(source, lanes);
                             unrolled!(tap in TAPS => {
-                                if i >= tap && (i - tap) % STEP == 0 && (i - tap) / STEP < TILE {
+                                if i >= tap && (i - tap).is_multiple_of(STEP) && (i - tap) / STEP < TILE {
                                     sums[(i - tap) / STEP] = value.mul_add(taps[tap], sums[(i - tap) / STEP]);
                                 }
                             });
