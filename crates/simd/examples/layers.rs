@@ -50,6 +50,7 @@ fn square(input: usize, kernel: usize, stride: usize, channels: usize) -> Geomet
 
 /// The least time, in seconds, that `run` takes on one of `turns`.
 fn best<T>(turns: &[T], mut run: impl FnMut(&T)) -> f64 {
+    turns.iter().for_each(&mut run);
     let (start, mut best) = (Instant::now(), Duration::MAX);
     for turn in turns.iter().cycle().take_while(|_| start.elapsed() < Duration::from_millis(150)) {
         let before = Instant::now();
@@ -87,7 +88,8 @@ fn convolution([size, kernel, stride, inputs, outputs]: [usize; 5], pool: &Threa
     let (geometry, shape) = (square(size, kernel, stride, inputs), [kernel, kernel, inputs, outputs]);
     let (input, weights, bias) = (values(size * size * inputs), values(shape.iter().product()), values(outputs));
     let out = values(geometry.output_pixels() * outputs);
-    let filters = copies(weights.len(), true, || ConvFilter::new(weights, shape, None, pool))?;
+    let filters =
+        copies(weights.len(), true, || ConvFilter::new(weights, shape, None, pool).map(ConvFilter::allowing_winograd))?;
     let seconds = best(&filters, |filter| filter.convolve(&geometry, input, out, relu(bias), pool).expect("memory"));
     Ok(figures(seconds, geometry.output_pixels() * weights.len()))
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::ptr::NonNull;
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 /// A thread keeps scratch buffers of up to this many values for its next kernel.
 const MAX_KEPT_LEN: usize = 1 << 20;
 
@@ -36,8 +36,12 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     pub fn new(len: usize) -> Result<Buffer, OutOfMemory> {
+        Buffer::aligned(len, CACHE_LINE)
+    }
+
+    pub fn aligned(len: usize, alignment: usize) -> Result<Buffer, OutOfMemory> {
         let bytes = len.max(1).saturating_mul(size_of::<f32>());
-        let layout = Layout::from_size_align(bytes, CACHE_LINE).map_err(|_| OutOfMemory { bytes })?;
+        let layout = Layout::from_size_align(bytes, alignment).map_err(|_| OutOfMemory { bytes })?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or(OutOfMemory { bytes })?;
         Ok(Buffer { start: start.cast(), layout })

@@ -7,6 +7,7 @@ mod buffer;
 mod conv;
 mod denormals;
 mod gemm;
+mod huge_pages;
 mod level;
 mod math;
 mod pool;
@@ -16,7 +17,7 @@ mod vector;
 
 pub use attention::Attention;
 pub use buffer::OutOfMemory;
-pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry};
+pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, convolve};
 pub use denormals::FlushDenormals;
 pub use gemm::{Epilogue, Matrix, PackedMatrix, gemm, gemm_batched, gemm_packed};
 pub use level::{Level, vectorize};

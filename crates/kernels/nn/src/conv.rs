@@ -1,7 +1,7 @@
 //! Conv2D and DepthwiseConv2dNative.
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
-use ff_simd::{ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Geometry, ThreadPool};
+use ff_simd::{DepthwiseFilter, Epilogue, FilterShape, Geometry, ThreadPool};
 use ff_tensor::{DType, DTypeSet, Dim, Dims, Result, Tensor, invalid, match_dtype, merge_dims, require};
 
 use crate::exhausted;
@@ -111,12 +111,11 @@ fn convolve(kind: Kind, sizes: &Convolution, x: &Tensor, filter: &Tensor, pool: 
         return Ok(out);
     }
     let (shape, weights, x, values) = (filter.dims("filter")?, filter.data()?, x.data()?, out.data_mut()?);
-    let (geometry, epilogue) = (&sizes.geometry, Epilogue::default());
+    let geometry = &sizes.geometry;
     match kind {
-        Kind::Full => ConvFilter::new(weights, shape, None, pool)
-            .and_then(|filter| filter.convolve(geometry, x, values, epilogue, pool)),
+        Kind::Full => ff_simd::convolve(weights, shape, geometry, x, values, pool),
         Kind::Depthwise => DepthwiseFilter::new(weights, shape, None)
-            .and_then(|filter| filter.convolve(geometry, x, values, epilogue, pool)),
+            .and_then(|filter| filter.convolve(geometry, x, values, Epilogue::default(), pool)),
     }
     .map_err(exhausted)?;
     Ok(out)

@@ -1,7 +1,5 @@
 //! Convolution of each channel by itself, vectorised across channels.
 
-use std::ptr::null;
-
 use super::geometry::volume;
 use super::{FilterShape, Geometry};
 use crate::buffer::{Buffer, Scratch};
@@ -80,7 +78,7 @@ impl DepthwiseFilter {
         let input = if multiplier > 1 { repeat(input, multiplier, &repeated) } else { input };
 
         let (lines, line_len) = (batch * rows.output, columns.output * channels);
-        epilogue.pointers(geometry.output_pixels(), channels, channels);
+        epilogue.assert_covers(geometry.output_pixels(), channels, channels);
         let cost_per_value = (rows.kernel * columns.kernel).div_ceil(4) + epilogue.activation.cost();
         let tasks = pool.tasks_for(out.len().saturating_mul(cost_per_value)).min(lines);
         let kernel = dispatch!(self.level, V => row_kernel::<V>(geometry));
@@ -90,6 +88,7 @@ impl DepthwiseFilter {
                 let (image, y) = (line / rows.output, line % rows.output);
                 let taps = rows.taps(y);
                 let first_row = if taps.is_empty() { 0 } else { image * rows.input + rows.position(y, taps.start) };
+                let (bias, residual) = epilogue.from(line * line_len, 0).pointers();
                 let row = Row {
                     geometry,
                     input: input.as_ptr().wrapping_add(first_row * columns.input * channels),
@@ -99,8 +98,8 @@ impl DepthwiseFilter {
                     weight_stride: self.weight_stride,
                     channels,
                     out: start.get().wrapping_add(line * line_len),
-                    bias: epilogue.bias.map_or(null(), <[f32]>::as_ptr),
-                    residual: epilogue.residual.map_or(null(), |residual| residual[line * line_len..].as_ptr()),
+                    bias,
+                    residual,
                     activation: epilogue.activation,
                     level: self.level,
                 };

@@ -3,6 +3,7 @@
 mod depthwise;
 mod geometry;
 mod patches;
+mod winograd;
 
 use std::sync::OnceLock;
 
@@ -10,6 +11,7 @@ pub use depthwise::DepthwiseFilter;
 use geometry::volume;
 pub use geometry::{Axis, FilterShape, Geometry};
 pub(crate) use patches::Patches;
+use winograd::{KeptFilter, Winograd};
 
 use crate::gemm::product::{Left, Product, Right};
 use crate::pool::SharedPtr;
@@ -22,6 +24,7 @@ pub struct ConvFilter {
     matrix: PackedMatrix,
     /// Only the input tells whether a convolution has groups, so the first that does splits the filter.
     grouped: OnceLock<(usize, Grouped)>,
+    winograd: Option<KeptFilter>,
 }
 
 enum Grouped {
@@ -41,7 +44,15 @@ impl ConvFilter {
     ) -> Result<ConvFilter, OutOfMemory> {
         let [height, width, inputs, outputs] = shape;
         let matrix = Matrix::new(weights, volume([height, width, inputs, 1]), outputs);
-        Ok(ConvFilter { shape, matrix: PackedMatrix::new(matrix, channel_scale, pool)?, grouped: OnceLock::new() })
+        let matrix = PackedMatrix::new(matrix, channel_scale, pool)?;
+        Ok(ConvFilter { shape, matrix, grouped: OnceLock::new(), winograd: None })
+    }
+
+    /// Lets 3x3 convolutions use Winograd's algorithm where that is faster. It rounds a few times more, and an
+    /// infinite or NaN input spoils the 4x4 tiles of outputs around it.
+    #[must_use]
+    pub fn allowing_winograd(self) -> ConvFilter {
+        ConvFilter { winograd: Some(KeptFilter::default()), ..self }
     }
 
     /// `out = epilogue(input convolved with the filter)`, in as many groups as the input has the filter's channels.
@@ -61,16 +72,20 @@ impl ConvFilter {
             return Ok(());
         }
         if geometry.channels == inputs {
-            return convolve_groups(std::slice::from_ref(&self.matrix), geometry, input, out, epilogue, pool);
+            return match self.winograd.as_ref().and_then(|kept| Some((kept, Winograd::plan(&self.matrix, geometry)?))) {
+                Some((kept, plan)) => plan.run(kept, input, out, epilogue, pool),
+                None => convolve_groups(1, &|_| Right::Packed(&self.matrix), geometry, input, out, epilogue, pool),
+            };
         }
-        let groups = geometry.channels / inputs;
-        assert!(groups * inputs == geometry.channels && outputs.is_multiple_of(groups), "uneven groups");
+        let groups = count_groups(self.shape, geometry);
         if self.grouped.get().is_none() {
             _ = self.grouped.set((groups, self.split(groups, pool)?));
         }
         let mut convolve = |grouped: &Grouped| match grouped {
             Grouped::Depthwise(filter) => filter.convolve(geometry, input, out, epilogue, pool),
-            Grouped::Matrices(matrices) => convolve_groups(matrices, geometry, input, out, epilogue, pool),
+            Grouped::Matrices(matrices) => {
+                convolve_groups(groups, &|group| Right::Packed(&matrices[group]), geometry, input, out, epilogue, pool)
+            }
         };
         match self.grouped.get() {
             Some((count, grouped)) if *count == groups => convolve(grouped),
@@ -84,38 +99,78 @@ impl ConvFilter {
         if inputs == 1 {
             return DepthwiseFilter::new(&weights, [height, width, groups, per_group], None).map(Grouped::Depthwise);
         }
-        let matrix =
-            |group: usize| Matrix::strided(&weights[group * per_group..], self.matrix.rows(), per_group, outputs);
-        let matrices = (0..groups).map(|group| PackedMatrix::new(matrix(group), None, pool));
+        let matrices =
+            (0..groups).map(|group| PackedMatrix::new(group_matrix(&weights, self.shape, groups, group), None, pool));
         matrices.collect::<Result<_, _>>().map(Grouped::Matrices)
     }
 }
 
+/// [`ConvFilter::convolve`] for HWIO `weights` that are used only once.
+pub fn convolve(
+    weights: &[f32],
+    shape: FilterShape,
+    geometry: &Geometry,
+    input: &[f32],
+    out: &mut [f32],
+    pool: &ThreadPool,
+) -> Result<(), OutOfMemory> {
+    let ([height, width, inputs, outputs], epilogue) = (shape, Epilogue::default());
+    geometry.assert_fits(shape, input, out, outputs);
+    if out.is_empty() {
+        return Ok(());
+    }
+    match count_groups(shape, geometry) {
+        groups if groups > 1 && inputs == 1 => {
+            let filter = DepthwiseFilter::new(weights, [height, width, groups, outputs / groups], None)?;
+            filter.convolve(geometry, input, out, epilogue, pool)
+        }
+        groups => {
+            let right = |group| Right::Matrix(group_matrix(weights, shape, groups, group));
+            convolve_groups(groups, &right, geometry, input, out, epilogue, pool)
+        }
+    }
+}
+
+fn count_groups([_, _, inputs, outputs]: FilterShape, geometry: &Geometry) -> usize {
+    let groups = geometry.channels.checked_div(inputs).unwrap_or(1);
+    assert!(groups * inputs == geometry.channels && outputs.is_multiple_of(groups), "uneven groups");
+    groups
+}
+
+/// The columns of HWIO `weights` that belong to a group.
+fn group_matrix(weights: &[f32], shape: FilterShape, groups: usize, group: usize) -> Matrix<'_> {
+    let ([height, width, inputs, outputs], columns) = (shape, shape[3] / groups);
+    Matrix::strided(&weights[group * columns..], volume([height, width, inputs, 1]), columns, outputs)
+}
+
 /// `geometry` has been checked against the slices, of which `out` is not empty.
-fn convolve_groups(
-    groups: &[PackedMatrix],
+fn convolve_groups<'a>(
+    groups: usize,
+    weights: &(dyn Fn(usize) -> Right<'a> + Sync),
     geometry: &Geometry,
     input: &[f32],
     out: &mut [f32],
     epilogue: Epilogue,
     pool: &ThreadPool,
 ) -> Result<(), OutOfMemory> {
-    let (inputs, outputs) = (geometry.channels / groups.len(), groups[0].columns() * groups.len());
     let (pixels, start) = (geometry.output_pixels(), SharedPtr(out.as_mut_ptr()));
+    let (inputs, outputs) = (geometry.channels / groups, out.len() / pixels);
     let convolve_group = |group: usize, pool: &ThreadPool| {
-        let (weights, channels) = (&groups[group], group * inputs..(group + 1) * inputs);
-        let first = group * weights.columns();
+        let (channels, first) = (group * inputs..(group + 1) * inputs, group * (outputs / groups));
         let patches = Patches::new(input, geometry, channels.clone());
         let left = match geometry.rows.is_identity() && geometry.columns.is_identity() {
             true => Left::Matrix(Matrix::strided(&input[channels.start..], pixels, inputs, geometry.channels)),
             false => Left::Patches(&patches),
         };
-        let (right, epilogue) = (Right::Packed(weights), epilogue.from(first, first));
         // SAFETY: each group writes its own channels of `out`.
-        unsafe { Product::new(left, right, start.get().add(first), outputs, epilogue) }.run(pool)
+        unsafe { Product::new(left, weights(group), start.get().add(first), outputs, epilogue.from(first, first)) }
+            .run(pool)
     };
     match groups {
-        [_] => convolve_group(0, pool),
-        _ => pool.for_each_job(groups.len(), pixels.saturating_mul(4 * groups[0].rows()), &convolve_group),
+        1 => convolve_group(0, pool),
+        _ => {
+            let cost = volume([pixels, geometry.rows.kernel, geometry.columns.kernel, 4 * inputs]);
+            pool.for_each_job(groups, cost, &convolve_group)
+        }
     }
 }

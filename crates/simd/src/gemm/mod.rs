@@ -26,13 +26,17 @@ pub struct Epilogue<'a> {
 }
 
 impl<'a> Epilogue<'a> {
-    /// The bias and the residual, or null. Panics unless they cover an output of this shape.
+    /// Panics unless the bias and the residual cover an output of this shape.
     #[inline]
-    pub(crate) fn pointers(&self, rows: usize, columns: usize, stride: usize) -> (*const f32, *const f32) {
-        let pointer = |values: Option<&[f32]>, rows| {
-            values.inspect(|values| assert_holds(values.len(), rows, columns, stride)).map_or(null(), <[f32]>::as_ptr)
-        };
-        (pointer(self.bias, 1), pointer(self.residual, rows))
+    pub(crate) fn assert_covers(&self, rows: usize, columns: usize, stride: usize) {
+        self.bias.inspect(|bias| assert_holds(bias.len(), 1, columns, stride));
+        self.residual.inspect(|residual| assert_holds(residual.len(), rows, columns, stride));
+    }
+
+    /// The bias and the residual, or null.
+    #[inline]
+    pub(crate) fn pointers(&self) -> (*const f32, *const f32) {
+        (self.bias.map_or(null(), <[f32]>::as_ptr), self.residual.map_or(null(), <[f32]>::as_ptr))
     }
 
     /// The epilogue of the part of the output that starts `offset` values in, at `column`.

@@ -2,7 +2,7 @@
 
 use super::Matrix;
 use super::tile::Tiles;
-use crate::buffer::Buffer;
+use crate::huge_pages::WeightBuffer;
 use crate::pool::share;
 use crate::{Level, OutOfMemory, ThreadPool};
 
@@ -11,7 +11,7 @@ const ROWS_PER_PASS: usize = 32;
 
 /// The right-hand side of products, cut into panels of a few vectors' width, each stored row by row.
 pub struct PackedMatrix {
-    values: Buffer,
+    values: WeightBuffer,
     pub(crate) level: Level,
     rows: usize,
     columns: usize,
@@ -29,7 +29,7 @@ impl PackedMatrix {
         let tiles = Tiles::of(level);
         let len = rows.saturating_mul(columns.next_multiple_of(tiles.lanes));
         let panel_width = tiles.panel_width(columns);
-        let packed = PackedMatrix { values: Buffer::new(len)?, level, rows, columns, panel_width };
+        let packed = PackedMatrix { values: WeightBuffer::new(len)?, level, rows, columns, panel_width };
         if len == 0 {
             return Ok(packed);
         }

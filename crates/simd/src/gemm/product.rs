@@ -83,7 +83,8 @@ impl<'a> Product<'a> {
         };
         assert_eq!(segments * segment_len, depth, "the inner dimensions differ");
         assert!(out_stride >= columns, "the rows of the output overlap");
-        let (bias, residual) = then.pointers(rows, columns, out_stride);
+        then.assert_covers(rows, columns, out_stride);
+        let (bias, residual) = then.pointers();
         let activation = then.activation;
         #[rustfmt::skip]
         return Product {

@@ -89,7 +89,8 @@ impl Tiles {
         let kernels = self.kernels[vectors - 1];
         strip.last_lanes = columns - (vectors - 1) * self.lanes;
         if rows <= kernels.len() {
-            (strip.tiles, strip.ahead_step) = (1, 0);
+            let steps = if rows > 3 { (strip.segments * strip.depth).max(1) } else { 1 };
+            (strip.tiles, strip.ahead_step) = (1, (ahead_len * size_of::<f32>()).div_ceil(steps).min(64));
             // SAFETY: the caller's contract.
             return unsafe { kernels[rows - 1](strip) };
         }

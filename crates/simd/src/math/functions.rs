@@ -1,8 +1,8 @@
 //! Elementary functions of a vector. The polynomials are minimax fits of the relative error, highest power first.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E, SQRT_2};
+use std::f32::consts::{FRAC_2_PI, LN_2, LOG2_E, SQRT_2};
 
-use crate::vector::Vector;
+use crate::vector::{ROUNDER, Vector};
 
 /// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 const LN_2_HIGH: f32 = 355.0 / 512.0;
@@ -20,7 +20,7 @@ fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f32; N]) -> V {
 /// The whole number nearest to `x / ln 2`.
 #[inline(always)]
 fn octaves<V: Vector>(x: V) -> V {
-    let shift = V::splat(12_582_912.0);
+    let shift = V::splat(ROUNDER);
     x.mul_add(V::splat(LOG2_E), shift) - shift
 }
 
@@ -64,20 +64,9 @@ pub fn log<V: Vector>(x: V) -> V {
     V::select(x.less_than(V::splat(f32::INFINITY)), below_infinity, x)
 }
 
-/// `numerator * sigmoid(x)`.
-#[inline(always)]
-fn times_sigmoid<V: Vector>(numerator: V, x: V) -> V {
-    numerator / (exp(x.neg()) + V::splat(1.0))
-}
-
 #[inline(always)]
 pub fn sigmoid<V: Vector>(x: V) -> V {
-    times_sigmoid(V::splat(1.0), x)
-}
-
-#[inline(always)]
-pub fn swish<V: Vector>(x: V) -> V {
-    times_sigmoid(x, x)
+    V::splat(1.0) / (exp(x.neg()) + V::splat(1.0))
 }
 
 #[inline(always)]
@@ -124,15 +113,42 @@ pub fn erf<V: Vector>(x: V) -> V {
     V::select(size.less_than(V::splat(1.0)), size.mul_add(series, size), far).times_sign_of(x)
 }
 
+/// `2^x`, as two factors. Activations use this rather than [`exp`]: it takes half the time, and the rounding of its
+/// argument shows only far out in their vanishing tails.
+#[inline(always)]
+fn exp2_factors<V: Vector>(x: V) -> (V, V) {
+    let (fraction, power) = x.split_power_of_two();
+    (polynomial(fraction, [0.001_326_472_4, 0.009_671_513, 0.055_507_336, 0.240_222_42, LN_2, 1.0]), power)
+}
+
+/// `x / (1 + 2^exponent)`.
+#[inline(always)]
+fn gate<V: Vector>(x: V, exponent: V) -> V {
+    let (mantissa, power) = exp2_factors(exponent);
+    x / mantissa.mul_add(power, V::splat(1.0))
+}
+
+#[inline(always)]
+pub fn swish<V: Vector>(x: V) -> V {
+    gate(x, x * V::splat(-LOG2_E))
+}
+
 #[inline(always)]
 pub fn gelu<V: Vector>(x: V) -> V {
-    x * V::splat(0.5) * erfc(x * V::splat(-FRAC_1_SQRT_2))
+    // The polynomial is the logarithm of the normal distribution's tail, which is zero in `f32` from 13 on.
+    let size = V::splat(13.0).min(x.abs());
+    #[rustfmt::skip]
+    let (mantissa, power) = exp2_factors(polynomial(size, [
+        -1.105_706_5e-6, 1.887_178_8e-5, -9.114_376e-5, -3.567_276_3e-4, 0.007_331_548, -0.052_663_337, -0.459_161_25,
+        -1.151_109_5, -1.0,
+    ]));
+    V::zero().max(x) - size * power * mantissa
 }
 
 #[inline(always)]
 pub fn gelu_tanh<V: Vector>(x: V) -> V {
-    let slope = 2.0 * FRAC_2_PI.sqrt();
-    times_sigmoid(x, x * (x * x).mul_add(V::splat(slope * 0.044_715), V::splat(slope)))
+    let slope = -2.0 * LOG2_E * FRAC_2_PI.sqrt();
+    gate(x, x * (x * x).mul_add(V::splat(slope * 0.044_715), V::splat(slope)))
 }
 
 #[inline(always)]

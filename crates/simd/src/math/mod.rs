@@ -138,8 +138,8 @@ impl Activation {
         match self {
             Activation::None => 0,
             Activation::Relu | Activation::Relu6 | Activation::LeakyRelu(_) | Activation::HardSwish => 1,
-            Activation::Sigmoid | Activation::Tanh | Activation::Swish | Activation::GeluTanh => 4,
-            Activation::Gelu => 6,
+            Activation::Sigmoid | Activation::Tanh | Activation::Swish | Activation::GeluTanh => 3,
+            Activation::Gelu => 4,
         }
     }
 

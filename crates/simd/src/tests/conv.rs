@@ -91,6 +91,32 @@ fn convolutions() {
 }
 
 #[test]
+fn winograd_convolutions_round_little_more_than_direct_ones() {
+    let mut random = Random(11);
+    // The image's size and padding, and the channels in and out.
+    let layers = [
+        ([28, 28], [1, 1], 32, 32),
+        ([9, 31], [0, 0], 37, 70),
+        ([14, 14], [1, 1], 200, 136),
+        ([7, 7], [1, 1], 300, 260),
+        ([33, 30], [2, 0], 130, 129),
+        ([16, 5], [7, 3], 70, 17),
+    ];
+    for (size, padding, channels, outputs) in layers {
+        let [rows, columns] = size.map(|size| axis(size, 3, 1, 1, padding));
+        let geometry = Geometry { batch: 1 + random.below(2), rows, columns, channels };
+        let case = Case::new(&mut random, geometry, 1, outputs);
+        check_everywhere(&format!("{geometry:?}"), &case.want, 2.0 * sum_tolerance(9 * channels), |out, pool| {
+            let mut direct = out.to_vec();
+            let filter = ConvFilter::new(&case.weights, case.shape, case.extras.scale.as_deref(), pool).unwrap();
+            filter.convolve(&geometry, &case.input, &mut direct, case.extras.epilogue(), pool).unwrap();
+            filter.allowing_winograd().convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
+            assert_ne!(out, direct, "the two algorithms round differently");
+        });
+    }
+}
+
+#[test]
 fn depthwise_convolutions() {
     let mut random = Random(6);
     let mut layers =

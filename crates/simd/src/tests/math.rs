@@ -65,7 +65,8 @@ fn functions_are_right_to_a_few_ulp() {
 #[test]
 fn activations() {
     use Activation::*;
-    let inputs: Vec<f32> = Random(7).values(4000).iter().map(|x| x * 9.0).chain([0.0, -200.0, f32::NAN]).collect();
+    let inputs: Vec<f32> =
+        Random(7).values(4000).iter().map(|x| x * 15.0).chain([0.0, -200.0, 100.0, -1e30, f32::NAN]).collect();
     for activation in [None, Relu, Relu6, LeakyRelu(0.25), Sigmoid, Tanh, Swish, HardSwish, Gelu, GeluTanh] {
         let want: Vec<_> = inputs.iter().map(|&x| activate(activation, x.into())).collect();
         check_everywhere(&format!("{activation:?}"), &want, 2e-6, |out, _| activation.map(&inputs, out));

@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use super::{Vector, intrinsics, operators, unrolled};
+use super::{ROUNDER, Vector, intrinsics, operators, unrolled};
 
 #[derive(Clone, Copy)]
 pub struct F32x8(__m256);
@@ -44,6 +44,11 @@ impl Vector for F32x8 {
         }
         fn exponent(self) -> Self {
             Self(_mm256_cvtepi32_ps(_mm256_srli_epi32::<23>(_mm256_castps_si256(self.0)))) - Self::splat(127.0)
+        }
+        fn split_power_of_two(self) -> (Self, Self) {
+            let (x, biased) = (self.clamp(-127.0, 128.0), Self::splat(ROUNDER + 127.0));
+            let whole = x + biased;
+            (x - (whole - biased), Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(whole.0)))))
         }
         fn sum(self) -> f32 {
             let four = _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));

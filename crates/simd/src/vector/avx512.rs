@@ -33,6 +33,10 @@ impl Vector for F32x16 {
         fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
         fn scale(self, exponent: Self) -> Self { Self(_mm512_scalef_ps(self.0, exponent.0)) }
         fn exponent(self) -> Self { Self(_mm512_getexp_ps(self.0)) }
+        fn split_power_of_two(self) -> (Self, Self) {
+            let fraction = Self(_mm512_reduce_ps::<_MM_FROUND_NO_EXC>(self.0));
+            (fraction, Self::splat(1.0).scale(self - fraction))
+        }
         fn sum(self) -> f32 { _mm512_reduce_add_ps(self.0) }
     }
 

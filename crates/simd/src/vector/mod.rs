@@ -13,6 +13,9 @@ use std::ops::{Add, Div, Mul, Sub};
 /// The lanes of the widest vector.
 pub const MAX_LANES: usize = 16;
 
+/// Adding this, 1.5 * 2^23, rounds a small value to a whole number, and leaves that in the low bits.
+pub const ROUNDER: f32 = 12_582_912.0;
+
 /// Evaluates `$body` with `$V` naming the vector type of `$level`, which must come from `Level::current`.
 macro_rules! dispatch {
     ($level:expr, $V:ident => $body:expr) => {
@@ -108,6 +111,8 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     fn scale(self, exponent: Self) -> Self;
     /// `floor(log2(self))`, for positive normal values.
     fn exponent(self) -> Self;
+    /// `self - n` and `2^n`, for the nearest whole `n`. The power may flush to zero, and the first is never infinite.
+    fn split_power_of_two(self) -> (Self, Self);
     fn sum(self) -> f32;
 
     /// Transposes a square of `LANES` rows.

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::Vector;
+use super::{ROUNDER, Vector};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
@@ -130,9 +130,7 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn scale(self, exponent: Self) -> Self {
         self.zip(exponent, |value, exponent| {
-            // Adding 1.5 * 2^23 leaves a whole number in the low bits, without a saturating conversion.
-            const SHIFT: f32 = 12_582_912.0;
-            let whole = (exponent + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i32;
+            let whole = (exponent + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
             let power_of_two = |exponent: i32| f32::from_bits((exponent.wrapping_add(127) as u32) << 23);
             value * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1))
         })
@@ -141,6 +139,13 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn exponent(self) -> Self {
         self.zip(self, |value, _| ((value.to_bits() >> 23) as i32 - 127) as f32)
+    }
+
+    #[inline(always)]
+    fn split_power_of_two(self) -> (Self, Self) {
+        let x = self.clamp(-127.0, 128.0);
+        let whole = x + Self::splat(ROUNDER) - Self::splat(ROUNDER);
+        (x - whole, whole.zip(whole, |whole, _| f32::from_bits((whole + (ROUNDER + 127.0)).to_bits() << 23)))
     }
 
     #[inline(always)]

@@ -53,7 +53,8 @@ impl PackedWeights {
             }
             Linear::Conv(window) => {
                 let shape = weights.dims("convolution filter")?;
-                ConvFilter::new(values, shape, channel_scale, pool).map(|filter| Packed::Conv(window, shape, filter))
+                ConvFilter::new(values, shape, channel_scale, pool)
+                    .map(|filter| Packed::Conv(window, shape, filter.allowing_winograd()))
             }
             Linear::Depthwise(window) => {
                 let shape = weights.dims("convolution filter")?;

@@ -1,0 +1,276 @@
+//! 3x3 convolution by Winograd's F(4x4, 3x3): a quarter of the multiplications, for a few times the rounding error.
+//!
+//! A transformed filter is four times as large as the filter. Small ones are kept; large ones would cost more to
+//! fetch from memory than to make, so they are transformed a block at a time, into the cache, on every run.
+
+mod transforms;
+
+use std::array::from_fn;
+use std::ops::Range;
+use std::ptr::null;
+use std::sync::OnceLock;
+
+use transforms::{Destination, INPUT_SIDE, OUTPUT_SIDE, POINTS, Planes};
+
+use super::Geometry;
+use crate::buffer::Scratch;
+use crate::gemm::tile::{Strip, Tiles};
+use crate::huge_pages::WeightBuffer;
+use crate::math::Block;
+use crate::pool::{SharedPtr, share};
+use crate::vector::{MAX_LANES, dispatch};
+use crate::{Epilogue, OutOfMemory, PackedMatrix, ThreadPool};
+
+const TAPS: usize = 9;
+/// The largest filter that is kept transformed, in input times output channels.
+const MAX_KEPT_CHANNEL_PAIRS: usize = 128 * 128;
+/// Block sizes that fit the second-level cache. A filter that is not kept needs room there, and more tiles to pay
+/// for transforming it.
+const KEPT: Blocking = Blocking { keeps_filter: true, tiles: 25, depth: 64 };
+const FRESH: Blocking = Blocking { keeps_filter: false, tiles: 49, depth: 32 };
+/// The most tiles times output channels whose sums a task holds.
+const MAX_SUMS: usize = 3200;
+/// The costs of transforming a vector of a tile and of the filter, in multiplications.
+const TILE_COST: f64 = 250.0;
+const FILTER_COST: f64 = 170.0;
+/// Added to the stride of planes, so that they fall in different sets of the cache.
+const SKEW: usize = MAX_LANES;
+
+static ZEROS: [f32; KEPT.depth] = [0.0; KEPT.depth];
+const _: () = assert!(FRESH.depth <= KEPT.depth && KEPT.tiles <= FRESH.tiles);
+
+struct Blocking {
+    keeps_filter: bool,
+    tiles: usize,
+    /// Input channels, in whole vectors.
+    depth: usize,
+}
+
+/// The transformed filter, if it is small and has been needed: for each panel, blocks of input channels in turn.
+#[derive(Default)]
+pub struct KeptFilter(OnceLock<WeightBuffer>);
+
+/// One convolution, cut into blocks of tiles and groups of panels.
+pub struct Winograd<'a> {
+    filter: &'a PackedMatrix,
+    geometry: &'a Geometry,
+    kernels: Tiles,
+    /// Down and across one image.
+    grid: [usize; 2],
+    tiles: usize,
+    block: Blocking,
+}
+
+impl<'a> Winograd<'a> {
+    /// `None` unless this is a dense 3x3 convolution without groups that would be faster this way.
+    pub fn plan(filter: &'a PackedMatrix, geometry: &'a Geometry) -> Option<Winograd<'a>> {
+        let Geometry { batch, rows, columns, channels } = *geometry;
+        if [rows, columns].iter().any(|axis| (axis.kernel, axis.stride, axis.dilation) != (3, 1, 1)) {
+            return None;
+        }
+        let (kernels, grid) = (Tiles::of(filter.level), [rows, columns].map(|axis| axis.output.div_ceil(OUTPUT_SIDE)));
+        let tiles = batch * grid[0] * grid[1];
+        let block = if channels * filter.columns() <= MAX_KEPT_CHANNEL_PAIRS { KEPT } else { FRESH };
+
+        // In multiplications of vectors, for each vector of output channels.
+        let [inputs, outputs] = [channels, filter.columns()].map(|channels| kernels.vectors(channels) as f64);
+        let transforms = TILE_COST * (1.0 + inputs / outputs);
+        let refresh =
+            if block.keeps_filter { 0.0 } else { FILTER_COST * (channels * tiles.div_ceil(block.tiles)) as f64 };
+        let cost = tiles.max(4) as f64 * ((POINTS * channels) as f64 + transforms) + refresh;
+        let direct = geometry.output_pixels() as f64 * (TAPS * channels) as f64;
+        (cost < 0.8 * direct).then_some(Winograd { filter, geometry, kernels, grid, tiles, block })
+    }
+
+    /// The geometry has been checked against the slices.
+    pub fn run(
+        &self,
+        kept: &KeptFilter,
+        input: &[f32],
+        out: &mut [f32],
+        epilogue: Epilogue,
+        pool: &ThreadPool,
+    ) -> Result<(), OutOfMemory> {
+        let outputs = self.filter.columns();
+        if self.block.keeps_filter && kept.0.get().is_none() {
+            _ = kept.0.set(self.transform_whole_filter(pool)?);
+        }
+        epilogue.assert_covers(self.geometry.output_pixels(), outputs, outputs);
+        let (threads, panels) = (pool.threads(), outputs.div_ceil(self.filter.panel_width));
+        let mut blocks = self.tiles.div_ceil(self.block.tiles);
+        let mut groups = (self.tiles.div_ceil(blocks) * outputs).div_ceil(MAX_SUMS).min(panels);
+        if blocks * groups < 4 * threads && !(blocks * groups).is_multiple_of(threads) {
+            match groups.next_multiple_of(threads) {
+                even if even <= panels => groups = even,
+                _ => blocks = blocks.next_multiple_of(threads).min(self.tiles),
+            }
+        }
+        let out = SharedPtr(out.as_mut_ptr());
+        pool.try_run(blocks * groups, |task| {
+            // Threads share out whichever is larger: the filter, or the image.
+            let (block, group) =
+                if self.block.keeps_filter { (task / groups, task % groups) } else { (task % blocks, task / blocks) };
+            let (tiles, panels) = (share(self.tiles, blocks, block), share(panels, groups, group));
+            let columns = panels.start * self.filter.panel_width..outputs.min(panels.end * self.filter.panel_width);
+            let width = columns.len().next_multiple_of(self.kernels.lanes);
+            let sums = Scratch::new(POINTS * (tiles.len() * width + SKEW))?;
+            let sums_planes = Planes { start: sums.as_ptr(), stride: tiles.len() * width + SKEW };
+            // SAFETY: `sums` has a row per point and tile, and no other task has these tiles and columns of `out`.
+            unsafe {
+                self.multiply(kept.0.get(), input, tiles.clone(), columns.clone(), sums_planes)?;
+                for (row, tile) in tiles.enumerate() {
+                    self.finish(sums_planes.skip(row * width), tile, columns.clone(), out.get(), epilogue);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The panels among `columns`: the first column of each, and its width in whole vectors.
+    fn panels(&self, columns: Range<usize>) -> impl Iterator<Item = (usize, usize)> + Clone {
+        let (end, step, lanes) = (columns.end, self.filter.panel_width, self.kernels.lanes);
+        columns.step_by(step).map(move |column| (column, step.min(end - column).next_multiple_of(lanes)))
+    }
+
+    fn channel_blocks(&self) -> impl Iterator<Item = Range<usize>> + Clone {
+        let (channels, depth) = (self.geometry.channels, self.block.depth);
+        (0..channels).step_by(depth).map(move |first| first..channels.min(first + depth))
+    }
+
+    /// The taps of a panel, from an input channel on.
+    fn taps(&self, (column, width): (usize, usize), channel: usize) -> Planes {
+        Planes { start: self.filter.at(column, channel, width), stride: self.geometry.channels * width }
+    }
+
+    /// Where a block of a panel is in the kept filter. Blocks are in the order that they are read.
+    fn kept_block(&self, kept: &WeightBuffer, (column, width): (usize, usize), channels: &Range<usize>) -> Planes {
+        let padded = self.filter.columns().next_multiple_of(self.kernels.lanes);
+        let start = kept.as_ptr().wrapping_add(POINTS * (channels.start * padded + channels.len() * column));
+        Planes { start, stride: channels.len() * width }
+    }
+
+    /// # Safety
+    /// Each plane of `points` has room for the block.
+    unsafe fn transform_filter(&self, panel: (usize, usize), channels: &Range<usize>, points: Planes) {
+        let (taps, len) = (self.taps(panel, channels.start), channels.len() * panel.1);
+        // SAFETY: the caller's contract, and the packed filter has this block of each tap.
+        dispatch!(self.filter.level, V => unsafe { transforms::filter::<V>(taps, points, len) })
+    }
+
+    fn transform_whole_filter(&self, pool: &ThreadPool) -> Result<WeightBuffer, OutOfMemory> {
+        let padded = self.filter.columns().next_multiple_of(self.kernels.lanes);
+        let kept = WeightBuffer::new(POINTS * self.geometry.channels * padded)?;
+        let blocks: Vec<_> = self.channel_blocks().collect();
+        pool.run(blocks.len(), |block| {
+            for panel in self.panels(0..self.filter.columns()) {
+                // SAFETY: the blocks tile the buffer.
+                unsafe { self.transform_filter(panel, &blocks[block], self.kept_block(&kept, panel, &blocks[block])) };
+            }
+        });
+        Ok(kept)
+    }
+
+    /// The image of a tile, and its first output row and column.
+    fn locate(&self, tile: usize) -> [usize; 3] {
+        let [down, across] = self.grid;
+        [tile / across / down, tile / across % down * OUTPUT_SIDE, tile % across * OUTPUT_SIDE]
+    }
+
+    /// # Safety
+    /// Each plane of `points` has room for `channels` in whole vectors.
+    unsafe fn transform_input(&self, input: &[f32], tile: usize, channels: &Range<usize>, points: Planes) {
+        let (Geometry { rows, columns, channels: stride, .. }, [image, top, left]) = (self.geometry, self.locate(tile));
+        let pixels = from_fn(|at| {
+            let (y, x) = (rows.position(top, at / INPUT_SIDE), columns.position(left, at % INPUT_SIDE));
+            if y >= rows.input || x >= columns.input {
+                return ZEROS.as_ptr();
+            }
+            input.as_ptr().wrapping_add(((image * rows.input + y) * columns.input + x) * stride + channels.start)
+        });
+        // SAFETY: the caller's contract; each pixel is inside the input, or is zeros.
+        dispatch!(self.filter.level, V => unsafe { transforms::input::<V>(&pixels, points, channels.len()) })
+    }
+
+    /// Sums the products of the transformed `tiles` and the transformed filter's `columns` over the input channels.
+    ///
+    /// # Safety
+    /// Each plane of `sums` has a row per tile, of the columns in whole vectors.
+    unsafe fn multiply(
+        &self,
+        kept: Option<&WeightBuffer>,
+        input: &[f32],
+        tiles: Range<usize>,
+        columns: Range<usize>,
+        sums: Planes,
+    ) -> Result<(), OutOfMemory> {
+        let planes = |len: usize| -> Result<_, OutOfMemory> {
+            let scratch = Scratch::new(POINTS * (len + SKEW))?;
+            Ok((Planes { start: scratch.as_ptr(), stride: len + SKEW }, scratch))
+        };
+        let (left, _left) = planes(tiles.len() * self.block.depth)?;
+        let (fresh, _fresh) = planes(if kept.is_some() { 0 } else { self.block.depth * self.filter.panel_width })?;
+        let mut rows = [null(); FRESH.tiles];
+        rows.iter_mut().enumerate().for_each(|(row, start)| *start = left.at(0, row * self.block.depth).cast_const());
+
+        let blocks = self
+            .channel_blocks()
+            .flat_map(|channels| self.panels(columns.clone()).map(move |panel| (channels.clone(), panel)));
+        let mut blocks = blocks.peekable();
+        while let Some((channels, panel @ (column, width))) = blocks.next() {
+            // SAFETY: the buffers were sized above for a block, and by the caller for `sums`.
+            unsafe {
+                if column == columns.start {
+                    for (row, tile) in tiles.clone().enumerate() {
+                        self.transform_input(input, tile, &channels, left.skip(row * self.block.depth));
+                    }
+                }
+                let right = kept.map(|kept| self.kept_block(kept, panel, &channels)).unwrap_or_else(|| {
+                    self.transform_filter(panel, &channels, fresh);
+                    fresh
+                });
+                for point in 0..POINTS {
+                    let (ahead, ahead_len) = match blocks.peek() {
+                        _ if kept.is_some() => (right.at(point + 1, 0), right.stride),
+                        Some((channels, panel)) => {
+                            let (part, len) = (point % (POINTS / TAPS), channels.len() * panel.1 / (POINTS / TAPS));
+                            (self.taps(*panel, channels.start).at(point / (POINTS / TAPS), part * len), len)
+                        }
+                        None => (right.start, 0),
+                    };
+                    let out = sums.at(point, column - columns.start);
+                    #[rustfmt::skip]
+                    let mut strip = Strip {
+                        left: rows.as_ptr(), list_stride: 1, segments: 1, skip: point * left.stride, depth: channels.len(),
+                        right: right.at(point, 0), right_stride: width, ahead,
+                        out, out_stride: columns.len().next_multiple_of(self.kernels.lanes),
+                        bias: null(), addend: if channels.start == 0 { null() } else { out }, bounds: None,
+                        tiles: 0, ahead_step: 0, last_lanes: 0,
+                    };
+                    self.kernels.run(&mut strip, tiles.len(), width, ahead_len);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `sums` holds the tile's `columns`, and nothing else touches those of the output at `out`.
+    unsafe fn finish(&self, sums: Planes, tile: usize, columns: Range<usize>, out: *mut f32, epilogue: Epilogue) {
+        let ([image, top, left], outputs) = (self.locate(tile), self.filter.columns());
+        let (height, width) = (self.geometry.rows.output, self.geometry.columns.output);
+        let corner = ((image * height + top) * width + left) * outputs + columns.start;
+        let size = [height - top, width - left].map(|side| side.min(OUTPUT_SIDE));
+        let (bounds, activation) = epilogue.activation.split();
+        let (bias, residual) = epilogue.from(corner, columns.start).pointers();
+        let (out, offsets) = (out.wrapping_add(corner), Destination::offsets(size, [outputs, width * outputs]));
+        let destination = Destination { out, offsets, channels: columns.len(), bias, residual, bounds };
+        // SAFETY: the caller's contract; the tile is cut to the image, and `run` has checked the epilogue.
+        unsafe {
+            dispatch!(self.filter.level, V => transforms::output::<V>(sums, &destination));
+            for y in 0..size[0] {
+                let row = Block::in_place(out.add(y * width * outputs), size[1], columns.len(), outputs);
+                activation.apply_to(self.filter.level, row);
+            }
+        }
+    }
+}

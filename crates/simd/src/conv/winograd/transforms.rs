@@ -1,0 +1,174 @@
+//! The three linear maps of F(4x4, 3x3), each applied to a vector of channels at a time.
+//!
+//! They evaluate and interpolate polynomials at 0, ±A, ±B and infinity. These points round several times less than
+//! the usual ±1 and ±2.
+
+use std::array::from_fn;
+
+use crate::vector::{Vector, compiled_for, unrolled};
+
+/// The side of an output tile, and of the input tile that it reads.
+pub const OUTPUT_SIDE: usize = 4;
+pub const INPUT_SIDE: usize = 6;
+/// The values in a transformed tile. Each is a matrix product of its own.
+pub const POINTS: usize = INPUT_SIDE * INPUT_SIDE;
+
+const A: f32 = 0.625;
+const B: f32 = 1.5;
+
+#[inline(always)]
+fn plus_times<V: Vector>(sum: V, factor: f32, x: V) -> V {
+    x.mul_add(V::splat(factor), sum)
+}
+
+#[inline(always)]
+fn filter_line<V: Vector>([g0, g1, g2]: [V; 3]) -> [V; 6] {
+    let (a, b) = (plus_times(g0, A * A, g2), plus_times(g0, B * B, g2));
+    [g0, plus_times(a, A, g1), plus_times(a, -A, g1), plus_times(b, B, g1), plus_times(b, -B, g1), g2]
+}
+
+#[inline(always)]
+fn input_line<V: Vector>([d0, d1, d2, d3, d4, d5]: [V; 6]) -> [V; 6] {
+    let (even_a, odd_a) = (plus_times(d4, -B * B, d2), plus_times(d3, -B * B, d1));
+    let (even_b, odd_b) = (plus_times(d4, -A * A, d2), plus_times(d3, -A * A, d1));
+    let (product, sum) = (A * A * B * B, A * A + B * B);
+    [
+        plus_times(plus_times(d4, -sum, d2), product, d0),
+        plus_times(even_a, A, odd_a),
+        plus_times(even_a, -A, odd_a),
+        plus_times(even_b, B, odd_b),
+        plus_times(even_b, -B, odd_b),
+        plus_times(plus_times(d5, -sum, d3), product, d1),
+    ]
+}
+
+#[inline(always)]
+fn output_line<V: Vector>([m0, m1, m2, m3, m4, m5]: [V; 6]) -> [V; 4] {
+    // The denominators of the Lagrange polynomials, which the other two maps leave out.
+    let (n0, a, b) = (1.0 / (A * A * B * B), 0.5 / (A * A * (A * A - B * B)), 0.5 / (B * B * (B * B - A * A)));
+    let (even_a, odd_a, even_b, odd_b) = (m1 + m2, m1 - m2, m3 + m4, m3 - m4);
+    [
+        plus_times(plus_times(m0 * V::splat(n0), a, even_a), b, even_b),
+        plus_times(odd_a * V::splat(a * A), b * B, odd_b),
+        plus_times(even_a * V::splat(a * A * A), b * B * B, even_b),
+        plus_times(plus_times(m5, a * A * A * A, odd_a), b * B * B * B, odd_b),
+    ]
+}
+
+/// Applies `$line`, from `$from` values to `$to`, down the columns and then along the rows of a square. `$load` gives
+/// the value at `$at`, and `$store` takes the result `$value` at `$at`.
+macro_rules! both_ways {
+    ($line:ident: $from:literal to $to:literal, $at:ident => $load:expr, $value:ident => $store:expr) => {{
+        let mut rows = [[V::zero(); $from]; $to];
+        unrolled!(x in $from => {
+            let mut column = [V::zero(); $from];
+            unrolled!(y in $from => {
+                let $at = y * $from + x;
+                column[y] = $load;
+            });
+            let column = $line(column);
+            unrolled!(y in $to => { rows[y][x] = column[y] });
+        });
+        unrolled!(y in $to => {
+            let row = $line(rows[y]);
+            unrolled!(x in $to => {
+                let ($at, $value) = (y * $to + x, row[x]);
+                $store;
+            });
+        });
+    }};
+}
+
+/// Runs of values that are `stride` apart: one per tap, or per point.
+#[derive(Clone, Copy)]
+pub struct Planes {
+    pub start: *mut f32,
+    pub stride: usize,
+}
+
+impl Planes {
+    #[inline(always)]
+    pub fn at(self, plane: usize, offset: usize) -> *mut f32 {
+        self.start.wrapping_add(plane * self.stride + offset)
+    }
+
+    pub fn skip(self, offset: usize) -> Planes {
+        Planes { start: self.at(0, offset), ..self }
+    }
+}
+
+/// # Safety
+/// Nine planes of `taps` and all of `points` hold `len` values, which are whole vectors.
+pub unsafe fn filter<V: Vector>(taps: Planes, points: Planes, len: usize) {
+    compiled_for!(V, {
+        let (taps, points) = (taps, points);
+        for i in (0..len).step_by(V::LANES) {
+            // SAFETY: the caller's contract.
+            unsafe { both_ways!(filter_line: 3 to 6, at => V::load(taps.at(at, i)), u => u.store(points.at(at, i))) }
+        }
+    })
+}
+
+/// # Safety
+/// Each of `pixels` holds `channels` values, and each plane of `points` that many in whole vectors.
+pub unsafe fn input<V: Vector>(pixels: &[*const f32; POINTS], points: Planes, channels: usize) {
+    compiled_for!(V, {
+        let points = points;
+        for i in (0..channels).step_by(V::LANES) {
+            let lanes = V::LANES.min(channels - i);
+            // SAFETY: the caller's contract.
+            unsafe {
+                both_ways!(input_line: 6 to 6, at => V::load_first(pixels[at].add(i), lanes), v => v.store(points.at(at, i)))
+            }
+        }
+    })
+}
+
+/// Where an output tile goes, and what is done to it on the way.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub out: *mut f32,
+    /// The offset of each pixel from `out` and from `residual`, if it is inside the image.
+    pub offsets: [Option<usize>; OUTPUT_SIDE * OUTPUT_SIDE],
+    pub channels: usize,
+    /// These two may be null.
+    pub bias: *const f32,
+    pub residual: *const f32,
+    pub bounds: Option<[f32; 2]>,
+}
+
+impl Destination {
+    /// The offsets of a tile with `rows` and `columns` inside an image whose pixels and rows are these strides apart.
+    pub fn offsets(
+        [rows, columns]: [usize; 2],
+        [pixel, row]: [usize; 2],
+    ) -> [Option<usize>; OUTPUT_SIDE * OUTPUT_SIDE] {
+        from_fn(|at| {
+            let (y, x) = (at / OUTPUT_SIDE, at % OUTPUT_SIDE);
+            (y < rows && x < columns).then(|| y * row + x * pixel)
+        })
+    }
+}
+
+/// # Safety
+/// The destination's pixels hold its channels, and each plane of `points` that many in whole vectors.
+pub unsafe fn output<V: Vector>(points: Planes, to: &Destination) {
+    compiled_for!(V, {
+        let (points, Destination { out, channels, bias, residual, bounds, .. }) = (points, *to);
+        let [low, high] = bounds.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
+        for i in (0..channels).step_by(V::LANES) {
+            let lanes = V::LANES.min(channels - i);
+            // SAFETY: the caller's contract.
+            unsafe {
+                let bias = if bias.is_null() { V::zero() } else { V::load_first(bias.add(i), lanes) };
+                both_ways!(output_line: 6 to 4, at => V::load(points.at(at, i)), sum => if let Some(offset) = to.offsets[at] {
+                    let mut value = sum + bias;
+                    if !residual.is_null() {
+                        value = value + V::load_first(residual.add(offset + i), lanes);
+                    }
+                    value.clamp(low, high).store_first(out.add(offset + i), lanes);
+                })
+            }
+        }
+    })
+}
