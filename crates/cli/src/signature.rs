@@ -75,17 +75,20 @@ impl Signature {
         let read: HashSet<&str> = def.node.iter().flat_map(|node| &node.input).map(|input| node_of(input)).collect();
         let is_input =
             |node: &&NodeDef| matches!(&*node.op, "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault");
-        let is_output = |node: &&NodeDef| {
-            // Exits are left over from loops, and an op that writes through a reference is run for that effect.
-            let gives_result = |op: &OpDef| op.name != "Exit" && op.outputs.iter().any(|output| !output.is_ref);
-            !node.input.is_empty() && !read.contains(&*node.name) && OpDef::find(&node.op).is_none_or(gives_result)
-        };
+        let is_output = |node: &&NodeDef| !read.contains(&*node.name) && gives_result(node);
         Signature {
             inputs: def.node.iter().filter(is_input).flat_map(ports).collect(),
             outputs: def.node.iter().filter(is_output).flat_map(ports).collect(),
             ..Signature::default()
         }
     }
+}
+
+/// False of constants, of what TF1 loops and conditions leave unread, and of ops that are run for their effect.
+fn gives_result(node: &NodeDef) -> bool {
+    let is_leftover = node.op == "Exit" || node.name.ends_with("/switch_t") || node.name.ends_with("/switch_f");
+    let gives_value = OpDef::find(&node.op).is_none_or(|op| op.outputs.iter().any(|output| !output.is_ref));
+    !node.input.is_empty() && !is_leftover && gives_value
 }
 
 /// A sparse or composite tensor becomes a port for each of its parts, named `NAME.PART`.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ff_proto::{Error, GraphDef, Proto};
+use ff_proto::{Error, GraphDef, Proto, SavedModel};
 use ff_tensor::{Code, Result, Status};
 
 use crate::{diagnosis, fs};
@@ -51,10 +51,14 @@ fn unreadable(path: &Path, what: &str, error: &Error) -> Status {
 
 /// Reads a frozen graph, binary or text. A file without nodes is refused, since many other files parse as one.
 pub fn read_graph_def(path: &Path) -> Result<GraphDef> {
-    let graph: GraphDef = read_message(path, Encoding::Either, "GraphDef")?;
-    if graph.node.is_empty() {
-        let fault = diagnosis::explain(path, "has no nodes, so it is probably another kind of file");
-        return Err(Status::new(Code::DataLoss, format!("Can't parse a GraphDef: {fault}")));
-    }
-    Ok(graph)
+    let encoding = if path.extension() == Some("pbtxt".as_ref()) { Encoding::Text } else { Encoding::Either };
+    let is_saved_model =
+        || read_message::<SavedModel>(path, encoding, "SavedModel").is_ok_and(|model| !model.meta_graphs.is_empty());
+    let fault = match read_message::<GraphDef>(path, encoding, "GraphDef") {
+        Ok(graph) if !graph.node.is_empty() => return Ok(graph),
+        _ if is_saved_model() => "is part of a SavedModel: name it saved_model.pb or .pbtxt, beside its variables",
+        Ok(_) => "has no nodes, so it is probably another kind of file",
+        Err(error) => return Err(error),
+    };
+    Err(Status::new(Code::DataLoss, format!("Can't parse a GraphDef: {}", diagnosis::explain(path, fault))))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use buffa::bytes::Bytes;
-use buffa::text::{self, ParseError, ParseErrorKind};
+use buffa::text::{self, ParseError, ParseErrorKind, TextDecoder};
 use buffa::{DecodeError, DecodeOptions, EncodeError, Message};
 
 /// The largest binary message, which is the format's own limit.
@@ -147,7 +147,15 @@ pub fn encode<M: Proto>(message: &M) -> Result<Vec<u8>, Error> {
     message.write_binary().map_err(|_| Error::TooLarge)
 }
 
-/// Reads the text format. A byte-order mark and fields that the schema lacks are skipped.
+/// Skips a field of a graph or SavedModel that the schema leaves out on purpose, and refuses any other.
+pub(crate) fn skip_omitted(decoder: &mut TextDecoder<'_>, field: &str) -> Result<(), ParseError> {
+    match field {
+        "any_info" | "debug_info" | "object_graph_def" | "type_spec" => decoder.skip_value(),
+        _ => Err(decoder.unknown_field()),
+    }
+}
+
+/// Reads the text format, which may start with a byte-order mark.
 pub fn parse_text<M: Proto>(text: &str) -> Result<M, Error> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     M::read_text(text, element_memory(text.len())).map_err(|error| match error.kind {

@@ -1,7 +1,7 @@
 //! TensorFlow's protocol buffer messages, in the binary and the text format.
 //!
 //! The schema in `proto/` has only the fields that the engine reads or writes. Any other field survives a binary round
-//! trip as an unknown field, and is skipped in text. After changing the schema, run
+//! trip as an unknown field. In text, those of a graph or SavedModel are skipped. After changing the schema, run
 //! `cargo run --manifest-path tools/protogen/Cargo.toml`.
 //!
 //! Use [`decode`], [`encode`], [`parse_text`] and [`to_text`] rather than buffa's generic methods: they apply the

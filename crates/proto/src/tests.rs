@@ -41,6 +41,13 @@ fn text_may_have_a_byte_order_mark_crlf_and_fields_outside_the_schema() {
 }
 
 #[test]
+fn a_misspelt_field_is_refused_with_its_line() {
+    for text in ["name: 'n'\n inptu: 'x'", "attr {\n kye: 'T' }", "attr { value { tensor {\n flaot_val: 1 } } }"] {
+        assert!(parse_text::<NodeDef>(text).unwrap_err().to_string().contains("line 2"), "{text}");
+    }
+}
+
+#[test]
 fn text_may_spell_out_a_packed_asset() {
     let text = r#"collection_def { key: "assets" value { any_list {
         value { [type.googleapis.com/tensorflow.AssetFileDef] { filename: "words.txt" } }
@@ -67,7 +74,7 @@ fn nesting_is_limited() {
     };
     assert!(decode::<FullTypeDef>(&nested_binary(90)).is_ok());
     assert!(decode::<FullTypeDef>(&nested_binary(110)).unwrap_err().to_string().contains("nested more than 100"));
-    for field in ["args", "not_in_the_schema"] {
+    for field in ["args", "debug_info"] {
         assert!(parse_text::<FullTypeDef>(&nested_text(field, 90)).is_ok(), "{field}");
         assert!(parse_text::<FullTypeDef>(&nested_text(field, 50_000)).is_err(), "{field}");
     }

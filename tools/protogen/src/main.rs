@@ -36,6 +36,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         .compile()?;
 
     let code = fs::read_to_string(scratch.path().join("tensorflow.rs"))?;
+    // buffa skips every unknown name in text, which would read a misspelt field as its default.
+    let code = code
+        .replace("_ => dec.skip_value()?", "_ => crate::codec::skip_omitted(dec, __name)?")
+        .replace("_ => __d.skip_value()?", "_ => return Err(__d.unknown_field())");
+    assert!(!code.contains("skip_value"), "buffa now skips unknown fields in another way");
     let header = schema_digest::header(&schema)?;
     fs::write(krate.join("src/generated/tensorflow.rs"), format!("{header}\n{code}"))?;
     Ok(())

@@ -32,7 +32,8 @@ ferroflow has every op in this graph.
 
 #[test]
 fn a_frozen_graph_gets_a_guessed_signature() {
-    let report = Scratch::new().write("g.pb", echo("DT_INT64")).json("inspect g.pb");
+    let graph = echo("DT_INT64") + &node("cond/switch_f", "Identity", &["x"], ("T", "DT_INT64"));
+    let report = Scratch::new().write("g.pb", graph).json("inspect g.pb");
     let port = |name: &str| json!([{ "name": name, "tensor": format!("{name}:0"), "dtype": "int64", "shape": null }]);
     assert_eq!(report["format"], "graph_def");
     assert_eq!(report["graphs"][0]["signatures"], json!([{ "name": "", "inputs": port("x"), "outputs": port("y") }]));

@@ -59,7 +59,8 @@ fn a_damaged_model_is_named_with_the_likely_cause() {
 
 #[test]
 fn other_formats_are_recognised() {
-    let cases: [(&str, &[u8], &str); 7] = [
+    let cases: [(&str, &[u8], &str); 8] = [
+        ("renamed.pb", &binary_model(), "saved_model.pb"),
         ("model.keras", b"PK\x03\x04", "Keras"),
         ("model.h5", b"\x89HDF\r\n\x1a\n", "Keras"),
         ("model.tflite", b"\x1c\0\0\0TFL3", "TensorFlow Lite"),

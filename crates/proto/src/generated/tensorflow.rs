@@ -195,7 +195,7 @@ impl ::buffa::text::TextFormat for BundleHeaderProto {
                         .map(::buffa::EnumValue::from)?;
                 }
                 "version" => dec.merge_message(self.version.get_or_insert_default())?,
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -560,7 +560,7 @@ impl ::buffa::text::TextFormat for BundleEntryProto {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -1167,7 +1167,7 @@ impl ::buffa::text::TextFormat for ConfigProto {
                                         "value" => {
                                             __v = ::core::option::Option::Some(__d.read_i32()?);
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -1182,7 +1182,7 @@ impl ::buffa::text::TextFormat for ConfigProto {
                         self.device_count.insert(__k, __v);
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -1497,7 +1497,7 @@ impl ::buffa::text::TextFormat for GraphOptions {
                 }
                 "timeline_step" => self.timeline_step = dec.read_i32()?,
                 "build_cost_model_after" => self.build_cost_model_after = dec.read_i64()?,
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -1813,7 +1813,7 @@ impl ::buffa::text::TextFormat for OptimizerOptions {
                     self.max_folded_constant_in_bytes = dec.read_i64()?;
                 }
                 "cpu_global_jit" => self.cpu_global_jit = dec.read_bool()?,
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -2060,7 +2060,7 @@ impl ::buffa::text::TextFormat for ThreadPoolOptionProto {
             match __name {
                 "num_threads" => self.num_threads = dec.read_i32()?,
                 "global_name" => self.global_name = dec.read_string()?.into_owned(),
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -2253,7 +2253,7 @@ impl ::buffa::text::TextFormat for GPUOptions {
                 "visible_device_list" => {
                     self.visible_device_list = dec.read_string()?.into_owned();
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -2505,7 +2505,7 @@ impl ::buffa::text::TextFormat for RunOptions {
                 "report_tensor_allocations_upon_oom" => {
                     self.report_tensor_allocations_upon_oom = dec.read_bool()?;
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -2757,7 +2757,7 @@ impl ::buffa::text::TextFormat for RunMetadata {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -2912,7 +2912,7 @@ impl ::buffa::text::TextFormat for StepStats {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -3091,7 +3091,7 @@ impl ::buffa::text::TextFormat for DeviceStepStats {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -3344,7 +3344,7 @@ impl ::buffa::text::TextFormat for NodeExecStats {
                 "op_end_rel_micros" => self.op_end_rel_micros = dec.read_i64()?,
                 "all_end_rel_micros" => self.all_end_rel_micros = dec.read_i64()?,
                 "timeline_label" => self.timeline_label = dec.read_string()?.into_owned(),
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -3803,7 +3803,7 @@ impl ::buffa::text::TextFormat for GraphDef {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -4158,7 +4158,7 @@ impl ::buffa::text::TextFormat for NodeDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -4173,7 +4173,7 @@ impl ::buffa::text::TextFormat for NodeDef {
                         self.attr.insert(__k, __v);
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -4357,7 +4357,7 @@ pub mod node_def {
                             ),
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -4873,7 +4873,7 @@ impl ::buffa::text::TextFormat for AttrValue {
                         );
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -5421,7 +5421,7 @@ pub mod attr_value {
                             },
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -5620,7 +5620,7 @@ impl ::buffa::text::TextFormat for NameAttrList {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -5635,7 +5635,7 @@ impl ::buffa::text::TextFormat for NameAttrList {
                         self.attr.insert(__k, __v);
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -5863,7 +5863,7 @@ impl ::buffa::text::TextFormat for VersionDef {
                         |__d| __d.read_i32(),
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -6112,7 +6112,7 @@ impl ::buffa::text::TextFormat for FunctionDefLibrary {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -6516,7 +6516,7 @@ impl ::buffa::text::TextFormat for FunctionDef {
                                                 __d.read_string()?.into_owned(),
                                             );
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -6555,7 +6555,7 @@ impl ::buffa::text::TextFormat for FunctionDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -6592,7 +6592,7 @@ impl ::buffa::text::TextFormat for FunctionDef {
                                                 __d.read_string()?.into_owned(),
                                             );
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -6627,7 +6627,7 @@ impl ::buffa::text::TextFormat for FunctionDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -6658,7 +6658,7 @@ impl ::buffa::text::TextFormat for FunctionDef {
                                         "value" => {
                                             __v = ::core::option::Option::Some(__d.read_u32()?);
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -6673,7 +6673,7 @@ impl ::buffa::text::TextFormat for FunctionDef {
                         self.resource_arg_unique_id.insert(__k, __v);
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -6848,7 +6848,7 @@ pub mod function_def {
                                                     __m
                                                 });
                                             }
-                                            _ => __d.skip_value()?,
+                                            _ => return Err(__d.unknown_field()),
                                         }
                                     }
                                     ::core::result::Result::Ok(())
@@ -6863,7 +6863,7 @@ pub mod function_def {
                             self.attr.insert(__k, __v);
                         }
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -7021,7 +7021,7 @@ impl ::buffa::text::TextFormat for GradientDef {
             match __name {
                 "function_name" => self.function_name = dec.read_string()?.into_owned(),
                 "gradient_func" => self.gradient_func = dec.read_string()?.into_owned(),
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -7182,7 +7182,7 @@ impl ::buffa::text::TextFormat for RegisteredGradient {
                 "registered_op_type" => {
                     self.registered_op_type = dec.read_string()?.into_owned();
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -7687,7 +7687,7 @@ impl ::buffa::text::TextFormat for OpDef {
                         |__d| ::core::result::Result::Ok(__d.read_string()?.into_owned()),
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -8073,7 +8073,7 @@ pub mod op_def {
                             },
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -8378,7 +8378,7 @@ pub mod op_def {
                     "allowed_values" => {
                         dec.merge_message(self.allowed_values.get_or_insert_default())?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -8534,7 +8534,7 @@ impl ::buffa::text::TextFormat for OpDeprecation {
             match __name {
                 "version" => self.version = dec.read_i32()?,
                 "explanation" => self.explanation = dec.read_string()?.into_owned(),
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -8689,7 +8689,7 @@ impl ::buffa::text::TextFormat for OpList {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -8952,7 +8952,7 @@ impl ::buffa::text::TextFormat for FullTypeDef {
                         __buffa::oneof::full_type_def::Attr::I(dec.read_i64()?),
                     );
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -9149,7 +9149,7 @@ impl ::buffa::text::TextFormat for CppShapeInferenceResult {
                 "handle_data" => {
                     dec.merge_message(self.handle_data.get_or_insert_default())?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -9380,7 +9380,7 @@ pub mod cpp_shape_inference_result {
                             .map(::buffa::EnumValue::from)?;
                     }
                     "type" => dec.merge_message(self.r#type.get_or_insert_default())?,
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -9561,7 +9561,7 @@ pub mod cpp_shape_inference_result {
                             },
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -9838,7 +9838,7 @@ impl ::buffa::text::TextFormat for KernelDef {
                         |__d| ::core::result::Result::Ok(__d.read_string()?.into_owned()),
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -10015,7 +10015,7 @@ pub mod kernel_def {
                     "allowed_values" => {
                         dec.merge_message(self.allowed_values.get_or_insert_default())?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -10171,7 +10171,7 @@ impl ::buffa::text::TextFormat for KernelList {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -10706,7 +10706,7 @@ impl ::buffa::text::TextFormat for ApiDef {
                         |__d| ::core::result::Result::Ok(__d.read_string()?.into_owned()),
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -10939,7 +10939,7 @@ pub mod api_def {
                     "name" => self.name = dec.read_string()?.into_owned(),
                     "deprecated" => self.deprecated = dec.read_bool()?,
                     "deprecation_version" => self.deprecation_version = dec.read_i32()?,
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -11119,7 +11119,7 @@ pub mod api_def {
                     "name" => self.name = dec.read_string()?.into_owned(),
                     "rename_to" => self.rename_to = dec.read_string()?.into_owned(),
                     "description" => self.description = dec.read_string()?.into_owned(),
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -11340,7 +11340,7 @@ pub mod api_def {
                         dec.merge_message(self.default_value.get_or_insert_default())?
                     }
                     "description" => self.description = dec.read_string()?.into_owned(),
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -11496,7 +11496,7 @@ impl ::buffa::text::TextFormat for ApiDefs {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -11680,7 +11680,7 @@ impl ::buffa::text::TextFormat for SavedModel {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -12052,7 +12052,7 @@ impl ::buffa::text::TextFormat for MetaGraphDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -12091,7 +12091,7 @@ impl ::buffa::text::TextFormat for MetaGraphDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -12106,7 +12106,7 @@ impl ::buffa::text::TextFormat for MetaGraphDef {
                         self.signature_def.insert(__k, __v);
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -12465,7 +12465,7 @@ pub mod meta_graph_def {
                                                     __d.read_string()?.into_owned(),
                                                 );
                                             }
-                                            _ => __d.skip_value()?,
+                                            _ => return Err(__d.unknown_field()),
                                         }
                                     }
                                     ::core::result::Result::Ok(())
@@ -12480,7 +12480,7 @@ pub mod meta_graph_def {
                             self.function_aliases.insert(__k, __v);
                         }
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -12893,7 +12893,7 @@ impl ::buffa::text::TextFormat for CollectionDef {
                         );
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -13038,7 +13038,7 @@ pub mod collection_def {
                             ),
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -13175,7 +13175,7 @@ pub mod collection_def {
                     "value" => {
                         dec.read_repeated_into(&mut self.value, |__d| __d.read_bytes())?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -13354,7 +13354,7 @@ pub mod collection_def {
                     "value" => {
                         dec.read_repeated_into(&mut self.value, |__d| __d.read_i64())?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -13526,7 +13526,7 @@ pub mod collection_def {
                     "value" => {
                         dec.read_repeated_into(&mut self.value, |__d| __d.read_f32())?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -13681,7 +13681,7 @@ pub mod collection_def {
                             },
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -14034,7 +14034,7 @@ impl ::buffa::text::TextFormat for TensorInfo {
                         );
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -14237,7 +14237,7 @@ pub mod tensor_info {
                     "dense_shape_tensor_name" => {
                         self.dense_shape_tensor_name = dec.read_string()?.into_owned();
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -14394,7 +14394,7 @@ pub mod tensor_info {
                             },
                         )?
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -14671,7 +14671,7 @@ impl ::buffa::text::TextFormat for SignatureDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -14710,7 +14710,7 @@ impl ::buffa::text::TextFormat for SignatureDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -14749,7 +14749,7 @@ impl ::buffa::text::TextFormat for SignatureDef {
                                                 __m
                                             });
                                         }
-                                        _ => __d.skip_value()?,
+                                        _ => return Err(__d.unknown_field()),
                                     }
                                 }
                                 ::core::result::Result::Ok(())
@@ -14764,7 +14764,7 @@ impl ::buffa::text::TextFormat for SignatureDef {
                         self.defaults.insert(__k, __v);
                     }
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -14935,7 +14935,7 @@ impl ::buffa::text::TextFormat for AssetFileDef {
                     dec.merge_message(self.tensor_info.get_or_insert_default())?
                 }
                 "filename" => self.filename = dec.read_string()?.into_owned(),
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -15234,7 +15234,7 @@ impl ::buffa::text::TextFormat for SaverDef {
                         .read_enum_by_name::<saver_def::CheckpointFormatVersion>()
                         .map(::buffa::EnumValue::from)?;
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -15437,7 +15437,7 @@ impl ::buffa::text::TextFormat for AnyFields {
             match __name {
                 "type_url" => self.type_url = dec.read_string()?.into_owned(),
                 "value" => self.value = dec.read_bytes()?,
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -16002,7 +16002,7 @@ impl ::buffa::text::TextFormat for TensorShapeProto {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -16160,7 +16160,7 @@ pub mod tensor_shape_proto {
                 match __name {
                     "size" => self.size = dec.read_i64()?,
                     "name" => self.name = dec.read_string()?.into_owned(),
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -16316,7 +16316,7 @@ impl ::buffa::text::TextFormat for TensorSliceProto {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -16503,7 +16503,7 @@ pub mod tensor_slice_proto {
                             ),
                         );
                     }
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -17554,7 +17554,7 @@ impl ::buffa::text::TextFormat for TensorProto {
                 "uint64_val" => {
                     dec.read_repeated_into(&mut self.uint64_val, |__d| __d.read_u64())?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -17827,7 +17827,7 @@ impl ::buffa::text::TextFormat for ResourceHandleProto {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
@@ -18019,7 +18019,7 @@ pub mod resource_handle_proto {
                             .map(::buffa::EnumValue::from)?;
                     }
                     "shape" => dec.merge_message(self.shape.get_or_insert_default())?,
-                    _ => dec.skip_value()?,
+                    _ => crate::codec::skip_omitted(dec, __name)?,
                 }
             }
             ::core::result::Result::Ok(())
@@ -18221,7 +18221,7 @@ impl ::buffa::text::TextFormat for VariantTensorDataProto {
                         },
                     )?
                 }
-                _ => dec.skip_value()?,
+                _ => crate::codec::skip_omitted(dec, __name)?,
             }
         }
         ::core::result::Result::Ok(())
