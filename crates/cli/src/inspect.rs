@@ -124,7 +124,10 @@ impl GraphReport {
 
     fn to_json(&self) -> Value {
         let ports = |ports: &[Port]| ports.iter().map(port_json).collect::<Value>();
-        let signature = |each: &Signature| json!({ "name": each.name, "inputs": ports(&each.inputs), "outputs": ports(&each.outputs) });
+        let signature = |each: &Signature| {
+            let (inputs, outputs) = (ports(&each.inputs), ports(&each.outputs));
+            json!({ "name": each.name, "inputs": inputs, "outputs": outputs })
+        };
         json!({
             "tags": self.tags,
             "signatures": self.signatures.iter().map(signature).collect::<Value>(),

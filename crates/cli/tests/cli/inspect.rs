@@ -70,7 +70,8 @@ The graph cannot be loaded: ";
     assert!(listing.contains(want), "{listing}");
     assert_eq!(
         scratch.json("inspect m")["graphs"][0]["missing_ops"][2],
-        json!({ "op": "TPUOrdinalSelector", "nodes": 1, "custom": false, "needed_to_load": false, "needed_by": ["tpu"] })
+        json!({ "op": "TPUOrdinalSelector", "nodes": 1, "custom": false,
+                "needed_to_load": false, "needed_by": ["tpu"] })
     );
 }
 

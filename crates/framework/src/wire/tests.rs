@@ -1,5 +1,5 @@
 use ff_proto::{TensorProto, parse_text};
-use ff_tensor::{Code, Complex32, f16};
+use ff_tensor::{Code, Complex32, Tensor, f16};
 
 use super::*;
 use crate::testing::{bools, scalar, strings, tensor, vector};
