@@ -87,7 +87,7 @@ impl Graph {
     /// Checks the node and infers its shapes.
     pub fn add_node(&mut self, mut spec: NodeSpec) -> Result<NodeId> {
         require!(self.find(&spec.name).is_none(), "Duplicate node name in graph: '{}'", spec.name)?;
-        let signature = self.library.signature(&spec.op)?;
+        let signature = self.library.signature(&spec.op).map_err(|error| invalid!("{error}"))?;
         let inputs = self.bind_args(signature, &spec.args, &mut spec.attrs).map_err(|error| {
             let (name, op) = (&spec.name, &spec.op);
             Status::new(error.code(), format!("{error} while building NodeDef '{name}' using Op<name={op}>"))

@@ -97,7 +97,7 @@ impl Graph {
         let mut facts: Vec<Vec<Fact>> = Vec::with_capacity(nodes.len());
         for node in nodes {
             // Nothing is known yet about what comes round a loop, and all inputs of a Merge have one type.
-            let unknown = node.is_merge().then(|| node.input_ports.first().map(|port| Fact::unknown(port.dtype)));
+            let unknown = node.input_ports.first().filter(|_| node.is_merge()).map(|port| Fact::unknown(port.dtype));
             let fact = |input: &Output| match input.node.checked_sub(self.nodes.len()) {
                 None => Some(self.fact(*input)),
                 Some(new) => facts.get(new).map(|outputs| &outputs[input.index]).or_else(|| unknown.as_ref()?.as_ref()),
