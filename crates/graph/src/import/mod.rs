@@ -100,7 +100,7 @@ impl Graph {
             let unknown = node.input_ports.first().filter(|_| node.is_merge()).map(|port| Fact::unknown(port.dtype));
             let fact = |input: &Output| match input.node.checked_sub(self.nodes.len()) {
                 None => Some(self.fact(*input)),
-                Some(new) => facts.get(new).map(|outputs| &outputs[input.index]).or_else(|| unknown.as_ref()?.as_ref()),
+                Some(new) => facts.get(new).map(|outputs| &outputs[input.index]).or(unknown.as_ref()),
             };
             let mut outputs = self.infer(node, &node.inputs.iter().filter_map(fact).collect::<SmallVec<[_; 4]>>())?;
             if let Some(AttrValue::List(shapes)) = node.attrs.remove("_output_shapes") {
