@@ -134,6 +134,15 @@ fn suppression() {
 }
 
 #[test]
+fn boxes_that_are_not_finite() {
+    let (nan, inf) = (f32::NAN, f32::INFINITY);
+    let boxes = [[0., 0., 1., 1.], [0., 0., nan, 1.], [nan, 0., 1., 1.], [0., 0., inf, 1.], [0., 0., inf, inf]];
+    let (boxes, scores) = (tensor([5, 4], boxes.as_flattened()), vector([5.0f32, 4.0, 3.0, 2.0, 1.0]));
+    let selected = bench().op("NonMaxSuppressionV3").run([boxes, scores, scalar(9), scalar(0.1f32), scalar(0.0f32)]);
+    assert_eq!(selected, Ok(vector([0, 1, 3])));
+}
+
+#[test]
 fn combined_suppression_merges_classes_then_clips_and_pads() {
     let scores = tensor([1, 4, 2], [0.75f32, 0.5, 1.0, 0.0, 0.25, 0.0, 0.0, 0.0]);
     let inputs = [tensor([1, 4, 1, 4], BOXES), scores, scalar(2), scalar(5), scalar(0.4f32), scalar(0.1f32)];

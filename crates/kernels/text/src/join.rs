@@ -91,6 +91,7 @@ fn build_segments(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let separator = node.attrs.get::<&[u8]>("separator")?.to_vec();
     kernel(move |cx| {
         let (input, ids) = (cx.input(0), cx.input(1));
+        require!(ids.rank() > 0, "segment_ids must not be a scalar")?;
         cx.input(2).dims::<0>("num_segments")?;
         let count = ff_tensor::shape_from_signed(&[cx.input(2).to_index()?])?[0];
         let unrelated = || invalid!("the shape {} does not start with {}", Dims(input.shape()), Dims(ids.shape()));

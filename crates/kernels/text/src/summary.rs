@@ -24,7 +24,10 @@ pub fn format_element(tensor: &Tensor, index: usize) -> Result<String> {
 }
 
 pub fn float_at(tensor: &Tensor, index: usize) -> Result<f64> {
-    match_dtype!(tensor.dtype(), [f16, bf16, f32, f64], T => tensor.data::<T>().map(|data| data[index].into()))
+    if tensor.dtype() == DType::F64 {
+        return Ok(tensor.data()?[index]);
+    }
+    match_dtype!(tensor.dtype(), [f16, bf16, f32], T => tensor.data::<T>().map(|data| f64::from(data[index])))
 }
 
 pub fn integer_at(tensor: &Tensor, index: usize) -> Result<i128> {

@@ -17,7 +17,7 @@ pub(super) fn area(resize: &Resize) -> Result<Tensor> {
 }
 
 pub(super) fn bicubic(resize: &Resize) -> Result<Tensor> {
-    if resize.keeps_size() { to_floats(resize.images) } else { apply(resize, cubic_taps, 1.0) }
+    apply(resize, cubic_taps, 1.0)
 }
 
 /// Each input pixel weighs as much of it as the output pixel covers.

@@ -66,7 +66,8 @@ impl<'a> Proposals<'a> {
 
     fn select(&self, selection: &Selection, image: usize, class: usize) -> Result<Vec<Candidate>> {
         let scores = (0..self.count).map(|index| self.scores[(image * self.count + index) * self.classes + class]);
-        selection.run(scores, |index| Rectangle::new(self.corners(image, index, class)), Rectangle::overlap)
+        // Here an overlap of NaN counts as none.
+        selection.run(scores, |index| Rectangle::new(self.corners(image, index, class)), |a, b| a.overlap(b).max(0.0))
     }
 }
 

@@ -5,6 +5,15 @@ use std::collections::BinaryHeap;
 
 use ff_tensor::Result;
 
+/// Of a NaN and a number, this and `max` keep the first, as TensorFlow's do.
+fn min(a: f32, b: f32) -> f32 {
+    if b < a { b } else { a }
+}
+
+fn max(a: f32, b: f32) -> f32 {
+    if a < b { b } else { a }
+}
+
 /// A box with its corners in order.
 #[derive(Clone, Copy)]
 pub struct Rectangle {
@@ -16,19 +25,20 @@ pub struct Rectangle {
 impl Rectangle {
     /// From any two opposite corners.
     pub fn new([y1, x1, y2, x2]: [f32; 4]) -> Rectangle {
-        let (low, high) = ([y1.min(y2), x1.min(x2)], [y1.max(y2), x1.max(x2)]);
+        let (low, high) = ([min(y1, y2), min(x1, x2)], [max(y1, y2), max(x1, x2)]);
         Rectangle { low, high, area: (high[0] - low[0]) * (high[1] - low[1]) }
     }
 
     /// Intersection over union.
     #[inline]
     pub fn overlap(&self, other: &Rectangle) -> f32 {
-        let shared = |axis: usize| self.high[axis].min(other.high[axis]) - self.low[axis].max(other.low[axis]);
-        let (height, width) = (shared(0), shared(1));
-        if height <= 0.0 || width <= 0.0 {
+        if self.area <= 0.0 || other.area <= 0.0 {
             return 0.0;
         }
-        height * width / (self.area + other.area - height * width)
+        let side =
+            |axis: usize| max(min(self.high[axis], other.high[axis]) - max(self.low[axis], other.low[axis]), 0.0);
+        let shared = side(0) * side(1);
+        shared / (self.area + other.area - shared)
     }
 }
 
@@ -99,7 +109,13 @@ impl Selection {
     /// The score that is left after these overlaps, if the box is still a candidate.
     fn rescore(&self, score: f32, mut overlaps: impl Iterator<Item = f32>) -> Option<f32> {
         if self.sigma <= 0.0 {
-            return (!overlaps.any(|overlap| overlap > self.overlap_threshold)).then_some(score);
+            // An overlap of NaN leaves the box in, with a score of zero.
+            let step = |score, overlap: f32| match overlap.partial_cmp(&self.overlap_threshold) {
+                Some(Ordering::Greater) => None,
+                Some(_) => Some(score),
+                None => Some(0.0).filter(|&zero| zero > self.score_threshold),
+            };
+            return overlaps.try_fold(score, step);
         }
         let round = self.round;
         let scale = round(-0.5 / self.sigma);

@@ -23,6 +23,7 @@ fn joining() {
             one(strings([2, 2], ["", "", "a-c", "b-d"])),
         ),
         (join("UnsortedSegmentJoin"), vec![texts(["", "a", ""]), vector([0; 3]), scalar(1)], one(texts(["a-"]))),
+        (join("UnsortedSegmentJoin"), vec![square(), scalar(0), scalar(2)], INVALID),
         (join("UnsortedSegmentJoin"), vec![square(), vector([0, -1]), scalar(2)], INVALID),
     ]);
 }

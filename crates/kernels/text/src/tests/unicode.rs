@@ -35,6 +35,7 @@ fn encoding_and_scripts() {
     check([
         (encode("replace"), rows(), one(texts(["é\u{fffd}", "a"]))),
         (encode("ignore"), rows(), one(texts(["é", "a"]))),
+        (encode("ignore"), vec![vector([0xfdd0, 0x1ffff, 97]), vector([0, 3])], one(texts(["a"]))),
         (encode("strict"), rows(), INVALID),
         (encode("replace"), vec![vector([97]), vector([0, 2, 1])], INVALID),
         (transcode("UTF-16-BE"), vec![texts(["a𝄞"])], one(bytes(b"\0a\xd8\x34\xdd\x1e"))),

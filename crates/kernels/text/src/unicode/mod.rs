@@ -81,6 +81,11 @@ fn encode_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, [splits.and_then(|splits| splits.checked_sub(1))])
 }
 
+/// The character, unless Unicode reserves the code point for use inside programs.
+fn interchangeable(code: u32) -> Option<char> {
+    char::from_u32(code).filter(|_| !(0xfdd0..=0xfdef).contains(&code) && code & 0xfffe != 0xfffe)
+}
+
 fn build_encode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (encoding, repair) = (Encoding::named(node.attrs.get("output_encoding")?)?, Repair::new(node.attrs)?);
     kernel(move |cx| {
@@ -88,8 +93,8 @@ fn build_encode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let splits = checked_splits(cx.input(1), len)?;
         let strings = generate(&[splits.len() - 1], &mut |row, text| {
             codes[splits[row]..splits[row + 1]].iter().try_for_each(|&code| {
-                let invalid_code = |_| invalid!("Code point {code} is out of range for Unicode, or a surrogate");
-                let character = repair.apply_for_text(char::from_u32(code as u32)).map_err(invalid_code)?;
+                let invalid_code = |_| invalid!("Code point {code} is out of range for Unicode, or a noncharacter");
+                let character = repair.apply_for_text(interchangeable(code as u32)).map_err(invalid_code)?;
                 character.map_or(Ok(()), |character| encoding.encode(character, text))
             })
         })?;
