@@ -2,8 +2,8 @@
 
 use ff_framework::shapes::unchanged;
 use ff_framework::{KernelDef, NodeInfo};
+use ff_simd::Function;
 use ff_tensor::{DType, Result, bf16, f16};
-use num_traits::Float;
 
 use crate::dtypes::*;
 use crate::elementwise::*;
@@ -21,10 +21,12 @@ pub const KERNELS: &[KernelDef] = &[
         let slope = slope(node)?;
         broadcasting(node, &per_type!([f32, f64] => unary(move |x: T| if x > 0.0 { x } else { x * T::from(slope) })))
     }),
-    elementwise!("Elu", unchanged, FLOAT, [f32, f64] => calling(|x: T| if x < 0.0 { x.exp_m1() } else { x })),
+    elementwise!("Elu", unchanged, FLOAT, [f32] => exponential_unit(1.0, 1.0), [f64] => calling(|x| elu(x, 1.0, 1.0))),
     elementwise!("Selu", unchanged, FLOAT,
-        [f32, f64] => calling(|x: T| if x < 0.0 { SELU_DEPTH as T * x.exp_m1() } else { SELU_SCALE as T * x })),
-    elementwise!("Softplus", unchanged, FLOAT, [f32, f64] => calling(softplus::<T>)),
+        [f32] => exponential_unit(SELU_DEPTH as T, SELU_SCALE as T),
+        [f64] => calling(|x| elu(x, SELU_DEPTH, SELU_SCALE))),
+    elementwise!("Softplus", unchanged, FLOAT,
+        [f32] => in_passes(softplus), [f64] => calling(|x: T| x.max(0.0) + (-x.abs()).exp().ln_1p())),
     elementwise!("Softsign", unchanged, FLOAT, [f32, f64] => unary(|x: T| x / (1.0 + x.abs()))),
     // A product, not a choice: a gradient that is not finite gives NaN even where the unit is off.
     same_shape!("ReluGrad", REAL, [f32, f64, i64, u64] => hot_binary(|dy: T, x: T| dy * T::from(x > 0 as T))),
@@ -37,7 +39,7 @@ pub const KERNELS: &[KernelDef] = &[
     }),
     same_shape!("EluGrad", FLOAT, [f32, f64] => binary(|dy: T, y: T| if y < 0.0 { (y + 1.0) * dy } else { dy })),
     same_shape!("SeluGrad", FLOAT,
-        [f32, f64] => binary(|dy: T, y: T| dy * if y < 0.0 { y + SELU_DEPTH as T } else { SELU_SCALE as T })),
+        [f32, f64] => binary(|dy: T, y: T| dy * if y >= 0.0 { SELU_SCALE as T } else { y + SELU_DEPTH as T })),
     same_shape!("SoftplusGrad", FLOAT, [f32, f64] => calling_binary(|dy: T, x: T| dy / (1.0 + (-x).exp()))),
     same_shape!("SoftsignGrad", FLOAT, [f32, f64] => binary(|dy: T, x: T| dy / (1.0 + x.abs()).powi(2))),
 ];
@@ -52,6 +54,25 @@ fn slope(node: &NodeInfo) -> Result<f32> {
     })
 }
 
-fn softplus<T: Float>(x: T) -> T {
-    x.max(T::zero()) + (-x.abs()).exp().ln_1p()
+fn elu(x: f64, depth: f64, slope: f64) -> f64 {
+    if x < 0.0 { depth * x.exp_m1() } else { slope * x }
+}
+
+/// `elu` in single precision.
+fn exponential_unit(depth: f32, slope: f32) -> Loop {
+    in_passes(move |x, out| {
+        Function::Exp.map(x, out);
+        pass(x, out, move |x, exp| if x < 0.0 { depth * (exp - 1.0) } else { slope * x });
+    })
+}
+
+fn softplus(x: &[f32], out: &mut [f32]) {
+    let tails = &mut [0.0; PASS][..x.len()];
+    pass(x, tails, |x, _| -x.abs());
+    Function::Exp.apply(tails);
+    pass(tails, out, |tail, _| 1.0 + tail);
+    Function::Log.apply(out);
+    // Puts back what adding 1 rounded away.
+    pass(tails, out, |tail, log| log + (tail - ((1.0 + tail) - 1.0)) / (1.0 + tail));
+    pass(x, out, |x, log| x.larger(0.0) + log);
 }

@@ -1,8 +1,8 @@
 //! Quotients, remainders and powers.
 
-use ff_framework::KernelDef;
 use ff_framework::shapes::{broadcast, unchanged};
-use ff_tensor::{Complex64, DType, bf16, f16};
+use ff_framework::{Kernel, KernelDef, NodeInfo};
+use ff_tensor::{Code, Complex64, DType, Result, bf16, f16};
 use num_traits::{Float, PrimInt, Zero};
 
 use crate::arithmetic::carry_elements;
@@ -11,6 +11,10 @@ use crate::dtypes::*;
 use crate::elementwise::*;
 use crate::number::{Number, Plain};
 use crate::widening::per_type;
+
+/// TensorFlow reports this as `Internal` in the ops named Truncate, and as `InvalidArgument` in the others.
+const BY_ZERO: &str = "Integer division by zero";
+const NEGATIVE_POWER: &str = "Integers to negative integer powers are not allowed";
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Div", broadcast, |node| broadcasting(node, &quotient)).only(&[("T", NUMBER)]),
@@ -27,22 +31,22 @@ pub const KERNELS: &[KernelDef] = &[
         [i32, i64, u64] => dividing(floor_divide::<T>)),
     elementwise!("TruncateDiv", broadcast, REAL,
         [f32, f64, f16, bf16] => binary(|x: T, y: T| (x / y).trunc()),
-        [i64, u64] => dividing(|x: T, y| Some(divide(x, y)?.0))),
+        [i64, u64] => partial_binary(|x: T, y| Some(divide(x, y)?.0), Code::Internal, BY_ZERO)),
     elementwise!("FloorMod", |c| carry_elements(c, floor_remainder), REAL,
         [f32, f64] => calling_binary(|x: T, y: T| with_sign_of(x % y, y)),
         [i32, i64, u64] => dividing(floor_remainder::<T>)),
-    KernelDef::new("Mod", broadcast, |node| broadcasting(node, &remainder)).only(&[("T", FULL_REAL)]),
-    KernelDef::new("TruncateMod", broadcast, |node| broadcasting(node, &remainder)).only(&[("T", FULL_REAL)]),
+    KernelDef::new("Mod", broadcast, |node| build_remainder(node, Code::InvalidArgument)).only(&[("T", FULL_REAL)]),
+    KernelDef::new("TruncateMod", broadcast, |node| build_remainder(node, Code::Internal)).only(&[("T", FULL_REAL)]),
     KernelDef::new("Reciprocal", unchanged, |node| broadcasting(node, &reciprocal)).only(&[("T", INEXACT)]),
     KernelDef::new("Inv", unchanged, |node| broadcasting(node, &reciprocal)).only(&[("T", INEXACT)]),
     elementwise!("Pow", broadcast, SIGNED_NUMBER,
         [f32, f64] => binary(float_power::<T>).costing(LIBM_COST),
-        [i64] => partial_binary(integer_power, "Integers to negative integer powers are not allowed"),
+        [i64] => partial_binary(integer_power, Code::InvalidArgument, NEGATIVE_POWER),
         [Complex64] => calling_binary(complex::power)),
 ];
 
 fn dividing<T: Plain>(f: fn(T, T) -> Option<T>) -> Loop {
-    partial_binary(f, "Integer division by zero")
+    partial_binary(f, Code::InvalidArgument, BY_ZERO)
 }
 
 pub fn quotient(dtype: DType) -> Option<Loop> {
@@ -53,10 +57,12 @@ pub fn quotient(dtype: DType) -> Option<Loop> {
     )(dtype)
 }
 
-fn remainder(dtype: DType) -> Option<Loop> {
-    per_type!([f32, f64] => calling_binary(|x: T, y: T| x % y), [i64] => dividing(|x: T, y| Some(divide(x, y)?.1)))(
-        dtype,
-    )
+fn build_remainder(node: &NodeInfo, by_zero: Code) -> Result<Box<dyn Kernel>> {
+    let loops = per_type!(
+        [f32, f64] => calling_binary(|x: T, y: T| x % y),
+        [i64] => partial_binary(|x: T, y| Some(divide(x, y)?.1), by_zero, BY_ZERO),
+    );
+    broadcasting(node, &loops)
 }
 
 fn reciprocal(dtype: DType) -> Option<Loop> {

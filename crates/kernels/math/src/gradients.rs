@@ -7,36 +7,40 @@ use ff_tensor::{Complex64, Result, Shape, Tensor, require};
 use crate::complex;
 use crate::dtypes::INEXACT;
 use crate::elementwise::*;
+use crate::number::Number;
 use crate::widening::per_type;
 
-/// The formula is given once: complex numbers use it on the conjugate of `y`.
 macro_rules! gradient {
-    ($op:literal, |$y:ident, $dy:ident| $formula:expr) => {
-        gradient!($op, |$y, $dy| $formula, $formula)
-    };
-    ($op:literal, |$y:ident, $dy:ident| $real:expr, $complex:expr) => {
-        KernelDef::new($op, unchanged, |node| {
-            let loops = per_type!(
-                [f32, f64] => binary(|$y: T, $dy: T| $real),
-                [Complex64] => calling_binary(|$y: T, $dy: T| {
-                    let $y = $y.conj();
-                    $complex
-                }),
-            );
-            build(node, &loops)
-        })
-        .only(&[("T", INEXACT)])
+    ($op:literal, $($arms:tt)+) => {
+        KernelDef::new($op, unchanged, |node| build(node, &per_type!($($arms)+))).only(&[("T", INEXACT)])
     };
 }
 
 pub const KERNELS: &[KernelDef] = &[
-    gradient!("TanhGrad", |y, dy| dy * (1.0 - y * y)),
-    gradient!("SigmoidGrad", |y, dy| dy * y * (1.0 - y)),
-    gradient!("SqrtGrad", |y, dy| 0.5 * dy / y, complex::divide(0.5 * dy, y)),
-    gradient!("RsqrtGrad", |y, dy| -0.5 * (dy * y) * (y * y)),
-    gradient!("ReciprocalGrad", |y, dy| -dy * (y * y)),
-    gradient!("InvGrad", |y, dy| -dy * (y * y)),
+    gradient!("TanhGrad", [f32, f64, Complex64] => binary(|y: T, dy: T| dy * (1.0 - y * y))),
+    gradient!("SigmoidGrad", [f32, f64, Complex64] => binary(|y: T, dy: T| dy * y * (1.0 - y))),
+    gradient!("SqrtGrad",
+        [f32, f64] => unless_zero(|y: T, dy| 0.5 * dy / y),
+        [Complex64] => unless_zero(|y: T, dy| complex::divide(0.5 * dy, y.conj()))),
+    gradient!("RsqrtGrad",
+        [f32, f64] => unless_zero(|y: T, dy| -0.5 * (dy * y) * (y * y)),
+        [Complex64] => unless_zero(|y: T, dy| -0.5 * dy * (y * y * y).conj())),
+    KernelDef::new("ReciprocalGrad", unchanged, build_reciprocal).only(&[("T", INEXACT)]),
+    KernelDef::new("InvGrad", unchanged, build_reciprocal).only(&[("T", INEXACT)]),
 ];
+
+/// A zero gradient stays zero, even at a pole.
+fn unless_zero<T: Number>(f: impl Fn(T, T) -> T + Copy + Send + Sync + 'static) -> Loop {
+    binary(move |y: T, dy: T| if dy.is_zero() { T::zero() } else { f(y, dy) })
+}
+
+fn build_reciprocal(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let loops = per_type!(
+        [f32, f64] => unless_zero(|y: T, dy| -dy * (y * y)),
+        [Complex64] => unless_zero(|y: T, dy| -dy * (y * y).conj()),
+    );
+    build(node, &loops)
+}
 
 /// The inputs need only have as many elements as each other.
 fn build(node: &NodeInfo, loops: Loops) -> Result<Box<dyn Kernel>> {

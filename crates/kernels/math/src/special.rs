@@ -9,6 +9,7 @@ use spec_math::cephes64 as cephes;
 
 use crate::dtypes::FULL_FLOAT;
 use crate::elementwise::*;
+use crate::number::Ordered;
 use crate::widening::per_type;
 
 const NO_BFLOAT: DTypeSet = FULL_FLOAT.with(&[DType::F16]);
@@ -34,16 +35,18 @@ pub const KERNELS: &[KernelDef] = &[
     special!("BesselI1e", NO_BFLOAT, cephes::i1e),
     special!("BesselJ0", NO_BFLOAT, cephes::j0),
     special!("BesselJ1", NO_BFLOAT, cephes::j1),
-    special!("BesselK0", NO_BFLOAT, cephes::k0),
-    special!("BesselK0e", NO_BFLOAT, cephes::k0e),
-    special!("BesselK1", NO_BFLOAT, cephes::k1),
-    special!("BesselK1e", NO_BFLOAT, cephes::k1e),
-    special!("BesselY0", NO_BFLOAT, cephes::y0),
-    special!("BesselY1", NO_BFLOAT, cephes::y1),
+    special!("BesselK0", NO_BFLOAT, |x| cephes::k0(at_least_zero(x))),
+    special!("BesselK0e", NO_BFLOAT, |x| cephes::k0e(at_least_zero(x))),
+    special!("BesselK1", NO_BFLOAT, |x| cephes::k1(at_least_zero(x))),
+    special!("BesselK1e", NO_BFLOAT, |x| cephes::k1e(at_least_zero(x))),
+    special!("BesselY0", NO_BFLOAT, |x| cephes::y0(at_least_zero(x))),
+    elementwise!("BesselY1", unchanged, NO_BFLOAT,
+        [f32] => calling(|x: T| if x == 0.0 { T::NAN } else { cephes::y1(at_least_zero(x.into())) as T }),
+        [f64] => calling(|x| cephes::y1(at_least_zero(x)))),
     special!("Dawsn", FULL_FLOAT, cephes::dawsn),
     special!("Expint", FULL_FLOAT, exponential_integral),
-    special!("FresnelSin", FULL_FLOAT, |x| cephes::fresnl(x).0),
-    special!("FresnelCos", FULL_FLOAT, |x| cephes::fresnl(x).1),
+    special!("FresnelSin", FULL_FLOAT, |x| fresnel(x).0),
+    special!("FresnelCos", FULL_FLOAT, |x| fresnel(x).1),
     special!("Spence", FULL_FLOAT, cephes::spence),
     special!("Lgamma", NO_BFLOAT, libm::lgamma),
     special!("Digamma", NO_BFLOAT, digamma),
@@ -56,6 +59,16 @@ pub const KERNELS: &[KernelDef] = &[
     special_binary!("Zeta", zeta),
     KernelDef::new("Betainc", betainc_shape, build_betainc),
 ];
+
+/// TensorFlow gives Bessel functions of the second kind their infinite value at zero on all the negative axis.
+fn at_least_zero(x: f64) -> f64 {
+    x.larger(0.0)
+}
+
+/// The sine and cosine integrals. Far out, TensorFlow gives their limits.
+fn fresnel(x: f64) -> (f64, f64) {
+    if x.abs() > 36974.0 { (0.5f64.copysign(x), 0.5f64.copysign(x)) } else { cephes::fresnl(x) }
+}
 
 fn digamma(x: f64) -> f64 {
     if x == 0.0 { f64::NEG_INFINITY } else { cephes::psi(x) }
@@ -74,7 +87,11 @@ fn exponential_integral(x: f64) -> f64 {
 }
 
 fn in_gamma_domain(f: fn(f64, f64) -> f64, a: f64, x: f64) -> f64 {
-    if a > 0.0 && x >= 0.0 { f(a, x) } else { NAN }
+    match (a, x) {
+        (f64::INFINITY, f64::INFINITY) => 0.0,
+        _ if a > 0.0 && x >= 0.0 => f(a, x),
+        _ => NAN,
+    }
 }
 
 /// The derivative of Igamma by `a`. A tiny imaginary step in `a` carries the derivative through the expansion.
@@ -82,7 +99,7 @@ fn igamma_slope(a: f64, x: f64) -> f64 {
     const STEP: f64 = 1e-50;
     const MOST_TERMS: f64 = 4000.0;
     let factor = (a * x.ln() - x - libm::lgamma(a)).exp();
-    if factor == 0.0 || x.is_infinite() {
+    if factor == 0.0 || a.is_infinite() || x.is_infinite() {
         return 0.0;
     }
     let (stepped, terms) = (Complex64::new(a, STEP), (150.0 + 10.0 * a.sqrt()).min(MOST_TERMS) as u32);
@@ -97,10 +114,11 @@ fn igamma_slope(a: f64, x: f64) -> f64 {
 }
 
 fn zeta(x: f64, q: f64) -> f64 {
-    let is_even = x % 2.0 == 0.0;
+    let is_even = 0.5 * x == (0.5 * x).floor();
     match (x, q) {
         (1.0, _) => f64::INFINITY,
         _ if x < 1.0 || x.is_nan() || q.is_nan() => NAN,
+        (f64::INFINITY, _) => q.max(0.0).powf(-x),
         _ if q > 0.0 => cephes::zeta(x, q),
         _ if q == q.floor() && is_even => f64::INFINITY,
         _ if q == q.floor() || x != x.floor() => NAN,
@@ -115,6 +133,7 @@ fn zeta(x: f64, q: f64) -> f64 {
 
 fn polygamma(order: f64, x: f64) -> f64 {
     match order {
+        0.0 if x == 0.0 => NAN,
         0.0 => digamma(x),
         _ if order < 0.0 || order != order.floor() => NAN,
         _ => (-1f64).powf(order + 1.0) * libm::tgamma(order + 1.0) * zeta(order + 1.0, x),

@@ -104,6 +104,24 @@ macro_rules! float_to_int {
     };
 }
 
+fn f64_to_i32(x: f64) -> i32 {
+    float_to_int!(x, f64 => i32)
+}
+
+/// Works on the bits, because the compiler does not vectorise `as`.
+#[inline(always)]
+fn f32_to_i32(x: f32) -> i32 {
+    const EXPONENT_OF_2_TO_31: u32 = 158;
+    let exponent = x.to_bits() >> 23 & 0xff;
+    let shift = EXPONENT_OF_2_TO_31.saturating_sub(exponent);
+    let magnitude = (x.to_bits() << 8 | 1 << 31).unbounded_shr(shift) as i32;
+    match shift {
+        0 => i32::MIN,
+        _ if x.is_sign_negative() => -magnitude,
+        _ => magnitude,
+    }
+}
+
 macro_rules! from_integer {
     ($type:ty) => {
         per_type!([f32, f64, i8, i16, i32, i64, u8, u16, u32, u64] => map(|x: $type| x as T))
@@ -111,10 +129,10 @@ macro_rules! from_integer {
 }
 
 macro_rules! from_float {
-    ($type:ty) => {
+    ($type:ty, $to_i32:expr) => {
         per_type!(
             [f32, f64] => map(|x: $type| x as T),
-            [i8, i16, i32, u8, u16] => map(|x: $type| float_to_int!(x, $type => i32) as T),
+            [i8, i16, i32, u8, u16] => map(|x: $type| $to_i32(x) as T),
             [i64, u32] => map(|x: $type| float_to_int!(x, $type => i64) as T),
             [u64] => map(|x: $type| if x >= 0.0 { x as u64 } else { float_to_int!(x, $type => i64) as u64 }),
         )
@@ -151,8 +169,8 @@ fn direct(from: DType, to: DType) -> Option<Loop> {
         (I32, _) => from_integer!(i32)(to),
         (I64, _) => from_integer!(i64)(to),
         (U64, _) => from_integer!(u64)(to),
-        (F32, _) => from_float!(f32)(to),
-        (F64, _) => from_float!(f64)(to),
+        (F32, _) => from_float!(f32, f32_to_i32)(to),
+        (F64, _) => from_float!(f64, f64_to_i32)(to),
         _ => None,
     }
 }

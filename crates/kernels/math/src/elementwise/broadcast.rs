@@ -1,11 +1,13 @@
 //! Cuts a broadcast into pieces that an inner loop can take.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use ff_simd::vectorize;
 use ff_tensor::{Cell, DType, Result, Shape, Tensor, broadcast_shapes};
 use smallvec::SmallVec;
 
-use super::loops::{Loop, MAX_OPERANDS, Operand, tuned};
+use super::loops::{Loop, MAX_OPERANDS, Operand, with_short_constant};
 use super::staging::{BLOCK, Scratch, tile};
+use crate::number::Plain;
 
 /// Rows at least this long repay a call of their own.
 const LONG_ROW: usize = 256;
@@ -148,20 +150,18 @@ impl Layout {
 
 /// Fills `out` with `times` copies of each element in turn.
 fn stretch(elements: &[u8], width: usize, times: usize, out: &mut [u8]) {
-    fn stretch_as<T: crate::number::Plain>(elements: &[u8], times: usize, out: &mut [u8]) {
-        let rows = cast_slice_mut::<_, T>(out).chunks_exact_mut(times).zip(cast_slice(elements));
-        tuned::<T, T>(
-            #[inline(always)]
-            || {
-                for (row, &element) in rows {
-                    row.fill(element);
-                }
-            },
-        );
+    #[inline(always)]
+    fn fill_rows<T: Plain>(elements: &[u8], times: usize, out: &mut [u8]) {
+        for (row, &element) in cast_slice_mut::<_, T>(out).chunks_exact_mut(times).zip(cast_slice(elements)) {
+            row.fill(element);
+        }
     }
     match width {
-        1 => stretch_as::<u8>(elements, times, out),
-        4 => stretch_as::<f32>(elements, times, out),
+        1 => fill_rows::<u8>(elements, times, out),
+        4 => vectorize(
+            #[inline(always)]
+            || with_short_constant!(times => fill_rows::<u32>(elements, times, out)),
+        ),
         _ => out.chunks_mut(times * width).zip(elements.chunks(width)).for_each(|(row, element)| tile(element, row)),
     }
 }

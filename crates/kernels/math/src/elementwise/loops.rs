@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ff_simd::{Function, vectorize};
-use ff_tensor::{DType, Result, invalid};
+use ff_tensor::{Code, DType, Result, Status};
 
 use crate::number::Plain;
 
@@ -80,6 +80,24 @@ pub fn tuned<T: Plain, U: Plain>(body: impl FnOnce()) {
     if const { matches!(T::DTYPE, DType::F32) || matches!(U::DTYPE, DType::F32) } { vectorize(body) } else { body() }
 }
 
+/// Gives `$body` a copy in which `$len` is a constant for each very short length, which lets it vectorise across rows.
+macro_rules! with_short_constant {
+    ($len:ident => $body:expr) => {
+        with_short_constant!($len => $body; 2, 3, 4)
+    };
+    ($len:ident => $body:expr; $($constant:literal),+) => {
+        match $len {
+            $($constant => {
+                let $len = $constant;
+                $body
+            })+
+            _ => $body,
+        }
+    };
+}
+
+pub(crate) use with_short_constant;
+
 #[inline(always)]
 fn write_each<I, U>(out: &mut [U], inputs: impl Iterator<Item = I>, f: impl Fn(&U, I) -> U) {
     for (out, input) in out.iter_mut().zip(inputs) {
@@ -137,6 +155,29 @@ pub fn vector_function(function: Function) -> Loop {
     body.flexible().costing(4)
 }
 
+/// Runs `f` on short blocks of floats and their results, so that it can make several passes over each.
+pub fn in_passes(f: impl Fn(&[f32], &mut [f32]) + Send + Sync + 'static) -> Loop {
+    let body = Loop::new(DType::F32, move |operands, out| {
+        for (x, out) in operands[0].elements().chunks(PASS).zip(cast_slice_mut(out).chunks_mut(PASS)) {
+            f(x, out);
+        }
+        Ok(())
+    });
+    body.costing(8)
+}
+
+/// The most elements in a block of `in_passes`.
+pub const PASS: usize = 512;
+
+/// One vectorised pass, which sets each result from itself and its input.
+#[inline(always)]
+pub fn pass(x: &[f32], out: &mut [f32], f: impl Fn(f32, f32) -> f32) {
+    vectorize(
+        #[inline(always)]
+        || write_each(out, x.iter(), |&out, &x| f(x, out)),
+    );
+}
+
 pub fn predicate<T: Plain>(f: impl Fn(T) -> bool + Copy + Send + Sync + 'static) -> Loop {
     map(move |x| u8::from(f(x))).yielding(DType::Bool)
 }
@@ -182,11 +223,11 @@ pub fn hot_binary<T: Plain>(f: impl Fn(T, T) -> T + Copy + Send + Sync + 'static
 }
 
 /// Fails with `complaint` where `f` has no answer.
-pub fn partial_binary<T: Plain>(f: fn(T, T) -> Option<T>, complaint: &'static str) -> Loop {
+pub fn partial_binary<T: Plain>(f: fn(T, T) -> Option<T>, code: Code, complaint: &'static str) -> Loop {
     let body = Loop::new(T::DTYPE, move |operands, out| {
         let pairs = operands[0].elements().iter().zip(operands[1].elements());
         for (out, (&x, &y)) in cast_slice_mut(out).iter_mut().zip(pairs) {
-            *out = f(x, y).ok_or_else(|| invalid!("{complaint}"))?;
+            *out = f(x, y).ok_or_else(|| Status::new(code, complaint))?;
         }
         Ok(())
     });

@@ -22,6 +22,9 @@ pub type Loops<'a> = &'a dyn Fn(DType) -> Option<Loop>;
 /// Below this many elements, the copy that a rigid loop needs to work in place costs more than a new buffer.
 const LEAST_STAGED_IN_PLACE: usize = 1 << 14;
 
+/// Work below this cost is too small for threads, and skips the planning.
+const MOST_FLAT_COST: usize = 1 << 15;
+
 impl Loop {
     /// The loop for `dtype`: its own, or that of a wider type between two conversions.
     pub fn choose(dtype: DType, loops: Loops) -> Result<Loop> {
@@ -35,33 +38,48 @@ impl Loop {
 
     /// Broadcasts the inputs against each other. One that nobody else holds may be taken for the result.
     pub fn apply(&self, inputs: &mut [Tensor], pool: &ThreadPool) -> Result<Tensor> {
-        let largest = (0..inputs.len()).max_by_key(|&index| (inputs[index].len(), inputs[index].rank())).unwrap_or(0);
-        let (shape, len) = (inputs[largest].shape(), inputs[largest].len());
-        let is_flat = |input: &Tensor| {
-            if input.len() == 1 { input.rank() <= shape.len() } else { input.shape().iter().eq(shape) }
-        };
-        if pool.tasks_for(len.saturating_mul(self.cost)) > 1 || !inputs.iter().all(is_flat) {
-            return self.apply_in_pieces(inputs, pool);
+        match self.flat_leader(inputs) {
+            Some(leader) => self.apply_flat(inputs, leader),
+            None => self.apply_in_pieces(inputs, pool),
         }
+    }
+
+    /// The input with the result's shape, if the work is small and each input is that long or a single element.
+    #[inline(always)]
+    fn flat_leader(&self, inputs: &[Tensor]) -> Option<usize> {
+        let size = |index: usize| (inputs[index].len(), inputs[index].rank());
+        let leader = (1..inputs.len()).fold(0, |leader, index| if size(index) > size(leader) { index } else { leader });
+        let (shape, len) = (inputs[leader].shape(), inputs[leader].len());
+        let is_flat = |input: &Tensor| {
+            let is_tail = || input.shape().iter().rev().zip(shape.iter().rev()).all(|(own, size)| own == size);
+            input.rank() <= shape.len() && (input.len() == 1 || input.len() == len && is_tail())
+        };
+        (len.saturating_mul(self.cost) < MOST_FLAT_COST && inputs.iter().all(is_flat)).then_some(leader)
+    }
+
+    #[inline(always)]
+    fn apply_flat(&self, inputs: &mut [Tensor], leader: usize) -> Result<Tensor> {
+        let (shape, len) = (inputs[leader].shape(), inputs[leader].len());
         let reused = self.reusable(inputs, shape, len);
         let mut out = match reused {
             Some(index) => std::mem::take(&mut inputs[index]),
             None => Tensor::alloc(self.output, shape)?,
         };
         let mut operands = [Operand::Output; MAX_OPERANDS];
-        for (index, input) in inputs.iter().enumerate().filter(|&(index, _)| Some(index) != reused) {
-            let bytes = input.bytes()?;
-            operands[index] = if input.len() == len { Operand::Run(bytes) } else { Operand::Repeat(bytes) };
+        for (index, (input, operand)) in inputs.iter().zip(&mut operands).enumerate() {
+            if Some(index) != reused {
+                *operand = if input.len() == len { Operand::Run } else { Operand::Repeat }(input.bytes()?);
+            }
         }
         self.run(&operands[..inputs.len()], out.bytes_mut()?)?;
         Ok(out)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reusable(&self, inputs: &[Tensor], shape: &[usize], len: usize) -> Option<usize> {
         let fits = |input: &Tensor| input.dtype() == self.output && input.len() == len && input.rank() == shape.len();
         let pays = self.is_flexible || len >= LEAST_STAGED_IN_PLACE;
-        inputs.iter().position(|input| pays && len > 0 && fits(input) && input.is_exclusive())
+        inputs.iter().position(|input| pays && len > 0 && input.is_exclusive() && fits(input))
     }
 
     fn apply_in_pieces(&self, inputs: &mut [Tensor], pool: &ThreadPool) -> Result<Tensor> {
@@ -89,8 +107,13 @@ impl Loop {
 
 impl Kernel for Loop {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        // `apply`, spelled out: for a tiny tensor, each move of the result costs as much as the arithmetic.
+        if let Some(leader) = self.flat_leader(cx.inputs()) {
+            let out = self.apply_flat(cx.inputs_mut(), leader)?;
+            return cx.set_output(0, out);
+        }
         let pool = cx.pool();
-        let out = self.apply(cx.inputs_mut(), pool)?;
+        let out = self.apply_in_pieces(cx.inputs_mut(), pool)?;
         cx.set_output(0, out)
     }
 }

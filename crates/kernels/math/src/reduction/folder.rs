@@ -9,7 +9,7 @@ use ff_tensor::{Complex32, Complex64, DType, Result, Shape, Tensor};
 use num_traits::{One, Zero};
 
 use crate::cast::convert;
-use crate::elementwise::tuned;
+use crate::elementwise::{tuned, with_short_constant};
 use crate::number::{Number, Ordered, Plain};
 use crate::parallel::for_parts;
 use crate::widening::{narrowest, per_type};
@@ -18,8 +18,9 @@ use crate::widening::{narrowest, per_type};
 const LANES: usize = 32;
 /// The most values that one accumulator takes in a pass.
 const DEPTH: usize = 256;
-/// Rows shorter than this are laid side by side, to fill the vectors.
+/// Rows shorter than this are laid side by side, `ABREAST` at a time, to fill the vectors.
 const WIDE_ROW: usize = 64;
+const ABREAST: usize = 32;
 /// Accumulators in use at a time, so that they stay in the first-level cache.
 const STRIP: usize = 4096;
 
@@ -57,23 +58,28 @@ fn combine_into<T: Copy>(accumulators: &mut [T], values: &[T], combine: impl Fn(
     }
 }
 
-#[inline(always)]
-fn fold_row<T: Copy>(row: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
-    let (chunks, rest) = row.as_chunks::<LANES>();
-    let mut result = identity;
-    if let [first, others @ ..] = chunks {
-        let mut lanes = *first;
-        for chunk in others {
-            combine_into(&mut lanes, chunk, combine);
+impl<T: Plain, F: Fn(T, T) -> T + Copy> Monoid<T, F> {
+    /// Folds whole rows with `N` accumulators each.
+    #[inline(always)]
+    fn fold_each<const N: usize>(&self, input: &[T], len: usize, out: &mut [T]) {
+        for (out, row) in out.iter_mut().zip(input.chunks_exact(len)) {
+            let (chunks, rest) = if N == 1 { (&[][..], row) } else { row.as_chunks::<N>() };
+            let mut result = self.identity;
+            if let [first, others @ ..] = chunks {
+                let mut lanes = *first;
+                for chunk in others {
+                    combine_into(&mut lanes, chunk, self.combine);
+                }
+                result = fold_lanes(&lanes, self.combine);
+            }
+            *out = rest.iter().fold(result, |result, &value| (self.combine)(result, value));
         }
-        result = fold_lanes(&lanes, combine);
     }
-    rest.iter().fold(result, |result, &value| combine(result, value))
 }
 
 /// Out of line, or the compiler splits the accumulators of the caller's loop into narrow vectors to suit it.
 #[inline(never)]
-fn fold_lanes<T: Copy>(lanes: &[T; LANES], combine: impl Fn(T, T) -> T + Copy) -> T {
+fn fold_lanes<T: Copy, const N: usize>(lanes: &[T; N], combine: impl Fn(T, T) -> T + Copy) -> T {
     let (quads, _) = lanes.as_chunks::<4>();
     let mut quad = quads[0];
     for other in &quads[1..] {
@@ -100,13 +106,14 @@ impl<T: Plain, F: Fn(T, T) -> T + Copy + Send + Sync> Loops for Monoid<T, F> {
     }
 
     fn fold_rows(&self, input: &[u8], len: usize, out: &mut [u8]) {
-        let rows = cast_slice_mut(out).iter_mut().zip(cast_slice(input).chunks(len));
+        let (input, out) = (cast_slice(input), cast_slice_mut(out));
         tuned::<T, T>(
             #[inline(always)]
-            || {
-                for (out, row) in rows {
-                    *out = fold_row(row, self.identity, self.combine);
-                }
+            || match len {
+                LANES.. => self.fold_each::<LANES>(input, len, out),
+                _ if const { !matches!(T::DTYPE, DType::F32) } => self.fold_each::<1>(input, len, out),
+                8.. => self.fold_each::<8>(input, len, out),
+                _ => with_short_constant!(len => self.fold_each::<1>(input, len, out)),
             },
         );
     }
@@ -185,7 +192,8 @@ impl Folder {
             }
             for (index, out) in (first..).zip(part.chunks_mut(width)) {
                 let row = &input[index / blocks * len * width..][..len * width];
-                self.loops.fold_rows(&row[index % blocks * block * width..], block, out);
+                let start = index % blocks * block;
+                self.loops.fold_rows(&row[start * width..], block.min(len - start), out);
             }
             Ok(())
         })?;
@@ -193,7 +201,7 @@ impl Folder {
     }
 
     fn shorten_columns(&self, x: &Tensor, len: usize, inner: usize, pool: &ThreadPool) -> Result<Tensor> {
-        let abreast = if inner < WIDE_ROW && len >= DEPTH { WIDE_ROW } else { 1 };
+        let abreast = if inner < WIDE_ROW && len >= WIDE_ROW { ABREAST } else { 1 };
         let (input, width, row, slab) = (x.bytes()?, self.dtype.width(), abreast * inner, len * inner);
         let blocks = slab.div_ceil(row * DEPTH);
         let mut out = Tensor::alloc(self.dtype, &[x.len() / slab * blocks * row])?;

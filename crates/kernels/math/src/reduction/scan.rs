@@ -69,6 +69,15 @@ impl Scan {
         let slabs =
             cast_slice_mut::<_, T>(out).chunks_mut(len * inner).zip(cast_slice::<_, T>(input).chunks(len * inner));
         for (out, input) in slabs {
+            if inner == 1 {
+                // The total stays in a register.
+                let mut total = identity;
+                for index in (0..len).map(start_of) {
+                    let next = combine(total, input[index]);
+                    (out[index], total) = (if exclusive { total } else { next }, next);
+                }
+                continue;
+            }
             for column in 0..inner {
                 let first = start_of(0) + column;
                 out[first] = if exclusive { identity } else { combine(identity, input[first]) };

@@ -46,3 +46,10 @@ fn types_narrower_than_a_half() {
         check([(op("Cast").attr("DstT", x.dtype()), vec![cast(x, dtype)], Ok(want))]);
     }
 }
+
+#[test]
+fn floats_of_every_magnitude_truncate_to_integers() {
+    let floats: Vec<_> = (0..=u32::MAX).step_by(0x1f_fff1).map(f32::from_bits).collect();
+    let want: Vec<_> = floats.iter().map(|&x| if x.abs() < 2f32.powi(31) { x as i32 } else { i32::MIN }).collect();
+    assert_eq!(cast(vector(floats), DType::I32), vector(want));
+}
