@@ -181,11 +181,11 @@ TEST_F(FunctionTest, TheHashIsTensorFlows) {
                                                nullptr, nullptr, "text", status));
     return std::string(TF_FunctionName(function));
   };
-  EXPECT_EQ(hashed({a, b}, a), "base_H1");
+  EXPECT_EQ(hashed({a, b}, a), "base_moLbVb1FBb0");
   const TF_Output sum = Sum(body, "sum", a, Const(body, "ten", Scalar(10)));
   Node node(body, "Cumsum", "last", {sum, b});
   TF_SetAttrPlaceholder(node.After(a.oper).Int("_note", 1), "exclusive", "skips");
-  EXPECT_EQ(hashed({a, b}, node.Add()), "base_H2");
+  EXPECT_EQ(hashed({a, b}, node.Add()), "base_26oOY5gpA8c");
 }
 
 TEST_F(FunctionTest, ARoundTripKeepsEverything) {

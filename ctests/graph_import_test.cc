@@ -39,7 +39,8 @@ class GraphImportTest : public testing::Test {
 
 TEST_F(GraphImportTest, AnExportedGraphRuns) {
   Graph source;
-  Sum(source, "sum", Placeholder(source, "feed"), Const(source, "two", Scalar(2)));
+  const TF_Output feed = Placeholder(source, "feed");
+  Sum(source, "sum", feed, Const(source, "two", Scalar(2)));
   TF_ImportGraphDefOptionsSetPrefix(options, "copy");
   TF_ImportGraphDefOptionsSetDefaultDevice(options, "/cpu:0");
   TF_GraphImportGraphDef(graph, Buffer(GraphDefOf(source)), options, status);

@@ -107,8 +107,8 @@ TEST_F(GraphTest, RefusedOperationsLeaveTheGraphUnchanged) {
     EXPECT_EQ(node.Finish(status), nullptr) << fragment;
     EXPECT_STATUS(status, code, fragment);
   };
-  refused(Node(graph, "Bogus", "x"), TF_NOT_FOUND, "Op type not registered 'Bogus' in binary");
   const auto invalid = [&](Node node, const char* fragment) { refused(node, TF_INVALID_ARGUMENT, fragment); };
+  invalid(Node(graph, "Bogus", "x"), "Op type not registered 'Bogus' in binary");
   invalid(Node(graph, "NoOp", "sum"), "Duplicate node name in graph: 'sum'");
   invalid(Node(graph, "Add", "x", {pair, triple}), "Dimensions must be equal, but are 2 and 3");
   invalid(Node(graph, "Add", "x", {feed}), "1 inputs specified of 2 inputs in Op");

@@ -4,7 +4,8 @@
 namespace graphs {
 namespace {
 
-TF_WhileParams NewWhile(TF_Graph* graph, Outputs inputs, const char* name) {
+// Google's library reads `inputs` again when the loop is finished.
+TF_WhileParams NewWhile(TF_Graph* graph, Outputs& inputs, const char* name) {
   Status status;
   TF_WhileParams loop = TF_NewWhile(graph, inputs.data(), inputs.size(), status);
   EXPECT_OK(status);
@@ -25,7 +26,8 @@ class GraphWhileTest : public testing::Test {
   Graph graph;
   Status status;
   const TF_Output counter = Placeholder(graph, "counter"), total = Placeholder(graph, "total");
-  TF_WhileParams loop = NewWhile(graph, {counter, total}, "loop");
+  Outputs inputs = {counter, total};
+  TF_WhileParams loop = NewWhile(graph, inputs, "loop");
   Outputs outputs = Outputs(2);
 
   GraphWhileTest() { CountTo(4, loop); }
@@ -51,7 +53,8 @@ TEST_F(GraphWhileTest, Computes) {
 }
 
 TEST_F(GraphWhileTest, Nests) {
-  TF_WhileParams inner = NewWhile(loop.body_graph, {loop.body_inputs[0], loop.body_inputs[1]}, "inner");
+  Outputs inner_inputs(loop.body_inputs, loop.body_inputs + 2);
+  TF_WhileParams inner = NewWhile(loop.body_graph, inner_inputs, "inner");
   CountTo(5, inner);
   inner.body_outputs[1] = Sum(inner.body_graph, "sum", inner.body_inputs[0], inner.body_inputs[1]);
   TF_Output inner_outputs[2];
@@ -67,9 +70,8 @@ TEST_F(GraphWhileTest, Nests) {
 TEST_F(GraphWhileTest, SurvivesExportAndBecomesAFunction) {
   TF_FinishWhile(&loop, status, outputs.data());
   ASSERT_OK(status);
-  const TF_Output inputs[] = {counter, total};
-  const Owned<TF_Function, TF_DeleteFunction> function(
-      TF_GraphToFunction(graph, "count", 0, -1, nullptr, 2, inputs, 1, outputs.data(), nullptr, nullptr, "", status));
+  const Owned<TF_Function, TF_DeleteFunction> function(TF_GraphToFunction(
+      graph, "count", 0, -1, nullptr, 2, inputs.data(), 1, outputs.data(), nullptr, nullptr, "", status));
   ASSERT_OK(status);
 
   Graph copy;

@@ -67,7 +67,8 @@ class SavedModelTest : public testing::Test {
     Write("saved_model.pb", MetaGraph({"serve"}, saver + signature));
   }
 
-  // Adds the node `init`, which copies the file named by `asset` into the variable `text`, and returns its AssetFileDef.
+  // Adds the node `init`, which copies the file named by `asset` into the variable `text`, and returns its
+  // AssetFileDef.
   std::string AddAssetReader() {
     Write("assets/words.txt", "oats");
     const TF_Output contents = Node(source, "ReadFile", "contents", {Placeholder(source, "asset", TF_STRING)}).Add();

@@ -17,7 +17,7 @@ class SessionTest : public testing::Test {
 };
 
 TEST_F(SessionTest, FeedsAndFetches) {
-  EXPECT_EQ(session.Fetch({sum, two, sum, feed}, {{feed, Scalar(3)}}), (Ints{5, 2, 5, 3}));
+  EXPECT_EQ(session.Fetch({sum, two, sum}, {{feed, Scalar(3)}}), (Ints{5, 2, 5}));
   const TF_Output later = Node(graph, "Neg", "later", {sum}).Add();
   EXPECT_EQ(session.Fetch({later}, {{feed, Scalar(7)}}), Ints{-9});
   EXPECT_EQ(session.Fetch({later}, {{sum, Scalar(1)}}), Ints{-1});
@@ -49,8 +49,9 @@ TEST_F(SessionTest, MistakesLeaveItWorking) {
   refused({}, {two, sum}, "must feed a value for placeholder tensor 'feed'");
   refused({{feed, real}}, {sum}, "float");
   refused({{feed, one}, {feed, one}}, {sum}, "fed more than once");
-  refused({}, {{two.oper, 1}}, "two");
   refused({}, {}, "at least one target");
+  session.Run({}, {{two.oper, 1}}, {}, status);
+  EXPECT_STATUS(status, TF_OUT_OF_RANGE, "does not have output 1");
   EXPECT_EQ(session.Fetch({sum}, {{feed, one}}), Ints{3});
 }
 

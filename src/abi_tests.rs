@@ -6,6 +6,7 @@ use ff_framework::AttrKind;
 use ff_tensor::{Code, DType, TString};
 
 use crate::buffer::TF_Buffer;
+use crate::graph;
 use crate::types::{TF_ATTR_PLACEHOLDER, attr_type};
 
 /// What bindgen sees in include/.
@@ -32,6 +33,10 @@ fn the_header_is_up_to_date() {
 fn structs_have_one_layout() {
     assert_same_layout!(c::TF_Buffer, TF_Buffer, data, length, data_deallocator);
     assert_same_layout!(c::TF_TString, TString);
+    assert_same_layout!(c::TF_Output, graph::TF_Output, oper, index);
+    assert_same_layout!(c::TF_Input, graph::TF_Input, oper, index);
+    assert_same_layout!(c::TF_AttrMetadata, graph::get_attrs::TF_AttrMetadata, is_list, list_size, total_size);
+    assert_same_layout!(c::TF_WhileParams, graph::while_loop::TF_WhileParams, ninputs, cond_output, body_outputs, name);
 }
 
 #[test]

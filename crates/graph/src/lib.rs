@@ -17,6 +17,8 @@ mod names;
 mod node;
 mod order;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod versions;
 mod while_loop;
 
