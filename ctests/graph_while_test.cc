@@ -113,10 +113,10 @@ TEST_F(GraphWhileTest, VariablesHaveTheTypesOfTheInputs) {
 
 TEST_F(GraphWhileTest, AVariableThatChangesTypeAddsNothing) {
   loop.body_outputs[1] = Const(loop.body_graph, "real", Scalar(1.0f));
-  ExpectRefusal("");
-  if (OnFerroflow()) {
-    EXPECT_EQ(NamesIn(graph), (Strings{"counter", "total"}));
-  }
+  TF_FinishWhile(&loop, status, outputs.data());
+  FERROFLOW_ONLY("it accepts the loop");
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "passed float from loop/body/real:0");
+  EXPECT_EQ(NamesIn(graph), (Strings{"counter", "total"}));
 }
 
 }  // namespace
