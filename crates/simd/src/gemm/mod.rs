@@ -1,5 +1,6 @@
 //! Matrix products.
 
+mod dots;
 mod matrix;
 mod packed;
 pub(crate) mod product;

@@ -59,16 +59,23 @@ impl PackedMatrix {
         self.columns
     }
 
+    /// The panel that begins at `column`.
+    pub(crate) fn panel(&self, column: usize) -> Matrix<'_> {
+        assert!(column < self.columns && column.is_multiple_of(self.panel_width));
+        let columns = self.panel_width.min(self.columns - column);
+        let width = columns.next_multiple_of(Tiles::of(self.level).lanes);
+        // SAFETY: these are the panel's rows, which `new` has written.
+        let values = unsafe { std::slice::from_raw_parts(self.at(column, 0, width), self.rows * width) };
+        Matrix::strided(values, self.rows, columns, width)
+    }
+
     /// The matrix, row-major.
     pub(crate) fn unpack(&self) -> Result<Vec<f32>, OutOfMemory> {
         let (mut values, len) = (Vec::new(), self.rows * self.columns);
         values.try_reserve_exact(len).map_err(|_| OutOfMemory { bytes: len * size_of::<f32>() })?;
         for row in 0..self.rows {
-            for column in (0..self.columns).step_by(self.panel_width) {
-                let len = self.panel_width.min(self.columns - column);
-                let start = self.at(column, row, len.next_multiple_of(Tiles::of(self.level).lanes));
-                // SAFETY: this is a row of a panel, which `new` has written.
-                values.extend_from_slice(unsafe { std::slice::from_raw_parts(start, len) });
+            for panel in (0..self.columns).step_by(self.panel_width).map(|column| self.panel(column)) {
+                values.extend_from_slice(&panel.values[row * panel.stride..][..panel.columns]);
             }
         }
         Ok(values)

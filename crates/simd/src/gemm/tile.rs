@@ -4,7 +4,7 @@ use crate::Level;
 use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
 
 /// A column of equally high tiles: `out = clamp(left * right + bias + addend)`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Strip {
     pub tiles: usize,
     /// Each row of the left matrix is a list of pointers to segments. Lists are `list_stride` apart.

@@ -35,7 +35,15 @@ fn product(a: &Operand, b: &Operand, [m, k, n]: [usize; 3]) -> impl Iterator<Ite
 fn shapes() -> Vec<[usize; 3]> {
     let mut random = Random(1);
     let mut shapes = vec![[0, 3, 4], [3, 0, 4], [3, 4, 0], [1, 256, 1024], [1, 7000, 70], [2, 2000, 3], [49, 900, 200]];
-    shapes.extend([[600, 17, 24], [300, 500, 1], [100, 40, 192], [20, 7000, 5], [300, 600, 180]]);
+    shapes.extend([
+        [600, 17, 24],
+        [300, 500, 1],
+        [100, 40, 192],
+        [20, 7000, 5],
+        [300, 600, 180],
+        [203, 77, 7],
+        [3, 333, 71],
+    ]);
     shapes.extend((0..150).map(|_| [1 + random.below(26), 1 + random.below(40), 1 + random.below(140)]));
     shapes
 }

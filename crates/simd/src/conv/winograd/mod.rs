@@ -244,7 +244,7 @@ impl<'a> Winograd<'a> {
                         right: right.at(point, 0), right_stride: width, ahead,
                         out, out_stride: columns.len().next_multiple_of(self.kernels.lanes),
                         bias: null(), addend: if channels.start == 0 { null() } else { out }, bounds: None,
-                        tiles: 0, ahead_step: 0, last_lanes: 0,
+                        ..Strip::default()
                     };
                     self.kernels.run(&mut strip, tiles.len(), width, ahead_len);
                 }

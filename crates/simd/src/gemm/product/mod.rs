@@ -1,14 +1,12 @@
-//! Cuts a product into tasks for the threads and blocks for the caches.
+//! Cuts a product into tasks for the threads, and those into blocks of rows.
 
-use std::mem::MaybeUninit;
+mod block;
+
 use std::ops::Range;
-use std::ptr::null;
 
-use super::tile::{Strip, Tiles};
+use super::tile::Tiles;
 use super::{Epilogue, Matrix, PackedMatrix};
-use crate::buffer::Scratch;
 use crate::conv::Patches;
-use crate::math::Block;
 use crate::pool::share;
 use crate::{Activation, Level, OutOfMemory, ThreadPool};
 
@@ -18,10 +16,6 @@ const MAX_BLOCK_ROWS: usize = 256;
 const MIN_BLOCK_ROWS: usize = 48;
 /// The values in a block of the left matrix and the output, which stay in the second-level cache.
 const BLOCK_LEN: usize = 96 << 10;
-/// The values in a block of a panel. The next block is prefetched meanwhile.
-const PANEL_BLOCK_LEN: usize = 24 << 10;
-/// Up to this many rows read an unpacked right matrix where it is.
-const MAX_ROWS_IN_PLACE: usize = 12;
 /// With so few rows, a product takes as long as reading its right matrix.
 const FEW_ROWS: usize = 4;
 /// Multiply-adds that take as long as one of the pool's simple operations.
@@ -148,117 +142,5 @@ impl<'a> Product<'a> {
         (0..blocks)
             .map(|block| share(rows.len(), blocks, block))
             .try_for_each(|block| self.compute_block(rows.start + block.start..rows.start + block.end, columns.clone()))
-    }
-
-    /// Lists where the block's rows are, then multiplies them by each panel.
-    fn compute_block(&self, rows: Range<usize>, columns: Range<usize>) -> Result<(), OutOfMemory> {
-        let mut list = [MaybeUninit::<*const f32>::uninit(); MAX_BLOCK_ROWS];
-        let mut list_rows = |first: *const f32, stride: usize| {
-            list[..rows.len()]
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, row)| _ = row.write(first.wrapping_add(i * stride)));
-            list.as_ptr().cast::<*const f32>()
-        };
-        let scratch;
-        let left = match self.left {
-            Left::Matrix(matrix) if matrix.transposed && matrix.columns > 0 => {
-                let width = matrix.columns.next_multiple_of(self.tiles.lanes);
-                scratch = Scratch::new(rows.len().saturating_mul(width))?;
-                // SAFETY: the scratch buffer holds the rows.
-                unsafe { matrix.part(rows.clone(), 0..matrix.columns).pack(self.level, None, scratch.as_ptr(), width) };
-                list_rows(scratch.as_ptr(), width)
-            }
-            Left::Matrix(matrix) => {
-                list_rows(matrix.values.as_ptr().wrapping_add(rows.start * matrix.stride), matrix.stride)
-            }
-            Left::Patches(patches) => {
-                scratch = patches.list(rows.clone())?;
-                scratch.as_ptr().cast()
-            }
-        };
-        let packing = match self.right {
-            Right::Packed(_) => Scratch::new(0)?,
-            Right::Matrix(_) => Scratch::new(PANEL_BLOCK_LEN)?,
-        };
-        let mut column = columns.start;
-        while column < columns.end {
-            let panel = column..columns.end.min(column + self.panel_width);
-            column = panel.end;
-            // SAFETY: `left` lists the rows, and this task alone has this part of the output.
-            unsafe { self.compute_panel(left, rows.clone(), panel, packing.as_ptr()) };
-        }
-        Ok(())
-    }
-
-    /// How many segments, and how many values of each, make a block of a panel `width` wide.
-    #[inline]
-    fn depth_block(&self, width: usize) -> (usize, usize) {
-        if self.segments * self.segment_len * width <= PANEL_BLOCK_LEN {
-            return (self.segments, self.segment_len);
-        }
-        let equal_parts = |len: usize, limit: usize| len.div_ceil(len.div_ceil(limit));
-        match PANEL_BLOCK_LEN / width {
-            limit if self.segment_len > limit => (1, equal_parts(self.segment_len, limit)),
-            limit => (equal_parts(self.segments, limit / self.segment_len), self.segment_len),
-        }
-    }
-
-    /// # Safety
-    /// `left` lists the segments of `rows`, and `packing` has room for a block if the right matrix is not packed.
-    #[inline]
-    unsafe fn compute_panel(
-        &self,
-        left: *const *const f32,
-        rows: Range<usize>,
-        panel: Range<usize>,
-        packing: *mut f32,
-    ) {
-        let width = self.tiles.vectors(panel.len()) * self.tiles.lanes;
-        let (segments_per_block, depth_per_block) = self.depth_block(width);
-        let (bounds, activation) = self.activation.split();
-        let corner = rows.start * self.out_stride + panel.start;
-        let out = self.out.wrapping_add(corner);
-        let offset = |start: *const f32, by: usize| if start.is_null() { start } else { start.wrapping_add(by) };
-        let (mut bias, mut addend) = (offset(self.bias, panel.start), offset(self.residual, corner));
-        let (mut segment, mut skip) = (0, 0);
-        loop {
-            let segments = segments_per_block.min(self.segments - segment);
-            let depth = depth_per_block.min(self.segment_len - skip);
-            let first = segment * self.segment_len + skip;
-            let span = first..first + segments * depth;
-            let is_last = span.end == self.segments * self.segment_len;
-            let (right, right_stride, ahead_len) = match self.right {
-                Right::Packed(packed) => (packed.at(panel.start, first, width).cast_const(), width, span.len() * width),
-                Right::Matrix(_) if span.is_empty() => (null(), 0, 0),
-                Right::Matrix(matrix) => {
-                    let part = matrix.part(span, panel.clone());
-                    if !part.transposed && width == panel.len() && rows.len() <= MAX_ROWS_IN_PLACE {
-                        (part.values.as_ptr(), part.stride, 0)
-                    } else {
-                        // SAFETY: `depth_block` keeps the part within `packing`.
-                        unsafe { part.pack(self.level, None, packing, width) };
-                        (packing.cast_const(), width, 0)
-                    }
-                }
-            };
-            #[rustfmt::skip]
-            let mut strip = Strip {
-                left: left.wrapping_add(segment), list_stride: self.segments, segments, skip, depth,
-                right, right_stride, ahead: right.wrapping_add(ahead_len),
-                out, out_stride: self.out_stride, bias, addend, bounds: bounds.filter(|_| is_last),
-                tiles: 0, ahead_step: 0, last_lanes: 0,
-            };
-            // SAFETY: the caller's contract, and the checks in `new`.
-            unsafe { self.tiles.run(&mut strip, rows.len(), panel.len(), ahead_len) };
-            if is_last {
-                break;
-            }
-            (bias, addend) = (null(), out.cast_const());
-            (segment, skip) =
-                if skip + depth < self.segment_len { (segment, skip + depth) } else { (segment + segments, 0) };
-        }
-        // SAFETY: these are the values just written.
-        unsafe { activation.apply_to(self.level, Block::in_place(out, rows.len(), panel.len(), self.out_stride)) };
     }
 }

@@ -1,0 +1,83 @@
+//! Products vectorised along the sum, for outputs too narrow to fill a vector and for right matrices stored by column.
+
+use super::tile::Strip;
+use crate::Level;
+use crate::vector::{Vector, compiled_for, dispatch, unrolled};
+
+/// The cost of adding up a vector's lanes, in multiplications.
+pub const REDUCTION_COST: usize = 8;
+
+/// Computes a strip whose `right` holds a column every `right_stride`. It ignores `skip` and `bounds`.
+///
+/// # Safety
+/// `level` is available, and the strip's pointers cover `rows` and `columns`.
+pub unsafe fn dots(level: Level, strip: &Strip, rows: usize, columns: usize) {
+    let (tall_rows, paired_columns, wide_columns) = (rows - rows % 4, columns - columns % 2, columns - columns % 4);
+    // SAFETY: the caller's contract; the four parts cover the output.
+    dispatch!(level, V => unsafe {
+        cover::<V, 4, 2>(strip, [0, tall_rows], [0, paired_columns]);
+        cover::<V, 4, 1>(strip, [0, tall_rows], [paired_columns, columns]);
+        cover::<V, 1, 4>(strip, [tall_rows, rows], [0, wide_columns]);
+        cover::<V, 1, 1>(strip, [tall_rows, rows], [wide_columns, columns]);
+    })
+}
+
+unsafe fn cover<V: Vector, const ROWS: usize, const COLUMNS: usize>(
+    strip: &Strip,
+    rows: [usize; 2],
+    columns: [usize; 2],
+) {
+    compiled_for!(V, {
+        let strip = *strip;
+        for column in (columns[0]..columns[1]).step_by(COLUMNS) {
+            for row in (rows[0]..rows[1]).step_by(ROWS) {
+                // SAFETY: the contract of `dots`; the ranges are whole tiles.
+                unsafe { tile::<V, ROWS, COLUMNS>(&strip, row, column) };
+            }
+        }
+    })
+}
+
+#[inline(always)]
+unsafe fn tile<V: Vector, const ROWS: usize, const COLUMNS: usize>(strip: &Strip, row: usize, column: usize) {
+    let (mut sums, whole) = ([[V::zero(); COLUMNS]; ROWS], strip.depth - strip.depth % V::LANES);
+    // SAFETY: the contract of `dots`.
+    unsafe {
+        for segment in 0..strip.segments {
+            let mut left = [std::ptr::null(); ROWS];
+            unrolled!(i in ROWS => { left[i] = *strip.left.add((row + i) * strip.list_stride + segment) });
+            let right = strip.right.add(column * strip.right_stride + segment * strip.depth);
+            for k in (0..whole).step_by(V::LANES) {
+                accumulate(&mut sums, left, right, strip.right_stride, k, V::LANES);
+            }
+            if whole < strip.depth {
+                accumulate(&mut sums, left, right, strip.right_stride, whole, strip.depth - whole);
+            }
+        }
+        let value_or_zero = |values: *const f32, at: usize| if values.is_null() { 0.0 } else { *values.add(at) };
+        unrolled!(i in ROWS => {
+            unrolled!(j in COLUMNS => {
+                let at = (row + i) * strip.out_stride + column + j;
+                *strip.out.add(at) = sums[i][j].sum() + value_or_zero(strip.bias, column + j) + value_or_zero(strip.addend, at);
+            });
+        });
+    }
+}
+
+#[inline(always)]
+unsafe fn accumulate<V: Vector, const ROWS: usize, const COLUMNS: usize>(
+    sums: &mut [[V; COLUMNS]; ROWS],
+    left: [*const f32; ROWS],
+    right: *const f32,
+    right_stride: usize,
+    k: usize,
+    lanes: usize,
+) {
+    // SAFETY: the contract of `dots`; the lanes are inside the segment.
+    unsafe {
+        unrolled!(i in ROWS => {
+            let x = V::load_first(left[i].add(k), lanes);
+            unrolled!(j in COLUMNS => { sums[i][j] = x.mul_add(V::load_first(right.add(j * right_stride + k), lanes), sums[i][j]) });
+        });
+    }
+}

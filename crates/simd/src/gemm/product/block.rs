@@ -1,0 +1,192 @@
+//! Multiplies one block of rows, a panel and a part of the sum at a time.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::null;
+
+use super::{FEW_ROWS, Left, MAX_BLOCK_ROWS, Product, Right};
+use crate::buffer::Scratch;
+use crate::gemm::dots::{REDUCTION_COST, dots};
+use crate::gemm::tile::Strip;
+use crate::math::Block;
+use crate::{Matrix, OutOfMemory};
+
+/// The values in a block of a panel. The next block is prefetched meanwhile.
+const PANEL_BLOCK_LEN: usize = 24 << 10;
+/// Up to this many rows read an unpacked right matrix where it is.
+const MAX_ROWS_IN_PLACE: usize = 12;
+
+impl Product<'_> {
+    /// Lists where the block's rows are, then multiplies them by each panel.
+    pub(super) fn compute_block(&self, rows: Range<usize>, columns: Range<usize>) -> Result<(), OutOfMemory> {
+        let mut list = [MaybeUninit::<*const f32>::uninit(); MAX_BLOCK_ROWS];
+        let mut list_rows = |first: *const f32, stride: usize| {
+            list[..rows.len()]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, row)| _ = row.write(first.wrapping_add(i * stride)));
+            list.as_ptr().cast::<*const f32>()
+        };
+        let scratch;
+        let left = match self.left {
+            Left::Matrix(matrix) if matrix.transposed && matrix.columns > 0 => {
+                let width = matrix.columns.next_multiple_of(self.tiles.lanes);
+                scratch = Scratch::new(rows.len().saturating_mul(width))?;
+                // SAFETY: the scratch buffer holds the rows.
+                unsafe { matrix.part(rows.clone(), 0..matrix.columns).pack(self.level, None, scratch.as_ptr(), width) };
+                list_rows(scratch.as_ptr(), width)
+            }
+            Left::Matrix(matrix) => {
+                list_rows(matrix.values.as_ptr().wrapping_add(rows.start * matrix.stride), matrix.stride)
+            }
+            Left::Patches(patches) => {
+                scratch = patches.list(rows.clone())?;
+                scratch.as_ptr().cast()
+            }
+        };
+        if let Some(right) = self.right_for_dots() {
+            // SAFETY: `left` lists the rows, and this task alone has this part of the output.
+            return unsafe { self.compute_dots(left, right, rows, columns) };
+        }
+        let packing = match self.right {
+            Right::Packed(_) => Scratch::new(0)?,
+            Right::Matrix(_) => Scratch::new(PANEL_BLOCK_LEN)?,
+        };
+        let mut column = columns.start;
+        while column < columns.end {
+            let panel = column..columns.end.min(column + self.panel_width);
+            column = panel.end;
+            // SAFETY: `left` lists the rows, and this task alone has this part of the output.
+            unsafe { self.compute_panel(left, rows.clone(), panel, packing.as_ptr()) };
+        }
+        Ok(())
+    }
+
+    /// The right matrix, if multiplying along the sum would be faster than the tiles.
+    #[inline]
+    fn right_for_dots(&self) -> Option<Matrix<'_>> {
+        let is_narrow = 2 * self.columns <= self.tiles.lanes;
+        let right = match self.right {
+            Right::Packed(packed) if is_narrow => packed.panel(0),
+            Right::Matrix(matrix) if is_narrow || matrix.transposed && self.rows <= FEW_ROWS => matrix,
+            _ => return None,
+        };
+        // In multiplications of vectors. The operand that one way has to transpose is read in place by the other.
+        let [rows, depth, columns] = [self.rows, right.rows, self.columns].map(|size| size as f32);
+        let per_dot = (self.segments * self.tiles.vectors(self.segment_len) * 3 / 2 + REDUCTION_COST) as f32;
+        let (for_dots, for_tiles) = if right.transposed { (0.0, 8.0) } else { (2.0 * depth, 0.0) };
+        let by_tiles = (rows + for_tiles) * depth * self.tiles.vectors(self.columns) as f32;
+        ((rows * per_dot + for_dots) * columns < by_tiles).then_some(right)
+    }
+
+    /// A strip with no right matrix yet, that finishes the output from `row` and `column` on in one pass.
+    #[inline]
+    fn strip(&self, left: *const *const f32, row: usize, column: usize) -> Strip {
+        let corner = row * self.out_stride + column;
+        let offset = |start: *const f32, by: usize| if start.is_null() { start } else { start.wrapping_add(by) };
+        Strip {
+            left,
+            list_stride: self.segments,
+            segments: self.segments,
+            depth: self.segment_len,
+            out: self.out.wrapping_add(corner),
+            out_stride: self.out_stride,
+            bias: offset(self.bias, column),
+            addend: offset(self.residual, corner),
+            ..Strip::default()
+        }
+    }
+
+    /// # Safety
+    /// `left` lists the segments of `rows`.
+    unsafe fn compute_dots(
+        &self,
+        left: *const *const f32,
+        right: Matrix,
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) -> Result<(), OutOfMemory> {
+        let by_column = right.part(0..right.rows, columns.clone()).transposed_if(true);
+        let width = by_column.columns.next_multiple_of(self.tiles.lanes);
+        let copy = Scratch::new(if by_column.transposed { columns.len().saturating_mul(width) } else { 0 })?;
+        let mut strip = self.strip(left, rows.start, columns.start);
+        (strip.right, strip.right_stride) = (by_column.values.as_ptr(), by_column.stride);
+        // SAFETY: the caller's contract and the checks in `new`; the copy has room for the columns.
+        unsafe {
+            if by_column.transposed {
+                by_column.pack(self.level, None, copy.as_ptr(), width);
+                (strip.right, strip.right_stride) = (copy.as_ptr(), width);
+            }
+            dots(self.level, &strip, rows.len(), columns.len());
+            self.activation
+                .apply_to(self.level, Block::in_place(strip.out, rows.len(), columns.len(), self.out_stride));
+        }
+        Ok(())
+    }
+
+    /// How many segments, and how many values of each, make a block of a panel `width` wide.
+    #[inline]
+    fn depth_block(&self, width: usize) -> (usize, usize) {
+        if self.segments * self.segment_len * width <= PANEL_BLOCK_LEN {
+            return (self.segments, self.segment_len);
+        }
+        let equal_parts = |len: usize, limit: usize| len.div_ceil(len.div_ceil(limit));
+        match PANEL_BLOCK_LEN / width {
+            limit if self.segment_len > limit => (1, equal_parts(self.segment_len, limit)),
+            limit => (equal_parts(self.segments, limit / self.segment_len), self.segment_len),
+        }
+    }
+
+    /// # Safety
+    /// `left` lists the segments of `rows`, and `packing` has room for a block if the right matrix is not packed.
+    #[inline]
+    unsafe fn compute_panel(
+        &self,
+        left: *const *const f32,
+        rows: Range<usize>,
+        panel: Range<usize>,
+        packing: *mut f32,
+    ) {
+        let width = self.tiles.vectors(panel.len()) * self.tiles.lanes;
+        let (segments_per_block, depth_per_block) = self.depth_block(width);
+        let (bounds, activation) = self.activation.split();
+        let mut whole = self.strip(left, rows.start, panel.start);
+        let (mut segment, mut skip) = (0, 0);
+        loop {
+            let segments = segments_per_block.min(self.segments - segment);
+            let depth = depth_per_block.min(self.segment_len - skip);
+            let first = segment * self.segment_len + skip;
+            let span = first..first + segments * depth;
+            let is_last = span.end == self.segments * self.segment_len;
+            let (right, right_stride, ahead_len) = match self.right {
+                Right::Packed(packed) => (packed.at(panel.start, first, width).cast_const(), width, span.len() * width),
+                Right::Matrix(_) if span.is_empty() => (null(), 0, 0),
+                Right::Matrix(matrix) => {
+                    let part = matrix.part(span, panel.clone());
+                    if !part.transposed && width == panel.len() && rows.len() <= MAX_ROWS_IN_PLACE {
+                        (part.values.as_ptr(), part.stride, 0)
+                    } else {
+                        // SAFETY: `depth_block` keeps the part within `packing`.
+                        unsafe { part.pack(self.level, None, packing, width) };
+                        (packing.cast_const(), width, 0)
+                    }
+                }
+            };
+            let (left, ahead) = (left.wrapping_add(segment), right.wrapping_add(ahead_len));
+            let bounds = bounds.filter(|_| is_last);
+            let mut strip = Strip { left, segments, skip, depth, right, right_stride, ahead, bounds, ..whole };
+            // SAFETY: the caller's contract, and the checks in `new`.
+            unsafe { self.tiles.run(&mut strip, rows.len(), panel.len(), ahead_len) };
+            if is_last {
+                break;
+            }
+            (whole.bias, whole.addend) = (null(), whole.out.cast_const());
+            (segment, skip) =
+                if skip + depth < self.segment_len { (segment, skip + depth) } else { (segment + segments, 0) };
+        }
+        // SAFETY: these are the values just written.
+        unsafe {
+            activation.apply_to(self.level, Block::in_place(whole.out, rows.len(), panel.len(), self.out_stride))
+        };
+    }
+}
