@@ -1,6 +1,6 @@
 //! Ops that move a range of diagonals between matrices and a packed form, in which each diagonal is a row.
 
-use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{Dim, Dims, PartialShape, Result, Tensor, invalid, merge_dims, require};
 
 use crate::args::{add_dims, int_list, int_scalar, spliced, whole};
@@ -133,12 +133,6 @@ impl Band {
     }
 }
 
-fn padding_value<'a>(cx: &'a KernelCtx, input: usize) -> Result<Option<&'a Tensor>> {
-    let value = cx.inputs().get(input);
-    require!(value.is_none_or(|value| value.len() == 1), "padding_value must be a scalar")?;
-    Ok(value)
-}
-
 fn diag_shape(c: &mut ShapeCtx) -> Result<()> {
     let Some(band) = Band::inferred(c, 1)? else { return Ok(()) };
     let given = [2, 3].map(|input| if input < c.input_count() { c.index(input) } else { Some(-1) });
@@ -151,7 +145,9 @@ fn diag(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let (packed, band) = (cx.input(0), Band::new(cx.inputs().get(1))?);
         let given = |input, what| cx.inputs().get(input).map_or(Ok(-1), |size| int_scalar(size, what)).map(Some);
         let shape = band.unpacked_shape(&packed.shape().into(), [given(2, "num_rows")?, given(3, "num_cols")?])?;
-        let mut out = filled(packed.dtype(), &whole(shape)?, padding_value(cx, 4)?, cx.pool())?;
+        let padding = cx.inputs().get(4);
+        require!(padding.is_none_or(|value| value.rank() == 0), "padding_value must be a scalar")?;
+        let mut out = filled(packed.dtype(), &whole(shape)?, padding, cx.pool())?;
         band.unpack(packed, alignment, &mut out)?;
         cx.set_output(0, out)
     })
@@ -167,7 +163,9 @@ fn part(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let (input, band) = (cx.input(0), Band::new(cx.inputs().get(1))?);
         let shape = whole(band.packed_shape(&input.shape().into())?)?;
-        let mut out = filled(input.dtype(), &shape, padding_value(cx, 2)?, cx.pool())?;
+        let padding = cx.inputs().get(2);
+        require!(padding.is_none_or(|value| value.len() == 1), "padding_value must have one element")?;
+        let mut out = filled(input.dtype(), &shape, padding, cx.pool())?;
         copy_runs(&mut out, input, &|copy| band.for_each(input.shape(), alignment, &mut |from, to| copy(to, from, 1)))?;
         cx.set_output(0, out)
     })

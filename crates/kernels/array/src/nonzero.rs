@@ -1,7 +1,7 @@
 //! Where: the positions of a tensor's non-zero elements.
 
 use ff_framework::{KernelCtx, KernelDef, kernel};
-use ff_tensor::{Cell, Complex32, Complex64, DType, DTypeSet, Result, Shape, Tensor, bf16, f16, match_dtype};
+use ff_tensor::{Cell, Complex32, Complex64, DType, DTypeSet, Result, Shape, Tensor, bf16, f16, match_dtype, require};
 
 use crate::moves::step;
 
@@ -11,6 +11,7 @@ pub const KERNELS: &[KernelDef] =
 
 fn nonzero(cx: &mut KernelCtx) -> Result<()> {
     let input = cx.input(0);
+    require!(input.rank() > 0, "Where needs at least one dimension, but the input is a scalar")?;
     let positions = match input.dtype() {
         DType::Bool | DType::I8 | DType::U8 => positions::<u8>(input),
         DType::I16 | DType::U16 => positions::<u16>(input),

@@ -50,13 +50,11 @@ fn resolve_sizes(input: &[usize], sizes: &[i64]) -> Result<Shape> {
 fn reshape_shape(c: &mut ShapeCtx) -> Result<()> {
     c.input(1).with_rank_at_most(1)?;
     let Some(sizes) = c.fact(1).partial_elements() else { return Ok(()) };
-    // An unknown size can be worked out like a -1, provided that the other sizes leave it no choice.
-    let guessed: Vec<i64> = sizes.iter().map(|size| size.unwrap_or(-1)).collect();
-    let is_determined =
-        !sizes.contains(&None) || !guessed.contains(&0) && guessed.iter().filter(|&&size| size == -1).count() == 1;
+    // An unknown size is not worked out like a -1: it may be wrong, and then the kernel has to run and say so.
+    let signed: Vec<i64> = sizes.iter().map(|size| size.unwrap_or(-1)).collect();
     let shape = match c.input(0).known() {
-        Some(input) if is_determined => resolve_sizes(&input, &guessed)?[..].into(),
-        _ => PartialShape::from_signed(&guessed)?,
+        Some(input) if !sizes.contains(&None) => resolve_sizes(&input, &signed)?[..].into(),
+        _ => PartialShape::from_signed(&signed)?,
     };
     set_reshaped(c, shape)
 }
@@ -71,7 +69,6 @@ fn expand_dims_shape(c: &mut ShapeCtx) -> Result<()> {
     let Some(dims) = c.input(0).dims() else { return Ok(()) };
     let shape = match c.index(1) {
         Some(axis) => resolve_axis(axis, dims.len() + 1).map(|axis| spliced(dims, axis..axis, &[Some(1)]))?,
-        None if dims.iter().all(|&dim| dim == Some(1)) => spliced(dims, 0..0, &[Some(1)]),
         None => PartialShape::of_rank(dims.len() + 1),
     };
     set_reshaped(c, shape)

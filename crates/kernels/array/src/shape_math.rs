@@ -102,7 +102,7 @@ fn unravel_index(cx: &mut KernelCtx) -> Result<()> {
     let mut coordinates = try_vec(0, sizes.len() * rests.len())?;
     for (row, &size) in coordinates.chunks_mut(rests.len()).zip(&sizes).rev() {
         for (at, rest) in row.iter_mut().zip(&mut rests) {
-            (*at, *rest) = (rest.rem_euclid(size as i64), rest.div_euclid(size as i64));
+            (*at, *rest) = (*rest % size as i64, *rest / size as i64);
         }
     }
     let shape = [&[sizes.len()], cx.input(0).shape()].concat();

@@ -80,7 +80,7 @@ fn one_hot() {
 fn searches() {
     op("Where").gives([bools([2, 2], [false, true, true, false])], tensor([2, 2], [0i64, 1, 1, 0]));
     op("Where").gives([vector([-0.0, f32::NAN, 2.0])], tensor([2, 1], [1i64, 2]));
-    op("Where").gives([scalar(3)], tensor([1, 0], [0i64; 0]));
+    op("Where").refuses([scalar(3)], "scalar");
     let inputs = || [grid([1, 4], [1, 3, 3, 5]), grid([1, 3], [3, 0, 9])];
     op("LowerBound").gives(inputs(), grid([1, 3], [1, 0, 4]));
     op("UpperBound").gives(inputs(), grid([1, 3], [3, 0, 4]));

@@ -57,8 +57,8 @@ fn known_dimensions_survive_an_unknown_batch() {
     let cases = [
         (declared, vec![], "[?,7,8]"),
         (op("Reshape"), vec![floats(&[-1]), sizes()], "[?,7,8]"),
-        (op("Reshape"), vec![floats(&[112]), sizes()], "[2,7,8]"),
-        (op("Reshape"), vec![floats(&[112]), unknown(2)], "[?,?]"),
+        (op("Reshape"), vec![floats(&[112]), known(ints([-1, 7, 8]))], "[2,7,8]"),
+        (op("Reshape"), vec![floats(&[112]), unknown(1)], "[?]"),
         (op("Fill"), vec![sizes(), floats(&[])], "[?,7,8]"),
         (op("BroadcastTo"), vec![floats(&[5, 1, 1]), sizes()], "[5,7,8]"),
         (op("Squeeze"), vec![floats(&[-1, 1])], "<unknown>"),

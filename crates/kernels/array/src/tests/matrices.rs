@@ -46,6 +46,7 @@ fn sizes_of_matrices_and_bands() {
     let above = |rows, columns| [ints([7]), scalar(1), scalar(rows), scalar(columns), scalar(0)];
     op("MatrixDiagV3").gives(above(-1, -1), grid([2, 2], [0, 7, 0, 0]));
     op("MatrixDiagV3").gives(above(-1, 3), grid([1, 3], [0, 7, 0]));
+    op("MatrixDiagV3").refuses([ints([7]), scalar(0), scalar(1), scalar(1), ints([0])], "must be a scalar");
     op("MatrixDiagV3").refuses(above(1, 1), "too few");
     op("MatrixDiagV3").refuses(above(2, 3), "do not suit");
     op("MatrixDiagPartV3").refuses([iota([2, 2]), scalar(2), scalar(0)], "no diagonal 2");

@@ -91,6 +91,7 @@ fn shape_arithmetic() {
     op("InvertPermutation").refuses([ints([0, 0])], "duplicated");
     op("InvertPermutation").refuses([ints([0, 2])], "not between");
     op("UnravelIndex").gives([ints([2, 5, 7]), ints([3, 3])], grid([2, 3], [0, 1, 2, 2, 2, 1]));
+    op("UnravelIndex").gives([scalar(-4), ints([3, 3])], ints([-1, -1]));
     op("UnravelIndex").refuses([scalar(9), ints([3, 3])], "out of bounds");
 }
 
