@@ -45,6 +45,15 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Writes the transpose, bit for bit, to rows of `target` that are `stride` apart. The matrix is row-major.
+    pub fn transpose_into(&self, target: &mut [f32], stride: usize) {
+        assert!(!self.transposed);
+        assert_holds(target.len(), self.columns, self.rows, stride);
+        let (transposed, target) = (self.transposed_if(true), target.as_mut_ptr());
+        // SAFETY: the level is available, and only the elements that `target` was just seen to hold are written.
+        dispatch!(Level::current(), V => compiled_for!(V, unsafe { transposed.transpose::<V>(target, stride) }))
+    }
+
     /// A part of the matrix, which is not empty.
     pub(crate) fn part(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
         assert!(rows.end <= self.rows && columns.end <= self.columns);
