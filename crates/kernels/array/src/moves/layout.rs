@@ -4,7 +4,8 @@ use ff_simd::ThreadPool;
 use ff_tensor::{Result, Shape, Tensor, element_count, match_cell};
 use smallvec::SmallVec;
 
-use super::{strided, unravel};
+use super::strided::{View, transpose_cells, transpose_words};
+use super::unravel;
 
 /// The positions `start, start + step, ...` along one axis.
 #[derive(Clone, Copy, Debug)]
@@ -83,9 +84,12 @@ impl Layout {
             _ if len == 0 => Tensor::alloc(source.dtype(), shape),
             [] | [Axis { stride: 1, .. }] => source.view(self.start..self.start + len, shape),
             [ref outer @ .., inner] => {
+                let view = View { start: self.start, outer, inner };
                 let mut out = Tensor::alloc(source.dtype(), shape)?;
-                match_cell!(source.dtype(), T => {
-                    strided::copy::<T>(source.cells()?, self.start, outer, inner, out.cells_mut()?, pool)
+                match_cell!(source.dtype(), T => if size_of::<T>() == size_of::<f32>() {
+                    view.copy(source.cells()?, out.cells_mut()?, transpose_words, pool)
+                } else {
+                    view.copy::<T>(source.cells()?, out.cells_mut()?, transpose_cells, pool)
                 });
                 Ok(out)
             }
@@ -107,6 +111,10 @@ impl<'a> Offsets<'a> {
     /// Starts at the `first` position.
     pub fn new(start: usize, axes: &'a [Axis], first: usize) -> Offsets<'a> {
         let (&last, outer) = axes.split_last().unwrap_or((&Axis { size: 1, stride: 0 }, &[]));
+        if first == 0 {
+            let counters = Shape::from_elem(0, outer.len());
+            return Offsets { offset: start, last, steps_left: last.size - 1, outer, counters };
+        }
         let mut counters = unravel(first, &axes.iter().map(|axis| axis.size).collect::<Shape>());
         let moved = counters.iter().zip(axes).map(|(&counter, axis)| counter as isize * axis.stride).sum();
         let offset = start.wrapping_add_signed(moved);

@@ -1,6 +1,6 @@
 //! Copies a strided view into contiguous memory.
 
-use ff_simd::ThreadPool;
+use ff_simd::{Matrix, ThreadPool};
 use ff_tensor::Cell;
 
 use super::for_rows;
@@ -8,29 +8,45 @@ use super::layout::{Axis, Offsets};
 
 /// The side of a transposed tile: a cache line of floats.
 const TILE: usize = 16;
+/// Lines shorter than this cost more to start than to copy, and are filled a column at a time.
+const MIN_LINE_LEN: usize = 8;
+/// A band of rows has about this many elements, so that it stays in the first-level cache.
+const BAND_LEN: usize = 4096;
 
-/// Fills `out`, which is not empty, with the view that begins at `start`.
-pub fn copy<T: Cell>(source: &[T], start: usize, outer: &[Axis], inner: Axis, out: &mut [T], pool: &ThreadPool) {
-    let is_scattered = inner.stride > 1 && out.len() >= TILE * TILE;
-    match outer.iter().position(|axis| is_scattered && axis.stride == 1) {
-        Some(unit) => {
-            let (batch, rows, middle) = (&outer[..unit], outer[unit].size, &outer[unit + 1..]);
-            let row_len = middle.iter().map(|axis| axis.size).product::<usize>() * inner.size;
-            let plan = Transposition { start, batch, rows, middle, inner, row_len };
-            for_rows(pool, out, row_len, &|first_row, out| plan.copy(source, first_row, out));
-        }
-        None => for_rows(pool, out, 1, &|first, out| copy_lines(source, start, outer, inner, first, out)),
-    }
+/// Given `(source, rows, columns, out, row_len)`, sets `out[row * row_len + column] = source[column * stride + row]`.
+type Transposer<T> = fn(&[T], usize, Axis, &mut [T], usize);
+
+/// Non-empty axes, of which `inner` is the last, and the offset of the first element.
+pub struct View<'a> {
+    pub start: usize,
+    pub outer: &'a [Axis],
+    pub inner: Axis,
 }
 
-/// Writes the elements from `first` on, a line of the innermost axis at a time.
-fn copy_lines<T: Cell>(source: &[T], start: usize, outer: &[Axis], inner: Axis, first: usize, out: &mut [T]) {
-    let (line, column) = if first == 0 { (0, 0) } else { (first / inner.size, first % inner.size) };
-    let mut offsets = Offsets::new(start, outer, line);
-    let (head, rest) = out.split_at_mut(out.len().min(inner.size - column));
-    copy_line(source, offsets.advance().wrapping_add_signed(column as isize * inner.stride), inner.stride, head);
-    for line in rest.chunks_mut(inner.size) {
-        copy_line(source, offsets.advance(), inner.stride, line);
+impl View<'_> {
+    pub fn copy<T: Cell>(&self, source: &[T], out: &mut [T], transposer: Transposer<T>, pool: &ThreadPool) {
+        let unit_axis = self.outer.iter().position(|axis| self.inner.stride > 1 && axis.stride == 1);
+        let long_axis = self.outer.iter().rposition(|axis| self.inner.size < MIN_LINE_LEN && axis.size >= TILE);
+        match long_axis.or(unit_axis).filter(|_| out.len() >= TILE * TILE) {
+            Some(axis) => {
+                let row_len = self.outer[axis + 1..].iter().map(|axis| axis.size).product::<usize>() * self.inner.size;
+                let bands = Bands { view: self, axis, row_len, transposer: long_axis.is_none().then_some(transposer) };
+                for_rows(pool, out, row_len, &|first_row, out| bands.copy(source, first_row, out));
+            }
+            None => for_rows(pool, out, 1, &|first, out| self.copy_lines(source, first, out)),
+        }
+    }
+
+    /// Writes the elements from `first` on, a line of the innermost axis at a time.
+    fn copy_lines<T: Cell>(&self, source: &[T], first: usize, out: &mut [T]) {
+        let Axis { size, stride } = self.inner;
+        let (line, column) = if first == 0 { (0, 0) } else { (first / size, first % size) };
+        let mut offsets = Offsets::new(self.start, self.outer, line);
+        let (head, rest) = out.split_at_mut(out.len().min(size - column));
+        copy_line(source, offsets.advance().wrapping_add_signed(column as isize * stride), stride, head);
+        for line in rest.chunks_mut(size) {
+            copy_line(source, offsets.advance(), stride, line);
+        }
     }
 }
 
@@ -51,56 +67,71 @@ fn copy_line<T: Cell>(source: &[T], from: usize, stride: isize, out: &mut [T]) {
     }
 }
 
-/// A view of the axes `[batch.., rows, middle.., inner]`, in which the source is contiguous along `rows`.
-struct Transposition<'a> {
-    start: usize,
-    batch: &'a [Axis],
-    rows: usize,
-    middle: &'a [Axis],
-    inner: Axis,
-    /// The elements of `middle` and `inner`.
+/// A view as rows, one for each position of `axis` and those before it, of which several are written together.
+struct Bands<'a, T> {
+    view: &'a View<'a>,
+    axis: usize,
     row_len: usize,
+    /// Set if the source is contiguous along `axis`, and is to be read in tiles instead of columns.
+    transposer: Option<Transposer<T>>,
 }
 
-impl Transposition<'_> {
-    /// Works on bands of rows, so that each cache line of the source is read once.
-    fn copy<T: Cell>(&self, source: &[T], first_row: usize, mut out: &mut [T]) {
-        let band_rows = TILE.max(TILE * TILE * TILE / self.row_len);
-        let mut batches = Offsets::new(self.start, self.batch, first_row / self.rows);
-        let mut blocks = Offsets::new(0, self.middle, 0);
-        let (mut base, mut row) = (batches.advance(), first_row % self.rows);
+impl<T: Cell> Bands<'_, T> {
+    fn copy(&self, source: &[T], first_row: usize, mut out: &mut [T]) {
+        let (&View { start, outer, inner }, row_len) = (self.view, self.row_len);
+        let (across, band_rows) = (outer[self.axis], (BAND_LEN / row_len).next_multiple_of(TILE).max(2 * TILE));
+        let mut batches = Offsets::new(start, &outer[..self.axis], first_row / across.size);
+        let mut lines = Offsets::new(0, &outer[self.axis + 1..], 0);
+        let (mut base, mut row) = (batches.advance(), first_row % across.size);
         while !out.is_empty() {
-            let rows = band_rows.min(self.rows - row).min(out.len() / self.row_len);
+            let rows = band_rows.min(across.size - row).min(out.len() / row_len);
             let band;
-            (band, out) = out.split_at_mut(rows * self.row_len);
-            for column in (0..self.row_len).step_by(self.inner.size) {
-                let from = (base + row).wrapping_add(blocks.advance());
-                self.copy_block(&source[from..], rows, &mut band[column..]);
+            (band, out) = out.split_at_mut(rows * row_len);
+            for column in (0..row_len).step_by(inner.size) {
+                let from = base.wrapping_add_signed(row as isize * across.stride).wrapping_add(lines.advance());
+                match self.transposer {
+                    Some(transpose) => transpose(&source[from..], rows, inner, &mut band[column..], row_len),
+                    None => (0..inner.size).for_each(|at| {
+                        let from = from.wrapping_add_signed(at as isize * inner.stride);
+                        copy_column(source, from, across.stride, &mut band[column + at..], row_len);
+                    }),
+                }
             }
             row += rows;
-            if row == self.rows {
+            if row == across.size {
                 (base, row) = (batches.advance(), 0);
             }
         }
     }
+}
 
-    /// `out[row * row_len + column] = source[column * stride + row]`.
-    fn copy_block<T: Cell>(&self, source: &[T], rows: usize, out: &mut [T]) {
-        let (columns, stride) = (self.inner.size, self.inner.stride as usize);
-        if columns < TILE / 2 {
-            for column in 0..columns {
-                let cells = out[column..].chunks_mut(self.row_len);
-                cells.zip(&source[column * stride..][..rows]).for_each(|(out, value)| out[0].clone_from(value));
-            }
-            return;
+/// Writes the first element of each row of `out`.
+fn copy_column<T: Cell>(source: &[T], mut from: usize, stride: isize, out: &mut [T], row_len: usize) {
+    for cell in out.iter_mut().step_by(row_len) {
+        cell.clone_from(&source[from]);
+        from = from.wrapping_add_signed(stride);
+    }
+}
+
+pub fn transpose_cells<T: Cell>(source: &[T], rows: usize, columns: Axis, out: &mut [T], row_len: usize) {
+    let stride = columns.stride as usize;
+    let tile_columns = TILE.max(BAND_LEN / stride);
+    for first in (0..columns.size).step_by(tile_columns) {
+        for row in 0..rows {
+            let line = &mut out[row * row_len + first..][..tile_columns.min(columns.size - first)];
+            let cells = source[first * stride + row..].chunks(stride);
+            line.iter_mut().zip(cells).for_each(|(out, values)| out.clone_from(&values[0]));
         }
-        let tile_columns = TILE.max(TILE * TILE * TILE / stride);
-        for first in (0..columns).step_by(tile_columns) {
-            for row in 0..rows {
-                let line = &mut out[row * self.row_len + first..][..tile_columns.min(columns - first)];
-                let cells = source[first * stride + row..].chunks(stride);
-                line.iter_mut().zip(cells).for_each(|(out, values)| out.clone_from(&values[0]));
-            }
-        }
+    }
+}
+
+/// Any four-byte elements go through vector registers as floats.
+pub fn transpose_words(source: &[f32], rows: usize, columns: Axis, out: &mut [f32], row_len: usize) {
+    let (stride, tiled) = (columns.stride as usize, rows - rows % TILE);
+    if tiled > 0 {
+        Matrix::strided(source, columns.size, tiled, stride).transpose_into(out, row_len);
+    }
+    if tiled < rows {
+        transpose_cells(&source[tiled..], rows - tiled, columns, &mut out[tiled * row_len..], row_len);
     }
 }

@@ -1,6 +1,7 @@
 //! Tensors large enough for tiles and threads, against element-by-element definitions.
 
 use ff_framework::testing::{scalar, vector};
+use ff_simd::Level;
 use ff_tensor::{DType, Tensor};
 
 use super::{grid, ints, iota, op};
@@ -15,7 +16,9 @@ fn picked(input: &[usize], shape: &[usize], source: impl Fn(&[usize]) -> Vec<usi
 
 #[test]
 fn transposes() {
-    let cases: [(&[usize], &[usize]); 8] = [
+    let cases: [(&[usize], &[usize]); 10] = [
+        (&[67, 70, 3], &[1, 0, 2]),
+        (&[40, 2, 3], &[0, 2, 1]),
         (&[257, 263], &[1, 0]),
         (&[2, 11_001, 3], &[0, 2, 1]),
         (&[2, 3, 11_001], &[0, 2, 1]),
@@ -31,7 +34,10 @@ fn transposes() {
             (0..order.len()).map(|axis| at[order.iter().position(|&own| own == axis).unwrap()]).collect()
         });
         let order = vector(order.iter().map(|&axis| axis as i32).collect::<Vec<_>>());
-        assert!(op("Transpose").run([iota(input), order]) == want, "{input:?} to {shape:?}");
+        for level in Level::available() {
+            let got = level.scope(|| op("Transpose").run([iota(input), order.clone()]));
+            assert!(got == want, "{input:?} to {shape:?}, {level:?}");
+        }
     }
 }
 
@@ -63,6 +69,15 @@ fn views_split_between_threads() {
     for (op, rest, shape, source) in cases {
         assert!(op.run([vec![iota(INPUT)], rest].concat()) == picked(&INPUT, &shape, source), "{op:?}");
     }
+}
+
+#[test]
+fn short_lines_are_copied_by_columns() {
+    const INPUT: [usize; 3] = [3, 7001, 3];
+    let reversed = picked(&INPUT, &INPUT, |at| vec![at[0], 7000 - at[1], at[2]]);
+    assert!(op("ReverseV2").run([iota(INPUT), ints([1])]) == reversed);
+    let stretched = picked(&[3, 7001, 1], &INPUT, |at| vec![at[0], at[1], 0]);
+    assert!(op("BroadcastTo").run([iota([3, 7001, 1]), ints([3, 7001, 3])]) == stretched);
 }
 
 #[test]
