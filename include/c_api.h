@@ -409,6 +409,36 @@ TF_CAPI_EXPORT void TFE_ContextStartStep(struct TFE_Context *context);
 
 TF_CAPI_EXPORT void TFE_ContextEndStep(struct TFE_Context *context);
 
+// Adds a device under a full name, such as "/job:localhost/replica:0/task:0/device:CUSTOM:0". Its `delete_device` runs
+// when the context is deleted, or at once if this fails.
+TF_CAPI_EXPORT
+void TFE_RegisterCustomDevice(struct TFE_Context *context,
+                              TFE_CustomDevice device,
+                              const char *device_name,
+                              void *device_info,
+                              TF_Status *status);
+
+TF_CAPI_EXPORT bool TFE_IsCustomDevice(struct TFE_Context *context, const char *device_name);
+
+// A handle on a custom device. On success it owns `data`, and `methods.deallocator` runs when it is released.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TFE_NewCustomDeviceTensorHandle(struct TFE_Context *context,
+                                                         const char *device_name,
+                                                         TF_DataType dtype,
+                                                         void *data,
+                                                         TFE_CustomDeviceTensorHandle methods,
+                                                         TF_Status *status);
+
+// A `DLManagedTensor` that shares the handle's memory and keeps it alive, until its deleter is called.
+TF_CAPI_EXPORT void *TFE_HandleToDLPack(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// A handle over the memory of a row-major `DLManagedTensor` on the CPU. On success the library calls its deleter, when
+// it has done with the memory; on failure the tensor stays the caller's.
+TF_CAPI_EXPORT struct TFE_TensorHandle *TFE_HandleFromDLPack(void *dlm, TF_Status *status, struct TFE_Context *context);
+
+// Calls the deleter of a `DLManagedTensor`, if it has one.
+TF_CAPI_EXPORT void TFE_CallDLManagedTensorDeleter(void *dlm);
+
 // With a positive `in_flight_nodes_limit`, issuing an op waits while that many are unfinished.
 // `enable_streaming_enqueue` concerns only remote devices.
 TF_CAPI_EXPORT
@@ -435,6 +465,59 @@ TF_CAPI_EXPORT struct TFE_Executor *TFE_ContextGetExecutorForThread(struct TFE_C
 
 // Waits for the executors of all threads, and reports and clears their first failure.
 TF_CAPI_EXPORT void TFE_ContextAsyncWait(struct TFE_Context *context, TF_Status *status);
+
+// Adds a serialised FunctionDef, which `TFE_NewOp` then knows by name. Adding the same function again is allowed.
+TF_CAPI_EXPORT
+void TFE_ContextAddFunctionDef(struct TFE_Context *context,
+                               const char *serialized_function_def,
+                               size_t size,
+                               TF_Status *status);
+
+// Adds a copy of the function, as `TFE_ContextAddFunctionDef` does.
+TF_CAPI_EXPORT
+void TFE_ContextAddFunction(struct TFE_Context *context,
+                            struct TF_Function *function,
+                            TF_Status *status);
+
+// A copy of the function. Release it with `TF_DeleteFunction`.
+TF_CAPI_EXPORT
+struct TF_Function *TFE_ContextGetFunction(struct TFE_Context *context,
+                                           const char *name,
+                                           TF_Status *status);
+
+// Undoes one addition of the function, once the calling thread's ops have finished.
+TF_CAPI_EXPORT void TFE_ContextRemoveFunction(struct TFE_Context *context, const char *name, TF_Status *status);
+
+TF_CAPI_EXPORT unsigned char TFE_ContextHasFunction(struct TFE_Context *context, const char *name);
+
+// Fills `buf` with the serialised FunctionDef.
+TF_CAPI_EXPORT
+void TFE_ContextGetFunctionDef(struct TFE_Context *context,
+                               const char *function_name,
+                               struct TF_Buffer *buf,
+                               TF_Status *status);
+
+// Fills `buf` with a serialised GraphDebugInfo. It is empty, because only Python records stack traces.
+TF_CAPI_EXPORT
+void TFE_ContextGetGraphDebugInfo(struct TFE_Context *context,
+                                  const char *function_name,
+                                  struct TF_Buffer *buf,
+                                  TF_Status *status);
+
+// Runs each op as a function of one node, through the graph compiler. Results are the same, and calls are slower.
+TF_CAPI_EXPORT
+void TFE_ContextSetRunEagerOpAsFunction(struct TFE_Context *context,
+                                        unsigned char enable,
+                                        TF_Status *status);
+
+// A switch for XLA, which ferroflow does not have: ops run the same either way.
+TF_CAPI_EXPORT
+void TFE_ContextSetJitCompileRewrite(struct TFE_Context *context,
+                                     unsigned char _enable,
+                                     TF_Status *status);
+
+// Makes `buf` empty, as TensorFlow does: only its TFRT runtime kept this list.
+TF_CAPI_EXPORT void TFE_GetExecutedOpNames(struct TFE_Context *context, struct TF_Buffer *buf, TF_Status *status);
 
 // A handle on the host that shares the tensor's memory.
 TF_CAPI_EXPORT struct TFE_TensorHandle *TFE_NewTensorHandle(const struct TF_Tensor *tensor, TF_Status *status);
@@ -594,6 +677,30 @@ TF_CAPI_EXPORT int TFE_OpGetInputLength(struct TFE_Op *op, const char *input_nam
 
 // The number of tensors in the named output argument, or -1 while the attributes that decide it are not set.
 TF_CAPI_EXPORT int TFE_OpGetOutputLength(struct TFE_Op *op, const char *output_name, TF_Status *status);
+
+// Adds, under a full name, a custom device that runs each op on all of its components at once. A component is any
+// device of the context, another parallel one included. If an op fails on one, it is cancelled on the others.
+TF_CAPI_EXPORT
+void FF_RegisterParallelDevice(struct TFE_Context *context,
+                               const char *device_name,
+                               const char *const *component_names,
+                               int num_components,
+                               TF_Status *status);
+
+// A handle on the parallel device, from a value for each component. Values are copied to their components.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *FF_ParallelPack(struct TFE_Context *context,
+                                         const char *device_name,
+                                         struct TFE_TensorHandle *const *values,
+                                         int num_values,
+                                         TF_Status *status);
+
+// Stores a new handle for each component in `values`. `num_values` must be the number of components.
+TF_CAPI_EXPORT
+void FF_ParallelUnpack(struct TFE_TensorHandle *handle,
+                       struct TFE_TensorHandle **values,
+                       int num_values,
+                       TF_Status *status);
 
 // A list of scalars of unknown type.
 TF_CAPI_EXPORT struct TF_ShapeAndTypeList *TF_NewShapeAndTypeList(int num_shapes);

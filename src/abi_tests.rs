@@ -3,9 +3,13 @@
 use std::mem::offset_of;
 
 use ff_framework::AttrKind;
+use ff_runtime::eager::PlacementPolicy;
 use ff_tensor::{Code, DType, TString};
 
 use crate::buffer::TF_Buffer;
+use crate::eager::cancellation::TFE_CancelCallback;
+use crate::eager::custom_device::{TFE_CustomDevice, TFE_CustomDeviceTensorHandle};
+use crate::eager::shapes::{TF_ShapeAndType, TF_ShapeAndTypeList};
 use crate::graph;
 use crate::types::{TF_ATTR_PLACEHOLDER, attr_type};
 
@@ -37,6 +41,29 @@ fn structs_have_one_layout() {
     assert_same_layout!(c::TF_Input, graph::TF_Input, oper, index);
     assert_same_layout!(c::TF_AttrMetadata, graph::get_attrs::TF_AttrMetadata, is_list, list_size, total_size);
     assert_same_layout!(c::TF_WhileParams, graph::while_loop::TF_WhileParams, ninputs, cond_output, body_outputs, name);
+    assert_same_layout!(c::TF_ShapeAndType, TF_ShapeAndType, num_dims, dims, dtype);
+    assert_same_layout!(c::TF_ShapeAndTypeList, TF_ShapeAndTypeList, num_items, items);
+    assert_same_layout!(c::TFE_CancelCallback, TFE_CancelCallback, callback, context);
+    assert_same_layout!(
+        c::TFE_CustomDevice,
+        TFE_CustomDevice,
+        version,
+        copy_tensor_to_device,
+        copy_tensor_from_device,
+        execute,
+        delete_device,
+        pack,
+        shall_pin_to_this_device
+    );
+    assert_same_layout!(
+        c::TFE_CustomDeviceTensorHandle,
+        TFE_CustomDeviceTensorHandle,
+        version,
+        num_dims,
+        dim,
+        deallocator,
+        summarize
+    );
 }
 
 #[test]
@@ -105,5 +132,17 @@ fn strings_change_form_at_the_same_length() {
     let small = c::TF_TString_SmallCapacity as usize;
     for (len, form) in [(small, c::TF_TSTR_SMALL), (small + 1, c::TF_TSTR_LARGE)] {
         assert_eq!(u32::from(TString::new(&vec![0; len]).unwrap().kind()), form);
+    }
+}
+
+#[test]
+fn placement_policies_have_one_numbering() {
+    for (number, policy) in [
+        (c::TFE_DEVICE_PLACEMENT_EXPLICIT, PlacementPolicy::Explicit),
+        (c::TFE_DEVICE_PLACEMENT_WARN, PlacementPolicy::Warn),
+        (c::TFE_DEVICE_PLACEMENT_SILENT, PlacementPolicy::Silent),
+        (c::TFE_DEVICE_PLACEMENT_SILENT_FOR_INT32, PlacementPolicy::SilentForInt32),
+    ] {
+        assert_eq!(PlacementPolicy::from_number(number as i32), Ok(policy));
     }
 }

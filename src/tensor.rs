@@ -4,12 +4,12 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use ff_framework::wire;
-use ff_tensor::{ALIGNMENT, DType, Dims, Result, Tensor, element_count, require};
+use ff_tensor::{ALIGNMENT, DType, Dims, Result, Tensor, dim_at, element_count, require};
 
 use crate::buffer::TF_Buffer;
 use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, quiet};
 use crate::status::TF_Status;
-use crate::types::{TF_DataType, data_type, dim, shape};
+use crate::types::{TF_DataType, data_type, shape};
 
 /// A dense, row-major array in the host's memory.
 pub struct TF_Tensor(pub Tensor);
@@ -46,7 +46,7 @@ impl Drop for CallerMemory {
 
 impl CallerMemory {
     /// Uses the memory in place if it holds strings or its address is a multiple of `alignment`. Otherwise copies it.
-    pub unsafe fn into_tensor(self, dtype: DType, shape: &[usize], alignment: usize) -> Result<Tensor> {
+    unsafe fn into_tensor(self, dtype: DType, shape: &[usize], alignment: usize) -> Result<Tensor> {
         require!(dtype.is_plain() || dtype == DType::String, "a {dtype} tensor cannot be made from raw memory")?;
         let size = required_bytes(dtype, shape, self.len)?;
         // SAFETY: the caller's contract; this checks for null.
@@ -60,6 +60,12 @@ impl CallerMemory {
             copy.bytes_mut()?.copy_from_slice(contents);
         }
         Ok(copy)
+    }
+
+    /// Uses the memory in place whenever elements can be read there.
+    pub unsafe fn into_device_tensor(self, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        // SAFETY: the caller's contract.
+        unsafe { self.into_tensor(dtype, shape, dtype.width().min(8)) }
     }
 }
 
@@ -155,7 +161,7 @@ pub unsafe extern "C" fn TF_NumDims(tensor: *const TF_Tensor) -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_Dim(tensor: *const TF_Tensor, dim_index: c_int) -> i64 {
     // SAFETY: the caller's contract.
-    unsafe { read(tensor, -1, |tensor| dim(tensor.shape(), dim_index).unwrap_or(-1)) }
+    unsafe { read(tensor, -1, |tensor| dim_at(tensor.shape(), dim_index).unwrap_or(-1)) }
 }
 
 #[unsafe(no_mangle)]

@@ -45,12 +45,6 @@ pub unsafe fn partial_shape(dims: *const i64, num_dims: c_int) -> Result<Partial
     PartialShape::from_signed(unsafe { slice(dims, num_dims, "dims") }?)
 }
 
-/// The size of a dimension, by an index from C.
-pub fn dim(shape: &[usize], index: c_int) -> Result<i64> {
-    let size = usize::try_from(index).ok().and_then(|index| shape.get(index));
-    size.map(|&size| size as i64).ok_or_else(|| invalid!("a tensor of rank {} has no dimension {index}", shape.len()))
-}
-
 /// Bytes in one element; 0 for strings, resources, variants and numbers that name no type.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_DataTypeSize(dt: TF_DataType) -> usize {

@@ -6,13 +6,14 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use ff_runtime::eager::{Handle, Handles, Location};
-use ff_tensor::{Result, Shape, element_count, invalid};
+use ff_tensor::{Result, Shape, dim_at, element_count, invalid};
 
 use super::context::{TFE_Context, with_context};
+use super::custom_device::custom_data;
 use crate::ffi::{borrow, boxed, delete, guard, optional_c_str, quiet, slice};
 use crate::status::TF_Status;
 use crate::tensor::{CallerMemory, TF_Tensor, allocate};
-use crate::types::{TF_DataType, data_type, dim, shape};
+use crate::types::{TF_DataType, data_type, shape};
 
 /// A tensor on a device. Under an asynchronous executor its value may be pending, and functions that need it wait.
 pub struct TFE_TensorHandle(());
@@ -107,7 +108,7 @@ pub unsafe extern "C" fn TFE_NewTensorHandleFromScalar(
     // SAFETY: the caller's contract; the copy is made while `data` is live.
     unsafe {
         guard(status, null_mut(), || {
-            let tensor = memory.into_tensor(data_type(dtype)?, &[], ff_tensor::ALIGNMENT)?.deep_copy()?;
+            let tensor = memory.into_device_tensor(data_type(dtype)?, &[])?.deep_copy()?;
             Ok(TFE_TensorHandle::give(Handle::new(tensor, Location::host())))
         })
     }
@@ -132,10 +133,9 @@ pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
     // SAFETY: the caller's contract.
     unsafe {
         with_context(context, status, null_mut(), |context| {
-            let dtype = data_type(dtype)?;
-            let tensor = memory.into_tensor(dtype, &shape(dims, num_dims)?, dtype.width().min(8))?;
-            let device = optional_c_str(device_name, "device_name")?.unwrap_or_default();
-            context.adopt(tensor, device).map(TFE_TensorHandle::give)
+            let location = context.locate_physical(optional_c_str(device_name, "device_name")?.unwrap_or_default())?;
+            let tensor = memory.into_device_tensor(data_type(dtype)?, &shape(dims, num_dims)?)?;
+            Ok(TFE_TensorHandle::give(Handle::new(tensor, location)))
         })
     }
 }
@@ -200,8 +200,9 @@ pub unsafe extern "C" fn TFE_TensorHandleCopyToDevice(
     // SAFETY: the caller's contract.
     unsafe {
         with_handle(handle, status, null_mut(), |handle| {
-            let device = optional_c_str(device_name, "device_name")?.unwrap_or_default();
-            borrow(context, "context")?.0.copy_to_device(handle, device).map(TFE_TensorHandle::give)
+            let context = &borrow(context, "context")?.0;
+            let location = context.locate(optional_c_str(device_name, "device_name")?.unwrap_or_default())?;
+            context.copy_to(handle, location).map(TFE_TensorHandle::give)
         })
     }
 }
@@ -232,7 +233,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDataType(handle: *mut TFE_TensorHandle)
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleNumDims(handle: *mut TFE_TensorHandle, status: *mut TF_Status) -> c_int {
     // SAFETY: the caller's contract.
-    unsafe { with_handle(handle, status, -1, |handle| Ok(handle.shape()?.len() as c_int)) }
+    unsafe { with_handle(handle, status, -1, |handle| Ok(handle.rank()? as c_int)) }
 }
 
 #[unsafe(no_mangle)]
@@ -242,7 +243,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDim(
     status: *mut TF_Status,
 ) -> i64 {
     // SAFETY: the caller's contract.
-    unsafe { with_handle(handle, status, -1, |handle| dim(&handle.shape()?, dim_index)) }
+    unsafe { with_handle(handle, status, -1, |handle| handle.dim(dim_index)) }
 }
 
 #[unsafe(no_mangle)]
@@ -296,7 +297,11 @@ pub unsafe extern "C" fn TFE_TensorHandleDevicePointer(
     status: *mut TF_Status,
 ) -> *mut c_void {
     // SAFETY: the caller's contract.
-    unsafe { with_handle(handle, status, null_mut(), |handle| Ok(handle.exported()?.as_ptr().cast())) }
+    unsafe {
+        with_handle(handle, status, null_mut(), |handle| {
+            custom_data(handle).map_or_else(|| Ok(handle.exported()?.as_ptr().cast()), Ok)
+        })
+    }
 }
 
 /// The number of bytes at `TFE_TensorHandleDevicePointer`, for a handle on a physical device.
@@ -333,5 +338,5 @@ pub unsafe extern "C" fn TFE_TensorDebugInfoOnDeviceNumDims(info: *mut TFE_Tenso
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorDebugInfoOnDeviceDim(info: *mut TFE_TensorDebugInfo, dim_index: c_int) -> i64 {
     // SAFETY: the caller's contract.
-    quiet(-1, || dim(&unsafe { borrow(info, "info") }?.0, dim_index))
+    quiet(-1, || dim_at(&unsafe { borrow(info, "info") }?.0, dim_index))
 }

@@ -21,6 +21,11 @@ pub trait Device: Send + Sync {
 
     fn resources(&self) -> &ResourceManager;
 
+    /// Resources that the device shares with the others of its context, such as the meeting place of collectives.
+    fn shared_resources(&self) -> &ResourceManager {
+        self.resources()
+    }
+
     /// A copy in this device's memory of another device's tensor. Devices in the host's memory share the buffer.
     fn receive(&self, tensor: &Tensor) -> Result<Tensor> {
         Ok(tensor.clone())
@@ -35,12 +40,19 @@ pub struct CpuDevice {
     pool: Arc<ThreadPool>,
     registry: &'static Registry,
     resources: ResourceManager,
+    shared: Option<Arc<ResourceManager>>,
 }
 
 impl CpuDevice {
     pub fn new(name: impl Into<String>, pool: Arc<ThreadPool>, registry: &'static Registry) -> CpuDevice {
         let name = name.into();
-        CpuDevice { resources: ResourceManager::new(&name), name, pool, registry }
+        CpuDevice { resources: ResourceManager::new(&name), name, pool, registry, shared: None }
+    }
+
+    /// Makes the device one of several that have `shared` as their `shared_resources`.
+    #[must_use]
+    pub fn sharing(self, shared: Arc<ResourceManager>) -> CpuDevice {
+        CpuDevice { shared: Some(shared), ..self }
     }
 }
 
@@ -59,6 +71,10 @@ impl Device for CpuDevice {
 
     fn resources(&self) -> &ResourceManager {
         &self.resources
+    }
+
+    fn shared_resources(&self) -> &ResourceManager {
+        self.shared.as_deref().unwrap_or(&self.resources)
     }
 
     fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod collective;
 mod compiler;
 mod config;
 mod control;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use ff_framework::{KernelDef, Registry};
 
 const FAMILIES: &[&[&[KernelDef]]] = &[
+    crate::collective::KERNELS,
     crate::control::KERNELS,
     ff_kernels_array::KERNELS,
     ff_kernels_image::KERNELS,

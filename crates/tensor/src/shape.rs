@@ -41,6 +41,12 @@ pub fn shape_from_signed(sizes: &[i64]) -> Result<Shape> {
     Ok(shape)
 }
 
+/// The size of a dimension, by an index from C.
+pub fn dim_at(shape: &[usize], index: i32) -> Result<i64> {
+    let size = usize::try_from(index).ok().and_then(|index| shape.get(index));
+    size.map(|&size| size as i64).ok_or_else(|| invalid!("a tensor of rank {} has no dimension {index}", shape.len()))
+}
+
 /// An axis in `0..rank`; a negative one counts from the end.
 #[inline]
 pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {

@@ -2,6 +2,9 @@
 #ifndef TENSORFLOW_C_C_API_TYPES_H_
 #define TENSORFLOW_C_C_API_TYPES_H_
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "tensorflow/c/c_api_macros.h"
 
 // The outcome of a call: a code, a message and optional payloads.
@@ -111,5 +114,51 @@ typedef struct TF_AllocatorAttributes {
 } TF_AllocatorAttributes;
 
 #define TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE TF_OFFSET_OF_END(TF_AllocatorAttributes, on_host)
+
+struct TF_Buffer;
+struct TFE_Context;
+struct TFE_Op;
+struct TFE_TensorHandle;
+
+#define TFE_CUSTOM_DEVICE_VERSION 4
+
+// C++ programs leave optional members unset. In C, start from `= {TFE_CUSTOM_DEVICE_VERSION}`.
+#ifdef __cplusplus
+#define FF_DEFAULT(value) = value
+#else
+#define FF_DEFAULT(value)
+#endif
+
+// The callbacks of a custom device. They run on the thread that called the library, and may run ops on the context.
+// Handles passed in are borrowed, and handles returned become the library's. An error in `status` reaches the caller.
+typedef struct TFE_CustomDevice {
+  int version FF_DEFAULT(TFE_CUSTOM_DEVICE_VERSION);
+  struct TFE_TensorHandle* (*copy_tensor_to_device)(struct TFE_Context* context, struct TFE_TensorHandle* tensor,
+                                                    TF_Status* status, void* device_info);
+  struct TFE_TensorHandle* (*copy_tensor_from_device)(struct TFE_Context* context, struct TFE_TensorHandle* tensor,
+                                                      const char* target_device_name, TF_Status* status,
+                                                      void* device_info);
+  // Runs an op whose inputs may be on any device. `num_outputs` is as for TFE_Execute.
+  void (*execute)(const struct TFE_Op* op, int* num_outputs, struct TFE_TensorHandle** outputs, TF_Status* status,
+                  void* device_info);
+  void (*delete_device)(void* device_info);
+  // Optional: serves TFE_CreatePackedTensorHandle when a part is on this device.
+  struct TFE_TensorHandle* (*pack)(struct TFE_Context* context, struct TFE_TensorHandle** handles, int num_handles,
+                                   TF_Status* status, void* device_info)FF_DEFAULT(nullptr);
+  // Optional: whether an op with an input on this device should run here. An error leaves it to the usual rules.
+  bool (*shall_pin_to_this_device)(const struct TFE_Op* op, TF_Status* status) FF_DEFAULT(nullptr);
+} TFE_CustomDevice;
+
+// The callbacks of a handle on a custom device. `data` is what the handle was made with.
+typedef struct TFE_CustomDeviceTensorHandleMethods {
+  int version FF_DEFAULT(TFE_CUSTOM_DEVICE_VERSION);
+  int (*num_dims)(void* data, TF_Status* status);
+  int64_t (*dim)(void* data, int dim_index, TF_Status* status);
+  void (*deallocator)(void* data);
+  // Optional, and never called: only TensorFlow's Python layer prints handles.
+  struct TF_Buffer* (*summarize)(void* data, TF_Status* status)FF_DEFAULT(nullptr);
+} TFE_CustomDeviceTensorHandle;
+
+#undef FF_DEFAULT
 
 #endif  // TENSORFLOW_C_C_API_TYPES_H_

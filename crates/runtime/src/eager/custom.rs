@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use ff_tensor::{DType, Result, Shape, invalid};
+use ff_tensor::{DType, Result, Shape, dim_at, invalid};
 
 use super::{Context, Handle, Handles, Location, Op};
 
 /// Its methods run on the thread that issues the op, with no lock held, and may run ops on the same context.
-pub trait CustomDevice: Send + Sync {
+pub trait CustomDevice: Any + Send + Sync {
     /// Copies a handle of any other device onto this one.
     fn copy_to(&self, handle: &Arc<Handle>) -> Result<Arc<Handle>>;
 
@@ -30,6 +30,15 @@ pub trait CustomDevice: Send + Sync {
 /// What a handle on a custom device holds.
 pub trait CustomTensor: Any + Send + Sync {
     fn shape(&self) -> Result<Shape>;
+
+    /// A device may know the rank, or one size, without knowing the whole shape.
+    fn rank(&self) -> Result<usize> {
+        Ok(self.shape()?.len())
+    }
+
+    fn dim(&self, index: i32) -> Result<i64> {
+        dim_at(&self.shape()?, index)
+    }
 }
 
 /// The custom device that should run the op, if any. `requested` is the one that the op names.

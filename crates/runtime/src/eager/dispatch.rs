@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ff_framework::{Cancellation, Device, Kernel, KernelCtx, NodeInfo, OpDef, Ports, RunEnv};
+use ff_framework::{Cancellation, Device, FuncRef, Kernel, KernelCtx, NodeInfo, OpDef, Port, RunEnv, kernel};
 use ff_simd::FlushDenormals;
 use ff_tensor::{Code, DType, Dims, Result, Status, Tensor, require, status};
 use smallvec::SmallVec;
@@ -35,15 +35,23 @@ pub struct Extras {
 }
 
 impl Dispatch {
-    pub fn primitive(op: &'static OpDef, call: &Call, placed: Placed, functions: Arc<Functions>) -> Result<Dispatch> {
-        let mut attrs = call.attrs.clone();
-        op.complete_attrs(&mut attrs)?;
-        let dtypes =
-            |ports: Ports| ports.iter().map(|port| if port.is_ref { DType::Resource } else { port.dtype }).collect();
-        let (inputs, outputs) = (dtypes(op.input_ports(&attrs)?), dtypes(op.output_ports(&attrs)?));
-        let Placed { device, location } = placed;
-        let kernel = device.create_kernel(&NodeInfo { name: op.name, op, attrs: &attrs })?.into();
-        Ok(Dispatch { name: op.name.into(), kernel, device, location, functions, inputs, outputs, op: Some(op) })
+    /// With `as_function`, an op runs through the graph compiler, as a function does.
+    pub fn build(call: &Call, placed: Placed, functions: Arc<Functions>, as_function: bool) -> Result<Dispatch> {
+        let (signature, mut attrs) = (call.signature(), call.attrs.clone());
+        signature.complete_attrs(&mut attrs)?;
+        let dtype = |port: Port| if port.is_ref { DType::Resource } else { port.dtype };
+        let (name, Placed { device, location }) = (call.name(), placed);
+        let inputs = signature.input_ports(&attrs)?.into_iter().map(dtype).collect();
+        let outputs = signature.output_ports(&attrs)?.into_iter().map(dtype).collect();
+        let kernel = match call.primitive() {
+            Some(op) if as_function && !op.inputs.iter().chain(op.outputs).any(|arg| arg.is_ref) => {
+                calling(FuncRef { name: functions.wrapping(op)?.signature.name.clone(), attrs })?
+            }
+            Some(op) => device.create_kernel(&NodeInfo { name, op, attrs: &attrs })?,
+            None => calling(FuncRef { name: name.into(), attrs })?,
+        };
+        let op = call.primitive();
+        Ok(Dispatch { name: name.into(), kernel: kernel.into(), device, location, functions, inputs, outputs, op })
     }
 
     pub fn is_stateful(&self) -> bool {
@@ -96,4 +104,11 @@ impl Dispatch {
         let code = if error.code() == Code::Unavailable && is_local { Code::Internal } else { error.code() };
         Status::new(code, format!("{error} [Op:{}]", self.name))
     }
+}
+
+fn calling(function: FuncRef) -> Result<Box<dyn Kernel>> {
+    kernel(move |cx| {
+        let args = (0..cx.inputs().len()).map(|index| cx.take_input(index)).collect();
+        cx.set_outputs(cx.env.functions.call(&function, args, cx.env)?)
+    })
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use ff_framework::Device;
-use ff_tensor::{DType, Dims, Result, Shape, Status, Tensor, invalid, require, status};
+use ff_tensor::{DType, Dims, Result, Shape, Status, Tensor, dim_at, invalid, require, status};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -105,6 +105,14 @@ impl Handle {
             Content::Custom(tensor, _) => tensor.shape(),
             _ => Ok(Shape::from_slice(self.tensor()?.shape())),
         }
+    }
+
+    pub fn rank(&self) -> Result<usize> {
+        self.custom_tensor().map_or_else(|| Ok(self.shape()?.len()), CustomTensor::rank)
+    }
+
+    pub fn dim(&self, index: i32) -> Result<i64> {
+        self.custom_tensor().map_or_else(|| dim_at(&self.shape()?, index), |tensor| tensor.dim(index))
     }
 
     /// The value in the host's memory.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::Call;
 use super::dispatch::Dispatch;
 
-const MAX_KERNELS: usize = 4096;
+pub const MAX_KERNELS: usize = 4096;
 /// A stateless op with a larger tensor among its attributes is rebuilt each time, so that the cache does not keep it.
 const MAX_ATTR_BYTES: usize = 4096;
 

@@ -10,8 +10,11 @@ mod functions;
 mod handle;
 mod kernel_cache;
 mod op;
+mod parallel;
 mod per_thread;
 mod placement;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use cancellation::CancellationManager;
@@ -21,4 +24,5 @@ pub use device_name::{HOST_TASK, Location};
 pub use executor::Executor;
 pub use handle::{Handle, Handles};
 pub use op::{Call, Op};
+pub use parallel::ParallelDevice;
 pub use placement::PlacementPolicy;

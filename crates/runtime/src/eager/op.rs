@@ -4,6 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use ff_framework::{ArgDef, AttrKind, AttrName, AttrValue, Attrs, Fact, FuncRef, OpDef, ShapeCtx};
+use ff_graph::Signature;
+use ff_proto::FunctionDef;
 use ff_tensor::{DType, Result, Status, invalid, require};
 use smallvec::SmallVec;
 
@@ -14,7 +16,7 @@ use crate::registry;
 #[derive(Clone)]
 pub(super) enum Target {
     Primitive(&'static OpDef),
-    Function(Arc<str>),
+    Function(Arc<FunctionDef>),
 }
 
 impl PartialEq for Target {
@@ -22,7 +24,7 @@ impl PartialEq for Target {
     fn eq(&self, other: &Target) -> bool {
         match (self, other) {
             (Target::Primitive(a), Target::Primitive(b)) => std::ptr::eq(*a, *b),
-            (Target::Function(a), Target::Function(b)) => a == b,
+            (Target::Function(a), Target::Function(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
     }
@@ -35,7 +37,7 @@ impl Hash for Target {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Target::Primitive(op) => std::ptr::hash(*op, state),
-            Target::Function(name) => name.hash(state),
+            Target::Function(def) => Arc::as_ptr(def).hash(state),
         }
     }
 }
@@ -52,9 +54,13 @@ pub struct Call {
 
 impl Call {
     pub fn name(&self) -> &str {
+        self.signature().name()
+    }
+
+    pub(super) fn signature(&self) -> Signature<'_> {
         match &self.target {
-            Target::Primitive(op) => op.name,
-            Target::Function(name) => name,
+            Target::Primitive(op) => Signature::Builtin(op),
+            Target::Function(def) => Signature::Function(&def.signature),
         }
     }
 
@@ -78,17 +84,21 @@ impl Call {
         Ok(FuncRef { name: self.name().into(), attrs })
     }
 
-    fn signature(&self) -> Result<&'static OpDef> {
-        self.primitive().map_or_else(|| OpDef::named(self.name()), Ok)
-    }
-
     /// The number of tensors in an input argument.
     pub fn input_length(&self, name: &str) -> Result<usize> {
-        Ok(self.signature()?.input_range(name, &self.describe()?.attrs)?.len())
+        let attrs = self.describe()?.attrs;
+        let range = self
+            .primitive()
+            .map_or_else(|| self.signature().input_range(name, &attrs), |op| op.input_range(name, &attrs));
+        Ok(range?.len())
     }
 
     pub fn output_length(&self, name: &str) -> Result<usize> {
-        Ok(self.signature()?.output_range(name, &self.describe()?.attrs)?.len())
+        let attrs = self.describe()?.attrs;
+        let range = self
+            .primitive()
+            .map_or_else(|| self.signature().output_range(name, &attrs), |op| op.output_range(name, &attrs));
+        Ok(range?.len())
     }
 
     /// The kind of an attribute, and whether it is a list.
@@ -199,7 +209,7 @@ impl Op {
     /// a type that the signature allows.
     pub fn infer_shapes(&self, mut inputs: Vec<Fact>) -> Result<Vec<Fact>> {
         let name = self.call.name();
-        let op = self.call.signature()?;
+        let op = self.call.primitive().map_or_else(|| OpDef::named(name), Ok)?;
         let mut attrs = self.call.attrs.clone();
         let list_len = (inputs.len() + 1).saturating_sub(op.inputs.len());
         let mut dtypes = inputs.iter().map(|input| input.dtype);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use ff_proto::FunctionDef;
 use ff_tensor::{DType, Result, invalid};
 
 use super::Context;
@@ -10,6 +11,7 @@ use crate::eager::dispatch::{Dispatch, Extras, Outputs};
 use crate::eager::executor::Task;
 use crate::eager::kernel_cache::KernelCache;
 use crate::eager::op::Target;
+use crate::eager::placement::Placed;
 use crate::eager::{Call, Executor, Handle, Handles, Location, Op, custom};
 
 impl Context {
@@ -23,6 +25,13 @@ impl Context {
             && let Some(outputs) = self.offer_to_custom_devices(op, output_slots)?
         {
             return Ok(outputs);
+        }
+
+        if let Target::Function(def) = &op.call.target
+            && op.inputs.iter().any(|input| input.parts().is_some())
+        {
+            let variant = self.0.functions.unpacking(def, &op.inputs)?;
+            return self.execute_unpacked(op, variant, output_slots);
         }
 
         let resource = op.inputs.iter().find(|input| input.dtype() == DType::Resource && input.parts().is_none());
@@ -53,6 +62,17 @@ impl Context {
         Ok(handles)
     }
 
+    /// Calls a function's variant that takes the first part in place of each packed input, and then all parts.
+    #[cold]
+    fn execute_unpacked(&self, op: &mut Op, variant: Arc<FunctionDef>, output_slots: usize) -> Result<Handles> {
+        let packed = op.take_inputs();
+        let firsts = packed.iter().map(|input| input.parts().map_or(input, |parts| &parts[0]));
+        let mut unpacked = op.clone();
+        unpacked.inputs = firsts.chain(packed.iter().filter_map(|input| input.parts()).flatten()).cloned().collect();
+        unpacked.call.target = Target::Function(variant);
+        self.execute(&mut unpacked, output_slots)
+    }
+
     /// Runs the op on a custom device, or else copies its inputs off any.
     #[inline(never)]
     fn offer_to_custom_devices(&self, op: &mut Op, output_slots: usize) -> Result<Option<Handles>> {
@@ -65,8 +85,7 @@ impl Context {
         op.call.pinned = None;
         for input in &mut op.inputs {
             if let Some(device) = input.custom_device()? {
-                let target = self.0.devices.read().choose(&op.call, self.0.is_soft.load(Ordering::SeqCst))?.location;
-                *input = device.copy_from(input, target)?;
+                *input = device.copy_from(input, self.place(&op.call)?.location)?;
             }
         }
         Ok(None)
@@ -112,11 +131,12 @@ impl Context {
     }
 
     fn build(&self, call: &Call) -> Result<Dispatch> {
-        let placed = self.0.devices.read().choose(call, self.0.is_soft.load(Ordering::SeqCst))?;
-        match &call.target {
-            Target::Primitive(op) => Dispatch::primitive(op, call, placed, self.0.functions.clone()),
-            Target::Function(name) => Err(invalid!("{name} is not a function")),
-        }
+        let placed = self.place(call)?;
+        Dispatch::build(call, placed, self.0.functions.clone(), self.0.runs_ops_as_functions.load(Ordering::SeqCst))
+    }
+
+    fn place(&self, call: &Call) -> Result<Placed> {
+        self.0.devices.read().choose(call, self.0.is_soft.load(Ordering::SeqCst))
     }
 }
 

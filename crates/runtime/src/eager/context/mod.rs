@@ -5,10 +5,10 @@ mod execute;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use ff_framework::{CpuDevice, Device, OpDef};
-use ff_proto::{ConfigProto, RunMetadata};
+use ff_framework::{CpuDevice, Device, OpDef, ResourceManager};
+use ff_proto::{ConfigProto, FunctionDef, RunMetadata};
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Result, Tensor, invalid, require, status};
+use ff_tensor::{DType, Result, invalid, require, status};
 use parking_lot::{Mutex, RwLock};
 
 use super::device_name::DeviceSpec;
@@ -45,12 +45,14 @@ struct State {
     /// Counts evictions, so that a kernel built before one is not cached after it.
     generation: AtomicU64,
     pool: Arc<ThreadPool>,
+    shared_resources: Arc<ResourceManager>,
     devices: RwLock<Devices>,
     functions: Arc<Functions>,
     trace: Arc<Trace>,
     steps: Mutex<Vec<Option<Span>>>,
     has_custom_devices: AtomicBool,
     is_soft: AtomicBool,
+    runs_ops_as_functions: AtomicBool,
     is_logging: AtomicBool,
     is_tracing: AtomicBool,
 }
@@ -66,6 +68,7 @@ impl Context {
             kernels: Mutex::default(),
             generation: AtomicU64::new(0),
             pool: SessionConfig::from_proto(config).thread_pool(),
+            shared_resources: Arc::new(ResourceManager::new(HOST_TASK)),
             devices: RwLock::default(),
             functions: Arc::default(),
             trace: Arc::default(),
@@ -74,6 +77,7 @@ impl Context {
             is_soft: config.allow_soft_placement.into(),
             is_logging: config.log_device_placement.into(),
             is_tracing: false.into(),
+            runs_ops_as_functions: false.into(),
         }));
         context.add_cpu_devices(HOST_TASK, 0, config.device_count.get("CPU").copied().unwrap_or(1))?;
         Ok(context)
@@ -93,9 +97,10 @@ impl Context {
             (1..=MAX_CPU_DEVICES).contains(&count),
             "a context needs 1 to {MAX_CPU_DEVICES} CPU devices, not {count}"
         )?;
-        let cpu =
-            |id| Arc::new(CpuDevice::new(format!("{task}/device:CPU:{id}"), self.0.pool.clone(), registry())) as _;
-        self.add_devices((first..count).map(cpu).collect())
+        let cpu = |id| CpuDevice::new(format!("{task}/device:CPU:{id}"), self.0.pool.clone(), registry());
+        self.add_devices(
+            (first..count).map(|id| Arc::new(cpu(id).sharing(self.0.shared_resources.clone())) as _).collect(),
+        )
     }
 
     /// Adds all of the devices, or none.
@@ -123,6 +128,12 @@ impl Context {
         self.0.devices.read().locate(name)
     }
 
+    /// As `locate`, but a custom device will not do.
+    pub fn locate_physical(&self, name: &str) -> Result<Location> {
+        let devices = self.0.devices.read();
+        Ok(devices.physical_at(devices.locate(name)?)?.location)
+    }
+
     pub fn register_custom_device(&self, name: &str, device: Arc<dyn CustomDevice>) -> Result<()> {
         let location = Location::named(name)?;
         let mut devices = self.0.devices.write();
@@ -136,34 +147,34 @@ impl Context {
         self.0.has_custom_devices.load(Ordering::Relaxed).then(|| self.0.devices.read().custom_named(name))?
     }
 
-    pub fn is_custom_device(&self, name: &str) -> bool {
-        DeviceSpec::parse(name).is_ok_and(|name| self.custom_device(&name).is_some())
+    pub(super) fn custom_device_at(&self, location: Location) -> Option<Arc<dyn CustomDevice>> {
+        self.custom_device(location.spec()).map(|(_, device)| device)
     }
 
-    /// A handle on the custom device of that name.
-    pub fn custom_handle(&self, name: &str, dtype: DType, tensor: Box<dyn CustomTensor>) -> Result<Arc<Handle>> {
-        let found = DeviceSpec::parse(name).ok().and_then(|name| self.custom_device(&name));
-        let (location, device) =
-            found.ok_or_else(|| invalid!("{name} unknown device: no custom device has that name"))?;
+    /// The custom device with exactly this name.
+    pub fn locate_custom(&self, name: &str) -> Option<Location> {
+        self.custom_device(&DeviceSpec::parse(name).ok()?).map(|(location, _)| location)
+    }
+
+    /// A handle on a custom device.
+    pub fn custom_handle(
+        &self,
+        location: Location,
+        dtype: DType,
+        tensor: Box<dyn CustomTensor>,
+    ) -> Result<Arc<Handle>> {
+        let device = self.custom_device_at(location).ok_or_else(|| invalid!("{location} is not a custom device"))?;
         Ok(Handle::custom(dtype, location, tensor, &device))
     }
 
-    /// A handle on the physical device of that name, for a tensor that is already in its memory.
-    pub fn adopt(&self, tensor: Tensor, device: &str) -> Result<Arc<Handle>> {
-        let devices = self.0.devices.read();
-        let placed = devices.locate(device).and_then(|location| devices.physical_at(location));
-        drop(devices);
-        Ok(Handle::new(tensor, placed?.location))
-    }
-
-    pub fn copy_to_device(&self, handle: &Arc<Handle>, device: &str) -> Result<Arc<Handle>> {
-        let location = self.locate(device)?;
-        if let Some((_, target)) = self.custom_device(location.spec()) {
+    pub fn copy_to(&self, handle: &Arc<Handle>, location: Location) -> Result<Arc<Handle>> {
+        if let Some(target) = self.custom_device_at(location) {
             return target.copy_to(handle);
         }
         if let Some(source) = handle.custom_device()? {
             return source.copy_from(handle, location);
         }
+        require!(handle.parts().is_none(), "a PACKED tensor handle cannot be copied")?;
         let device = self.0.devices.read().physical_at(location)?.device;
         let (source, copy) = (handle.clone(), Handle::pending(handle.dtype(), location));
         let compute = Box::new(move || Ok(vec![source.into_input(location, &*device)?]));
@@ -181,17 +192,32 @@ impl Context {
 
     #[inline]
     pub fn new_op(&self, name: &str) -> Result<Op> {
-        match OpDef::find(name) {
-            Some(op) => Ok(Op::new(Target::Primitive(op))),
-            None => {
-                Err(status!(NotFound, "'{name}' is neither a type of a primitive operation nor a name of a function"))
-            }
-        }
+        let target = OpDef::find(name).map(Target::Primitive).or_else(|| self.function(name).map(Target::Function));
+        let unknown =
+            || status!(NotFound, "'{name}' is neither a type of a primitive operation nor a name of a function");
+        target.map(Op::new).ok_or_else(unknown)
+    }
+
+    pub fn function(&self, name: &str) -> Option<Arc<FunctionDef>> {
+        self.0.functions.get(name)
+    }
+
+    pub fn add_function(&self, def: FunctionDef) -> Result<()> {
+        self.0.functions.add(def)
+    }
+
+    pub fn remove_function(&self, name: &str) -> Result<()> {
+        // Queued calls find the function by name. Their failures stay with the executor.
+        let _ = self.executor().wait();
+        self.0.functions.remove(name)?;
+        self.evict(&|dispatch| dispatch.op.is_none());
+        Ok(())
     }
 
     /// Drops every built kernel, and so restarts seeded random ops.
     pub fn clear_caches(&self) {
         self.evict(&|_| true);
+        self.0.functions.forget_compiled();
     }
 
     fn evict(&self, is_unwanted: &dyn Fn(&Dispatch) -> bool) {
@@ -229,7 +255,15 @@ impl Context {
     }
 
     pub fn set_soft_placement(&self, is_soft: bool) {
-        if self.0.is_soft.swap(is_soft, Ordering::SeqCst) != is_soft {
+        self.set_and_rebuild(&self.0.is_soft, is_soft);
+    }
+
+    pub fn set_ops_as_functions(&self, is_on: bool) {
+        self.set_and_rebuild(&self.0.runs_ops_as_functions, is_on);
+    }
+
+    fn set_and_rebuild(&self, setting: &AtomicBool, value: bool) {
+        if setting.swap(value, Ordering::SeqCst) != value {
             self.clear_caches();
         }
     }

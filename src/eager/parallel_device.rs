@@ -1,0 +1,69 @@
+//! The parallel device, which TensorFlow does not offer to C.
+
+use std::ffi::{c_char, c_int};
+use std::ptr::null_mut;
+
+use ff_runtime::eager::ParallelDevice;
+use ff_tensor::{Result, require};
+
+use super::context::{TFE_Context, with_context};
+use super::handle::{TFE_TensorHandle, with_handle};
+use crate::ffi::{c_str, slice, slice_mut};
+use crate::status::TF_Status;
+
+/// Adds, under a full name, a custom device that runs each op on all of its components at once. A component is any
+/// device of the context, another parallel one included. If an op fails on one, it is cancelled on the others.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_RegisterParallelDevice(
+    context: *mut TFE_Context,
+    device_name: *const c_char,
+    component_names: *const *const c_char,
+    num_components: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_context(context, status, (), |context| {
+            let names = slice(component_names, num_components, "component_names")?;
+            let names = names.iter().map(|&name| c_str(name, "a component's name")).collect::<Result<Vec<_>>>()?;
+            ParallelDevice::register(context, c_str(device_name, "device_name")?, &names)
+        })
+    }
+}
+
+/// A handle on the parallel device, from a value for each component. Values are copied to their components.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_ParallelPack(
+    context: *mut TFE_Context,
+    device_name: *const c_char,
+    values: *const *mut TFE_TensorHandle,
+    num_values: c_int,
+    status: *mut TF_Status,
+) -> *mut TFE_TensorHandle {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_context(context, status, null_mut(), |context| {
+            let values = TFE_TensorHandle::share_all(values, num_values)?;
+            ParallelDevice::pack(context, c_str(device_name, "device_name")?, &values).map(TFE_TensorHandle::give)
+        })
+    }
+}
+
+/// Stores a new handle for each component in `values`. `num_values` must be the number of components.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_ParallelUnpack(
+    handle: *mut TFE_TensorHandle,
+    values: *mut *mut TFE_TensorHandle,
+    num_values: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        with_handle(handle, status, (), |handle| {
+            let (parts, slots) = (ParallelDevice::unpack(handle)?, slice_mut(values, num_values, "values")?);
+            require!(parts.len() == slots.len(), "the handle has {} components, not {num_values}", parts.len())?;
+            slots.iter_mut().zip(parts).for_each(|(slot, part)| *slot = TFE_TensorHandle::give(part.clone()));
+            Ok(())
+        })
+    }
+}
