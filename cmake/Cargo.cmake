@@ -18,10 +18,15 @@ else()
 endif()
 set(ENGINE_ARCHIVE ${CARGO_OUTPUT}/libferroflow.a)
 
-# One run builds both packages, so that they share every dependency.
-list(APPEND cargo_arguments --package ferroflow)
-if(FERROFLOW_CLI)
-  list(APPEND cargo_arguments --package ff-cli)
+set(CARGO_PACKAGES "" CACHE STRING "Cargo's arguments that select what to build, if not just the library and the command")
+
+# One run builds all packages, so that they share every dependency.
+if(CARGO_PACKAGES)
+  list(APPEND cargo_arguments ${CARGO_PACKAGES})
+elseif(FERROFLOW_CLI)
+  list(APPEND cargo_arguments --package ferroflow --package ff-cli)
+else()
+  list(APPEND cargo_arguments --package ferroflow)
 endif()
 
 add_custom_target(engine ALL

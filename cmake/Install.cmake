@@ -4,7 +4,7 @@ install(TARGETS tensorflow tensorflow_framework EXPORT ferroflow)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(FERROFLOW_CLI)
-  install(PROGRAMS ${CARGO_OUTPUT}/ferroflow TYPE BIN OPTIONAL)
+  install(PROGRAMS ${CARGO_OUTPUT}/ferroflow TYPE BIN)
 endif()
 
 # The prefix is chosen at install time and the tree may move, so tensorflow.pc locates it from its own path.

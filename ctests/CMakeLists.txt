@@ -22,3 +22,6 @@ set(strict -fsyntax-only -Wall -Wextra -pedantic -Werror -I${PROJECT_SOURCE_DIR}
 set(all_headers ${CMAKE_CURRENT_SOURCE_DIR}/headers/all_headers.c)
 add_test(NAME headers_c99 COMMAND ${CMAKE_C_COMPILER} -std=c99 ${strict} ${all_headers})
 add_test(NAME headers_cxx17 COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -x c++ ${strict} ${all_headers})
+
+add_test(NAME installed_tree
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/check ${PROJECT_BINARY_DIR} $<BOOL:${FERROFLOW_CLI}>)
