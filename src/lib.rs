@@ -9,6 +9,7 @@
 
 #[cfg(all(test, feature = "abi"))]
 mod abi_tests;
+mod attr_values;
 pub mod buffer;
 pub mod device_list;
 pub mod eager;

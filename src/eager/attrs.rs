@@ -9,8 +9,9 @@ use ff_tensor::{Result, invalid, require};
 
 use super::context::{TFE_Context, with_context};
 use super::op::{TFE_Op, change_op, read_op};
+use crate::attr_values::{list, sized_list, string};
 use crate::buffer::TF_Buffer;
-use crate::ffi::{borrow, borrow_mut, bytes, c_str, guard, quiet, slice, store};
+use crate::ffi::{borrow, borrow_mut, bytes, c_str, guard, quiet, store};
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
 use crate::types::{TF_AttrType, TF_DataType, attr_type, data_type, partial_shape};
@@ -38,27 +39,6 @@ unsafe fn set(op: *mut TFE_Op, name: *const c_char, status: *mut TF_Status, make
             Ok(())
         })
     }
-}
-
-unsafe fn list<T: Copy>(values: *const T, count: c_int, item: impl Fn(T) -> Result<AttrValue>) -> Result<AttrValue> {
-    // SAFETY: the caller's contract.
-    unsafe { slice(values, count, "values") }?.iter().map(|&value| item(value)).collect()
-}
-
-/// A list whose items are each described by two arrays.
-unsafe fn list_of_pairs<A: Copy, B: Copy>(
-    (values, sizes): (*const A, *const B),
-    count: c_int,
-    item: impl Fn(A, B) -> Result<AttrValue>,
-) -> Result<AttrValue> {
-    // SAFETY: the caller's contract.
-    let (values, sizes) = unsafe { (slice(values, count, "values")?, slice(sizes, count, "sizes")?) };
-    values.iter().zip(sizes).map(|(&value, &size)| item(value, size)).collect()
-}
-
-unsafe fn string(value: *const c_void, length: usize) -> Result<AttrValue> {
-    // SAFETY: the caller's contract.
-    Ok(AttrValue::String(unsafe { bytes(value, length, "value") }?.to_vec()))
 }
 
 unsafe fn function(op: *const TFE_Op) -> Result<AttrValue> {
@@ -166,7 +146,7 @@ pub unsafe extern "C" fn TFE_OpSetAttrStringList(
     // SAFETY: the caller's contract.
     unsafe {
         set(op, attr_name, null_mut(), || {
-            list_of_pairs((values, lengths), num_values, |value, length| string(value, length))
+            sized_list(values, lengths, num_values, |value, length| string(value, length))
         })
     }
 }
@@ -179,7 +159,7 @@ pub unsafe extern "C" fn TFE_OpSetAttrIntList(
     num_values: c_int,
 ) {
     // SAFETY: the caller's contract.
-    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(value.into()))) }
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, Ok)) }
 }
 
 #[unsafe(no_mangle)]
@@ -190,7 +170,7 @@ pub unsafe extern "C" fn TFE_OpSetAttrFloatList(
     num_values: c_int,
 ) {
     // SAFETY: the caller's contract.
-    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(value.into()))) }
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, Ok)) }
 }
 
 #[unsafe(no_mangle)]
@@ -201,7 +181,7 @@ pub unsafe extern "C" fn TFE_OpSetAttrBoolList(
     num_values: c_int,
 ) {
     // SAFETY: the caller's contract.
-    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok((value != 0).into()))) }
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(value != 0))) }
 }
 
 #[unsafe(no_mangle)]
@@ -212,7 +192,7 @@ pub unsafe extern "C" fn TFE_OpSetAttrTypeList(
     num_values: c_int,
 ) {
     // SAFETY: the caller's contract.
-    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, |value| Ok(data_type(value)?.into()))) }
+    unsafe { set(op, attr_name, null_mut(), || list(values, num_values, data_type)) }
 }
 
 #[unsafe(no_mangle)]
@@ -226,9 +206,7 @@ pub unsafe extern "C" fn TFE_OpSetAttrShapeList(
 ) {
     // SAFETY: the caller's contract.
     unsafe {
-        set(op, attr_name, status, || {
-            list_of_pairs((dims.cast_const(), num_dims), num_values, |dims, rank| Ok(partial_shape(dims, rank)?.into()))
-        })
+        set(op, attr_name, status, || sized_list(dims, num_dims, num_values, |dims, rank| partial_shape(dims, rank)))
     }
 }
 

@@ -6,7 +6,8 @@ use ff_framework::{AttrValue, FuncRef, wire};
 use ff_tensor::{Result, invalid, require};
 
 use super::description::{TF_OperationDescription, describe, with_attr};
-use crate::ffi::{borrow, bytes, c_str, guard, slice};
+use crate::attr_values::{list, sized_list, string};
+use crate::ffi::{borrow, bytes, c_str, guard};
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
 use crate::types::{TF_DataType, data_type, partial_shape};
@@ -40,33 +41,6 @@ unsafe fn try_set(
             value().map(|value| set(desc, name, || Ok(value)))
         })
     }
-}
-
-/// A list with an item for each element of an array.
-unsafe fn list<T: Copy, V: Into<AttrValue>>(
-    values: *const T,
-    count: c_int,
-    item: impl Fn(T) -> Result<V>,
-) -> Result<AttrValue> {
-    // SAFETY: the caller's contract.
-    unsafe { slice(values, count, "values") }?.iter().map(|&value| item(value)).collect()
-}
-
-/// A list with an item for each pointer and the length beside it.
-unsafe fn sized_list<P: Copy, L: Copy, V: Into<AttrValue>>(
-    pointers: *const P,
-    lengths: *const L,
-    count: c_int,
-    item: impl Fn(P, L) -> Result<V>,
-) -> Result<AttrValue> {
-    // SAFETY: the caller's contract.
-    let (pointers, lengths) = unsafe { (slice(pointers, count, "values")?, slice(lengths, count, "lengths")?) };
-    pointers.iter().zip(lengths).map(|(&pointer, &length)| item(pointer, length)).collect()
-}
-
-unsafe fn string(value: *const c_void, length: usize) -> Result<AttrValue> {
-    // SAFETY: the caller's contract.
-    Ok(AttrValue::String(unsafe { bytes(value, length, "value") }?.to_vec()))
 }
 
 unsafe fn shape_proto(proto: *const c_void, length: usize) -> Result<AttrValue> {
