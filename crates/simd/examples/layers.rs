@@ -69,7 +69,7 @@ fn figures(seconds: f64, multiply_adds: usize) -> String {
 }
 
 fn relu(bias: &[f32]) -> Epilogue<'_> {
-    Epilogue { bias: Some(bias), residual: None, activation: Activation::Relu }
+    Epilogue { bias: Some(bias), activation: Activation::Relu, ..Epilogue::default() }
 }
 
 fn product([m, k, n]: [usize; 3], pool: &ThreadPool) -> Result<String, OutOfMemory> {

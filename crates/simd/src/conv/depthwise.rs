@@ -88,7 +88,8 @@ impl DepthwiseFilter {
                 let (image, y) = (line / rows.output, line % rows.output);
                 let taps = rows.taps(y);
                 let first_row = if taps.is_empty() { 0 } else { image * rows.input + rows.position(y, taps.start) };
-                let (bias, residual) = epilogue.from(line * line_len, 0).pointers();
+                let out = start.get().wrapping_add(line * line_len);
+                let (bias, residual) = epilogue.from(line * line_len, 0).pointers(out);
                 let row = Row {
                     geometry,
                     input: input.as_ptr().wrapping_add(first_row * columns.input * channels),
@@ -97,7 +98,7 @@ impl DepthwiseFilter {
                     weights: self.weights.as_ptr().wrapping_add(taps.start * columns.kernel * self.weight_stride),
                     weight_stride: self.weight_stride,
                     channels,
-                    out: start.get().wrapping_add(line * line_len),
+                    out,
                     bias,
                     residual,
                     activation: epilogue.activation,

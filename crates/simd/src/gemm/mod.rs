@@ -6,46 +6,13 @@ mod packed;
 pub(crate) mod product;
 pub(crate) mod tile;
 
-use std::ptr::null;
-
 pub use matrix::Matrix;
-use matrix::assert_holds;
+pub(crate) use matrix::assert_holds;
 pub use packed::PackedMatrix;
 use product::{Left, Product, Right};
 
 use crate::pool::SharedPtr;
-use crate::{Activation, OutOfMemory, ThreadPool};
-
-/// What happens to a layer's output while it is still in registers or cache: `activation(sum + bias + residual)`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Epilogue<'a> {
-    /// One value per column, or output channel.
-    pub bias: Option<&'a [f32]>,
-    /// Laid out like the output.
-    pub residual: Option<&'a [f32]>,
-    pub activation: Activation,
-}
-
-impl<'a> Epilogue<'a> {
-    /// Panics unless the bias and the residual cover an output of this shape.
-    #[inline]
-    pub(crate) fn assert_covers(&self, rows: usize, columns: usize, stride: usize) {
-        self.bias.inspect(|bias| assert_holds(bias.len(), 1, columns, stride));
-        self.residual.inspect(|residual| assert_holds(residual.len(), rows, columns, stride));
-    }
-
-    /// The bias and the residual, or null.
-    #[inline]
-    pub(crate) fn pointers(&self) -> (*const f32, *const f32) {
-        (self.bias.map_or(null(), <[f32]>::as_ptr), self.residual.map_or(null(), <[f32]>::as_ptr))
-    }
-
-    /// The epilogue of the part of the output that starts `offset` values in, at `column`.
-    pub(crate) fn from(&self, offset: usize, column: usize) -> Epilogue<'a> {
-        let (bias, residual) = (self.bias.map(|bias| &bias[column..]), self.residual.map(|values| &values[offset..]));
-        Epilogue { bias, residual, ..*self }
-    }
-}
+use crate::{Epilogue, OutOfMemory, ThreadPool};
 
 /// `out = epilogue(left * right)`, with `out` dense. Panics if the shapes disagree.
 pub fn gemm_packed(

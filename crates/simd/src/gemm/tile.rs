@@ -1,7 +1,7 @@
 //! The innermost loop of every matrix product and convolution: a tile of the output, summed in registers.
 
 use crate::Level;
-use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
+use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, prefetch, unrolled};
 
 /// A column of equally high tiles: `out = clamp(left * right + bias + addend)`.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +22,8 @@ pub struct Strip {
     pub ahead_step: usize,
     pub out: *mut f32,
     pub out_stride: usize,
+    /// Whether to fetch each tile of `out` and `addend` while it is being summed.
+    pub out_is_cold: bool,
     /// How many lanes of each row's last vector exist in `out`, `bias` and `addend`.
     pub last_lanes: usize,
     /// Null, or one row.
@@ -113,6 +115,12 @@ unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut 
     compiled_for!(V, {
         let strip = &mut *strip;
         for _ in 0..strip.tiles {
+            if strip.out_is_cold {
+                prefetch_tile::<V, ROWS, VECTORS>(strip.out, strip.out_stride);
+                if !strip.addend.is_null() && strip.addend != strip.out {
+                    prefetch_tile::<V, ROWS, VECTORS>(strip.addend, strip.out_stride);
+                }
+            }
             // SAFETY: the contract of `Kernel`.
             unsafe { finish::<V, ROWS, VECTORS>(sum::<V, ROWS, VECTORS>(strip), strip) };
             strip.left = strip.left.wrapping_add(ROWS * strip.list_stride);
@@ -122,6 +130,15 @@ unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut 
             }
         }
     })
+}
+
+#[inline(always)]
+fn prefetch_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(start: *const f32, stride: usize) {
+    unrolled!(row in ROWS => {
+        unrolled!(line in (VECTORS * V::LANES).div_ceil(MAX_LANES) => {
+            prefetch(start.wrapping_add(row * stride + line * MAX_LANES));
+        });
+    });
 }
 
 #[inline(always)]

@@ -85,7 +85,8 @@ fn convolutions() {
         let case = Case::new(&mut random, geometry, groups, outputs);
         case.check(|out, pool| {
             let filter = ConvFilter::new(&case.weights, case.shape, case.extras.scale.as_deref(), pool).unwrap();
-            filter.convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
+            let epilogue = case.extras.epilogue(out);
+            filter.convolve(&geometry, &case.input, out, epilogue, pool).unwrap();
         });
     }
 }
@@ -109,8 +110,10 @@ fn winograd_convolutions_round_little_more_than_direct_ones() {
         check_everywhere(&format!("{geometry:?}"), &case.want, 2.0 * sum_tolerance(9 * channels), |out, pool| {
             let mut direct = out.to_vec();
             let filter = ConvFilter::new(&case.weights, case.shape, case.extras.scale.as_deref(), pool).unwrap();
-            filter.convolve(&geometry, &case.input, &mut direct, case.extras.epilogue(), pool).unwrap();
-            filter.allowing_winograd().convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
+            let epilogue = case.extras.epilogue(&mut direct);
+            filter.convolve(&geometry, &case.input, &mut direct, epilogue, pool).unwrap();
+            let epilogue = case.extras.epilogue(out);
+            filter.allowing_winograd().convolve(&geometry, &case.input, out, epilogue, pool).unwrap();
             assert_ne!(out, direct, "the two algorithms round differently");
         });
     }
@@ -131,7 +134,8 @@ fn depthwise_convolutions() {
         let shape = [case.shape[0], case.shape[1], channels, multiplier];
         case.check(|out, pool| {
             let filter = DepthwiseFilter::new(&case.weights, shape, case.extras.scale.as_deref()).unwrap();
-            filter.convolve(&geometry, &case.input, out, case.extras.epilogue(), pool).unwrap();
+            let epilogue = case.extras.epilogue(out);
+            filter.convolve(&geometry, &case.input, out, epilogue, pool).unwrap();
         });
     }
 }

@@ -57,7 +57,8 @@ fn packed_products_with_epilogues() {
         let want: Vec<_> = product(&a, &b, shape).enumerate().map(|(i, sum)| extras.finish(i, sum)).collect();
         check_everywhere(&format!("{shape:?}"), &want, sum_tolerance(k), |out, pool| {
             let packed = PackedMatrix::new(b.view(), extras.scale.as_deref(), pool).unwrap();
-            gemm_packed(a.view(), &packed, out, extras.epilogue(), pool).unwrap();
+            let epilogue = extras.epilogue(out);
+            gemm_packed(a.view(), &packed, out, epilogue, pool).unwrap();
         });
     }
 }

@@ -4,7 +4,7 @@ mod conv;
 mod gemm;
 mod math;
 
-use crate::{Activation, Epilogue, Level, ThreadPool};
+use crate::{Activation, Epilogue, Level, Residual, ThreadPool};
 
 /// A seeded xorshift generator.
 struct Random(u64);
@@ -36,6 +36,7 @@ struct Extras {
     scale: Option<Vec<f32>>,
     bias: Option<Vec<f32>>,
     residual: Option<Vec<f32>>,
+    in_place: bool,
     activation: Activation,
     columns: usize,
 }
@@ -44,11 +45,27 @@ impl Extras {
     fn new(random: &mut Random, rows: usize, columns: usize) -> Extras {
         let activation = random.pick(&[Activation::None, Activation::Relu, Activation::Relu6, Activation::Swish]);
         let (scale, bias) = (random.maybe_values(columns), random.maybe_values(columns));
-        Extras { scale, bias, residual: random.maybe_values(rows * columns), activation, columns }
+        Extras {
+            scale,
+            bias,
+            residual: random.maybe_values(rows * columns),
+            in_place: random.below(2) == 0,
+            activation,
+            columns,
+        }
     }
 
-    fn epilogue(&self) -> Epilogue<'_> {
-        Epilogue { bias: self.bias.as_deref(), residual: self.residual.as_deref(), activation: self.activation }
+    /// Puts the residual in `out`, if that is where it goes.
+    fn epilogue(&self, out: &mut [f32]) -> Epilogue<'_> {
+        let residual = match &self.residual {
+            None => Residual::None,
+            Some(values) if self.in_place => {
+                out.copy_from_slice(values);
+                Residual::InPlace
+            }
+            Some(values) => Residual::Values(values),
+        };
+        Epilogue { bias: self.bias.as_deref(), residual, activation: self.activation }
     }
 
     fn finish(&self, index: usize, sum: f64) -> f64 {

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use ff_framework::{Kernel, KernelCtx};
-use ff_simd::{Activation, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Matrix, PackedMatrix, ThreadPool};
-use ff_tensor::{DType, Dims, Result, Shape, Tensor, require};
+use ff_simd::{
+    Activation, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Matrix, PackedMatrix, Residual, ThreadPool,
+};
+use ff_tensor::{DType, Dims, Result, Shape, Tensor, invalid, require};
 
 use crate::conv::{Convolution, Kind};
 use crate::exhausted;
@@ -80,24 +82,28 @@ pub struct FusedLinear {
 }
 
 impl FusedLinear {
-    /// The output, not yet written, and the epilogue that suits it.
+    /// The output, and the epilogue that suits it. A residual that nobody else holds becomes the output.
     #[inline]
-    fn prepare<'a>(&'a self, shape: &[usize], residual: Option<&'a Tensor>) -> Result<(Tensor, Epilogue<'a>)> {
+    fn prepare<'a>(&'a self, shape: &[usize], residual: Option<&'a mut Tensor>) -> Result<(Tensor, Epilogue<'a>)> {
         let (bias, channels) = (self.bias.as_deref(), self.weights.channels);
         let biases = bias.map_or(channels, <[f32]>::len);
         require!(biases == channels, "Must provide as many biases as channels: {biases} vs. {channels}")?;
-        let other = residual.map_or(shape, Tensor::shape);
-        require!(residual.is_none() || other == shape, "Incompatible shapes: {} vs. {}", Dims(shape), Dims(other))?;
-        let epilogue =
-            Epilogue { bias, residual: residual.map(Tensor::data).transpose()?, activation: self.activation };
-        Ok((Tensor::alloc(DType::F32, shape)?, epilogue))
+        let (out, residual) = match residual {
+            None => (Tensor::alloc(DType::F32, shape)?, Residual::None),
+            Some(other) if other.shape() != shape => {
+                return Err(invalid!("Incompatible shapes: {} vs. {}", Dims(shape), Dims(other.shape())));
+            }
+            Some(residual) if residual.is_exclusive() => (std::mem::take(residual), Residual::InPlace),
+            Some(residual) => (Tensor::alloc(DType::F32, shape)?, Residual::Values(residual.data()?)),
+        };
+        Ok((out, Epilogue { bias, residual, activation: self.activation }))
     }
 
     fn dense(
         &self,
         weights: &PackedMatrix,
         x: &Tensor,
-        residual: Option<&Tensor>,
+        residual: Option<&mut Tensor>,
         pool: &ThreadPool,
     ) -> Result<Tensor> {
         require!(x.rank() >= 2, "In[0] must be a matrix, but has the shape {}", Dims(x.shape()))?;
@@ -114,8 +120,10 @@ impl FusedLinear {
 
 impl Kernel for FusedLinear {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
-        let (x, residual, pool) = (cx.input(0), cx.inputs().get(1), cx.pool());
-        let start = |kind, window, shape| -> Result<_> {
+        let pool = cx.pool();
+        let (x, rest) = cx.inputs_mut().split_first_mut().ok_or_else(|| invalid!("a layer needs an input"))?;
+        let (x, residual) = (&*x, rest.first_mut());
+        let start = |kind, window, shape, residual| -> Result<_> {
             let sizes = Convolution::new(kind, window, x.dims("convolution input")?, shape)?;
             require!(kind == Kind::Depthwise || sizes.groups > 0, "input {} has no channels", Dims(x.shape()))?;
             Ok((self.prepare(&sizes.output_shape(), residual)?, sizes.geometry))
@@ -123,12 +131,12 @@ impl Kernel for FusedLinear {
         let out = match &self.weights.packed {
             Packed::Dense(weights) => self.dense(weights, x, residual, pool)?,
             Packed::Conv(window, shape, filter) => {
-                let ((mut out, epilogue), geometry) = start(Kind::Full, window, *shape)?;
+                let ((mut out, epilogue), geometry) = start(Kind::Full, window, *shape, residual)?;
                 filter.convolve(&geometry, x.data()?, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
                 out
             }
             Packed::Depthwise(window, shape, filter) => {
-                let ((mut out, epilogue), geometry) = start(Kind::Depthwise, window, *shape)?;
+                let ((mut out, epilogue), geometry) = start(Kind::Depthwise, window, *shape, residual)?;
                 filter.convolve(&geometry, x.data()?, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
                 out
             }

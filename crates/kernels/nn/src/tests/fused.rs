@@ -48,6 +48,10 @@ fn linear_layers() {
         };
         let want = tensor(plain.shape(), values(&plain).iter().enumerate().map(finish).collect::<Vec<_>>());
         assert_close(&run(&layer, &[&x, &residual]).unwrap(), &want, 1e-5);
+        let address = residual.as_ptr();
+        let in_place = BENCH.compute(&layer, vec![x.clone(), residual], 1).unwrap().remove(0);
+        assert_close(&in_place, &want, 1e-5);
+        assert_eq!(in_place.as_ptr(), address);
         for inputs in [&[&noise([2, 5, 4, 7], 1)][..], &[&noise([6], 1)], &[&x, &noise([channels], 1)]] {
             assert_eq!(run(&layer, inputs).unwrap_err().code(), Code::InvalidArgument, "{linear:?}");
         }

@@ -261,7 +261,7 @@ impl<'a> Winograd<'a> {
         let corner = ((image * height + top) * width + left) * outputs + columns.start;
         let size = [height - top, width - left].map(|side| side.min(OUTPUT_SIDE));
         let (bounds, activation) = epilogue.activation.split();
-        let (bias, residual) = epilogue.from(corner, columns.start).pointers();
+        let (bias, residual) = epilogue.from(corner, columns.start).pointers(out.wrapping_add(corner));
         let (out, offsets) = (out.wrapping_add(corner), Destination::offsets(size, [outputs, width * outputs]));
         let destination = Destination { out, offsets, channels: columns.len(), bias, residual, bounds };
         // SAFETY: the caller's contract; the tile is cut to the image, and `run` has checked the epilogue.

@@ -15,6 +15,8 @@ use crate::{Matrix, OutOfMemory};
 const PANEL_BLOCK_LEN: usize = 24 << 10;
 /// Up to this many rows read an unpacked right matrix where it is.
 const MAX_ROWS_IN_PLACE: usize = 12;
+/// Two tiles.
+const LEFT_ROWS_AHEAD: usize = 16;
 
 impl Product<'_> {
     /// Lists where the block's rows are, then multiplies them by each panel.
@@ -93,6 +95,7 @@ impl Product<'_> {
             out_stride: self.out_stride,
             bias: offset(self.bias, column),
             addend: offset(self.residual, corner),
+            out_is_cold: self.rows > FEW_ROWS,
             ..Strip::default()
         }
     }
@@ -122,6 +125,13 @@ impl Product<'_> {
                 .apply_to(self.level, Block::in_place(strip.out, rows.len(), columns.len(), self.out_stride));
         }
         Ok(())
+    }
+
+    /// Whether the first panel should prefetch the left matrix rather than the next panel, which is soon in the cache.
+    #[inline]
+    fn streams_left(&self, left: Matrix) -> bool {
+        let is_dense = !left.transposed && left.stride == left.columns;
+        is_dense && self.rows > 4 * self.columns && left.columns * self.panel_width <= PANEL_BLOCK_LEN
     }
 
     /// How many segments, and how many values of each, make a block of a panel `width` wide.
@@ -172,7 +182,14 @@ impl Product<'_> {
                     }
                 }
             };
-            let (left, ahead) = (left.wrapping_add(segment), right.wrapping_add(ahead_len));
+            let (ahead, ahead_len) = match self.left {
+                Left::Matrix(matrix) if panel.start == 0 && self.streams_left(matrix) => {
+                    let start = matrix.values.as_ptr().wrapping_add((rows.start + LEFT_ROWS_AHEAD) * matrix.stride);
+                    (start, rows.len() * matrix.stride)
+                }
+                _ => (right.wrapping_add(ahead_len), ahead_len),
+            };
+            let left = left.wrapping_add(segment);
             let bounds = bounds.filter(|_| is_last);
             let mut strip = Strip { left, segments, skip, depth, right, right_stride, ahead, bounds, ..whole };
             // SAFETY: the caller's contract, and the checks in `new`.
@@ -180,7 +197,7 @@ impl Product<'_> {
             if is_last {
                 break;
             }
-            (whole.bias, whole.addend) = (null(), whole.out.cast_const());
+            (whole.bias, whole.addend, whole.out_is_cold) = (null(), whole.out.cast_const(), false);
             (segment, skip) =
                 if skip + depth < self.segment_len { (segment, skip + depth) } else { (segment + segments, 0) };
         }

@@ -5,10 +5,10 @@ mod block;
 use std::ops::Range;
 
 use super::tile::Tiles;
-use super::{Epilogue, Matrix, PackedMatrix};
+use super::{Matrix, PackedMatrix};
 use crate::conv::Patches;
 use crate::pool::share;
-use crate::{Activation, Level, OutOfMemory, ThreadPool};
+use crate::{Activation, Epilogue, Level, OutOfMemory, ThreadPool};
 
 /// The most rows that share one pass over the right matrix.
 const MAX_BLOCK_ROWS: usize = 256;
@@ -78,7 +78,7 @@ impl<'a> Product<'a> {
         assert_eq!(segments * segment_len, depth, "the inner dimensions differ");
         assert!(out_stride >= columns, "the rows of the output overlap");
         then.assert_covers(rows, columns, out_stride);
-        let (bias, residual) = then.pointers();
+        let (bias, residual) = then.pointers(out);
         let activation = then.activation;
         #[rustfmt::skip]
         return Product {
