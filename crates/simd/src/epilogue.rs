@@ -46,7 +46,7 @@ impl<'a> Epilogue<'a> {
     }
 
     /// The epilogue of the part of the output that starts `offset` values in, at `column`.
-    pub(crate) fn from(&self, offset: usize, column: usize) -> Epilogue<'a> {
+    pub fn from(&self, offset: usize, column: usize) -> Epilogue<'a> {
         let residual = match self.residual {
             Residual::Values(values) => Residual::Values(&values[offset..]),
             other => other,

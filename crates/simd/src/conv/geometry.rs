@@ -31,6 +31,21 @@ impl Axis {
         count(before).min(self.kernel)..count(until_end).min(self.kernel)
     }
 
+    /// The most inputs that this many consecutive outputs read.
+    pub fn reach(&self, outputs: usize) -> usize {
+        let span = (self.kernel - 1) * self.dilation + 1;
+        outputs.checked_sub(1).map_or(0, |steps| steps * self.stride + span).min(self.input)
+    }
+
+    /// The axis of just these `outputs`, which are not empty, and the inputs that it has.
+    pub fn part(&self, outputs: Range<usize>) -> (Axis, Range<usize>) {
+        let (start, last) = (outputs.start * self.stride, (outputs.end - 1) * self.stride);
+        let unpadded = |position: usize| position.saturating_sub(self.pad_before).min(self.input);
+        let inputs = unpadded(start)..unpadded(last + (self.kernel - 1) * self.dilation + 1);
+        let pad_before = self.pad_before.saturating_sub(start);
+        (Axis { input: inputs.len(), output: outputs.len(), pad_before, ..*self }, inputs)
+    }
+
     /// The outputs whose windows have no tap in the padding.
     pub(crate) fn interior(&self) -> Range<usize> {
         let starts = (self.pad_before + self.input).saturating_sub((self.kernel - 1) * self.dilation);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use ff_framework::{Kernel, KernelCtx};
 use ff_simd::{
-    Activation, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Matrix, PackedMatrix, Residual, ThreadPool,
+    Activation, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Geometry, Matrix, PackedMatrix, Residual,
+    ThreadPool,
 };
 use ff_tensor::{DType, Dims, Result, Shape, Tensor, invalid, require};
 
@@ -82,12 +83,22 @@ pub struct FusedLinear {
 }
 
 impl FusedLinear {
-    /// The output, and the epilogue that suits it. A residual that nobody else holds becomes the output.
+    /// Without a residual.
     #[inline]
-    fn prepare<'a>(&'a self, shape: &[usize], residual: Option<&'a mut Tensor>) -> Result<(Tensor, Epilogue<'a>)> {
+    pub(super) fn epilogue(&self) -> Result<Epilogue<'_>> {
         let (bias, channels) = (self.bias.as_deref(), self.weights.channels);
         let biases = bias.map_or(channels, <[f32]>::len);
         require!(biases == channels, "Must provide as many biases as channels: {biases} vs. {channels}")?;
+        Ok(Epilogue { bias, residual: Residual::None, activation: self.activation })
+    }
+
+    /// The output, and the epilogue that suits it. A residual that nobody else holds becomes the output.
+    #[inline]
+    pub(super) fn prepare<'a>(
+        &'a self,
+        shape: &[usize],
+        residual: Option<&'a mut Tensor>,
+    ) -> Result<(Tensor, Epilogue<'a>)> {
         let (out, residual) = match residual {
             None => (Tensor::alloc(DType::F32, shape)?, Residual::None),
             Some(other) if other.shape() != shape => {
@@ -96,7 +107,7 @@ impl FusedLinear {
             Some(residual) if residual.is_exclusive() => (std::mem::take(residual), Residual::InPlace),
             Some(residual) => (Tensor::alloc(DType::F32, shape)?, Residual::Values(residual.data()?)),
         };
-        Ok((out, Epilogue { bias, residual, activation: self.activation }))
+        Ok((out, Epilogue { residual, ..self.epilogue()? }))
     }
 
     fn dense(
@@ -116,30 +127,52 @@ impl FusedLinear {
         ff_simd::gemm_packed(left, weights, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
         Ok(out)
     }
+
+    /// The sizes of a convolution of `input`.
+    pub(super) fn sizes(&self, input: [usize; 4]) -> Result<Convolution> {
+        match &self.weights.packed {
+            Packed::Dense(_) => Err(invalid!("a dense layer is not a convolution")),
+            Packed::Conv(..) if input[3] == 0 => Err(invalid!("the input {} has no channels", Dims(&input))),
+            Packed::Conv(window, shape, _) => Convolution::new(Kind::Full, window, input, *shape),
+            Packed::Depthwise(window, shape, _) => Convolution::new(Kind::Depthwise, window, input, *shape),
+        }
+    }
+
+    /// `geometry` comes from [`sizes`](Self::sizes).
+    pub(super) fn convolve(
+        &self,
+        geometry: &Geometry,
+        x: &[f32],
+        out: &mut [f32],
+        epilogue: Epilogue,
+        pool: &ThreadPool,
+    ) -> Result<()> {
+        match &self.weights.packed {
+            Packed::Dense(_) => Err(invalid!("a dense layer is not a convolution")),
+            Packed::Conv(.., filter) => filter.convolve(geometry, x, out, epilogue, pool).map_err(exhausted),
+            Packed::Depthwise(.., filter) => filter.convolve(geometry, x, out, epilogue, pool).map_err(exhausted),
+        }
+    }
+}
+
+/// The input, and the residual if there is one.
+#[inline]
+pub(super) fn split_inputs<'a>(cx: &'a mut KernelCtx) -> Result<(&'a Tensor, Option<&'a mut Tensor>)> {
+    let (x, rest) = cx.inputs_mut().split_first_mut().ok_or_else(|| invalid!("a layer needs an input"))?;
+    Ok((x, rest.first_mut()))
 }
 
 impl Kernel for FusedLinear {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let pool = cx.pool();
-        let (x, rest) = cx.inputs_mut().split_first_mut().ok_or_else(|| invalid!("a layer needs an input"))?;
-        let (x, residual) = (&*x, rest.first_mut());
-        let start = |kind, window, shape, residual| -> Result<_> {
-            let sizes = Convolution::new(kind, window, x.dims("convolution input")?, shape)?;
-            require!(kind == Kind::Depthwise || sizes.groups > 0, "input {} has no channels", Dims(x.shape()))?;
-            Ok((self.prepare(&sizes.output_shape(), residual)?, sizes.geometry))
-        };
-        let out = match &self.weights.packed {
-            Packed::Dense(weights) => self.dense(weights, x, residual, pool)?,
-            Packed::Conv(window, shape, filter) => {
-                let ((mut out, epilogue), geometry) = start(Kind::Full, window, *shape, residual)?;
-                filter.convolve(&geometry, x.data()?, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
-                out
-            }
-            Packed::Depthwise(window, shape, filter) => {
-                let ((mut out, epilogue), geometry) = start(Kind::Depthwise, window, *shape, residual)?;
-                filter.convolve(&geometry, x.data()?, out.data_mut()?, epilogue, pool).map_err(exhausted)?;
-                out
-            }
+        let (x, residual) = split_inputs(cx)?;
+        let out = if let Packed::Dense(weights) = &self.weights.packed {
+            self.dense(weights, x, residual, pool)?
+        } else {
+            let sizes = self.sizes(x.dims("convolution input")?)?;
+            let (mut out, epilogue) = self.prepare(&sizes.output_shape(), residual)?;
+            self.convolve(&sizes.geometry, x.data()?, out.data_mut()?, epilogue, pool)?;
+            out
         };
         cx.set_output(0, out)
     }

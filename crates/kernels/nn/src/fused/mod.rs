@@ -1,10 +1,12 @@
 //! Kernels that stand for several ops, which the optimiser puts in their place. All take and give `f32`.
 
 mod attention;
+mod chain;
 mod linear;
 mod rows;
 
 pub use attention::Attention;
+pub use chain::Chain;
 pub use ff_simd::Activation;
 pub use linear::{FusedLinear, Linear, PackedWeights};
 pub use rows::{Activate, LayerNorm};

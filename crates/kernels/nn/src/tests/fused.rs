@@ -10,17 +10,17 @@ use ff_tensor::{Code, Result, Tensor};
 use super::{BENCH, floats, op};
 use crate::fused::*;
 
-pub const SAME: Window = Window { strides: [1, 1], dilations: [1, 1], padding: Padding::Same };
+const SAME: Window = Window { strides: [1, 1], dilations: [1, 1], padding: Padding::Same };
 
-pub fn run(kernel: &dyn Kernel, inputs: &[&Tensor]) -> Result<Tensor> {
+fn run(kernel: &dyn Kernel, inputs: &[&Tensor]) -> Result<Tensor> {
     Ok(BENCH.compute(kernel, inputs.iter().copied().cloned().collect(), 1)?.remove(0))
 }
 
-pub fn values(x: &Tensor) -> &[f32] {
+fn values(x: &Tensor) -> &[f32] {
     x.data().unwrap()
 }
 
-pub fn layer(linear: Linear, weights: &Tensor, scale: Option<&[f32]>, activation: Activation) -> FusedLinear {
+fn layer(linear: Linear, weights: &Tensor, scale: Option<&[f32]>, activation: Activation) -> FusedLinear {
     let weights = Arc::new(PackedWeights::new(&linear, weights, scale, &ThreadPool::new(1)).unwrap());
     FusedLinear { bias: Some(values(&noise([weights.channels()], 3)).to_vec()), weights, activation }
 }
@@ -54,6 +54,32 @@ fn linear_layers() {
         assert_eq!(in_place.as_ptr(), address);
         for inputs in [&[&noise([2, 5, 4, 7], 1)][..], &[&noise([6], 1)], &[&x, &noise([channels], 1)]] {
             assert_eq!(run(&layer, inputs).unwrap_err().code(), Code::InvalidArgument, "{linear:?}");
+        }
+    }
+}
+
+#[test]
+fn a_chain_gives_what_its_layers_give_in_turn() {
+    let padded = |amounts| Padding::Explicit([amounts, [1, 1]]);
+    let windows = [
+        SAME,
+        Window { strides: [2, 2], ..SAME },
+        Window { strides: [5, 1], padding: Padding::Valid, ..SAME },
+        Window { dilations: [3, 1], padding: padded([9, 12]), ..SAME },
+    ];
+    for (first, second) in windows.into_iter().flat_map(|first| windows.map(|second| (first, second))) {
+        for shape in [[1, 45, 150, 3], [3, 17, 600, 3], [0, 20, 20, 3]] {
+            let chain = Chain(vec![
+                layer(Linear::Conv(first), &noise([3, 3, 3, 40], 1), None, Activation::Relu6),
+                layer(Linear::Depthwise(second), &noise([3, 3, 40, 1], 2), None, Activation::Swish),
+                layer(Linear::Conv(SAME), &noise([1, 1, 40, 2], 3), None, Activation::None),
+            ]);
+            let x = noise(shape, 4);
+            let before_last = run(&chain.0[1], &[&run(&chain.0[0], &[&x]).unwrap()]).unwrap();
+            let residual = noise([&before_last.shape()[..3], &[2]].concat(), 5);
+            let want = run(&chain.0[2], &[&before_last, &residual]).unwrap();
+            assert_close(&run(&chain, &[&x, &residual]).unwrap(), &want, 1e-4);
+            assert_eq!(run(&chain, &[&want]).unwrap_err().code(), Code::InvalidArgument);
         }
     }
 }

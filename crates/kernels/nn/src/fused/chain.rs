@@ -1,0 +1,133 @@
+//! Convolutions in a row, run a strip of the image at a time, so that what passes between them stays in the cache.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use ff_framework::{Kernel, KernelCtx};
+use ff_simd::{Epilogue, Geometry, ThreadPool};
+use ff_tensor::{DType, Result, Tensor, element_count, invalid};
+
+use super::FusedLinear;
+use super::linear::split_inputs;
+
+/// The values in one thread's strips of all the images between layers: part of a second-level cache.
+const STRIPS_LEN: usize = 64 << 10;
+
+/// Convolutions of either kind, each reading the output of the one before.
+///
+/// Input 0 goes to the first; input 1, if any, is the residual of the last. It pays when the images between them
+/// are too large for the second-level cache, and the filters are small.
+pub struct Chain(pub Vec<FusedLinear>);
+
+struct Stage<'a> {
+    layer: &'a FusedLinear,
+    geometry: Geometry,
+    /// The values in a row of the output.
+    line_len: usize,
+}
+
+/// Some consecutive rows of a stage's output.
+struct Strip {
+    values: Tensor,
+    rows: Range<usize>,
+}
+
+impl Kernel for Chain {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let pool = cx.pool();
+        let (x, residual) = split_inputs(cx)?;
+        let (mut shape, mut stages) = (x.dims("convolution input")?, Vec::new());
+        for layer in &self.0 {
+            let sizes = layer.sizes(shape)?;
+            shape = sizes.output_shape();
+            element_count(&shape)?;
+            stages.push(Stage { layer, geometry: sizes.geometry, line_len: shape[2] * shape[3] });
+        }
+        let last = stages.last().ok_or_else(|| invalid!("a chain needs a layer"))?;
+        let (mut out, epilogue) = last.layer.prepare(&shape, residual)?;
+        let (x, failure) = (x.data()?, OnceLock::new());
+        // A task recomputes the rows that it shares with its neighbour, so there are no more tasks than threads.
+        let lines_per_task = (shape[0] * shape[1]).div_ceil(pool.threads());
+        pool.for_each_chunk(out.data_mut()?, lines_per_task * last.line_len, |task, lines| {
+            let first = task * lines_per_task;
+            if let Err(error) = run_lines(&stages, x, first, lines, epilogue.from(first * last.line_len, 0)) {
+                _ = failure.set(error);
+            }
+        });
+        failure.into_inner().map_or_else(|| cx.set_output(0, out), Err)
+    }
+}
+
+/// The most rows that each stage but the last holds, when the last computes `height` at a time.
+fn strip_heights(stages: &[Stage], mut height: usize) -> Vec<usize> {
+    let mut heights = vec![0; stages.len() - 1];
+    for (slot, reader) in heights.iter_mut().zip(&stages[1..]).rev() {
+        height = reader.geometry.rows.reach(height);
+        *slot = height;
+    }
+    heights
+}
+
+/// Fills `out`, the rows from `first` on of the batch's images taken one below the other.
+fn run_lines(stages: &[Stage], x: &[f32], first: usize, out: &mut [f32], epilogue: Epilogue) -> Result<()> {
+    let (last, first_stage) = (&stages[stages.len() - 1], &stages[0].geometry);
+    let image_height = last.geometry.rows.output;
+    let fits = |&height: &usize| {
+        let lens = strip_heights(stages, height).into_iter().zip(stages).map(|(rows, stage)| rows * stage.line_len);
+        lens.fold(0, usize::saturating_add) <= STRIPS_LEN
+    };
+    let height = (2..=image_height).take_while(fits).last().unwrap_or(1);
+    let new_strip = |(rows, stage): (usize, &Stage)| {
+        Ok(Strip { values: Tensor::alloc(DType::F32, &[rows, stage.line_len])?, rows: 0..0 })
+    };
+    let mut strips =
+        strip_heights(stages, height).into_iter().zip(stages).map(new_strip).collect::<Result<Vec<_>>>()?;
+
+    let (image_len, mut done) = (x.len() / first_stage.batch, 0);
+    while done < out.len() {
+        let line = first + done / last.line_len;
+        let (image, top) = (&x[line / image_height * image_len..][..image_len], line % image_height);
+        if top == 0 {
+            strips.iter_mut().for_each(|strip| strip.rows = 0..0);
+        }
+        let rows = top..image_height.min(top + height.min((out.len() - done) / last.line_len));
+        let len = rows.len() * last.line_len;
+        produce(stages, &mut strips, image, rows, &mut out[done..][..len], epilogue.from(done, 0))?;
+        done += len;
+    }
+    Ok(())
+}
+
+/// Computes `rows` of the last of `stages`, after bringing the strips of the others down to what that reads.
+fn produce(
+    stages: &[Stage],
+    strips: &mut [Strip],
+    image: &[f32],
+    rows: Range<usize>,
+    out: &mut [f32],
+    epilogue: Epilogue,
+) -> Result<()> {
+    static THIS_THREAD: ThreadPool = ThreadPool::new(1);
+    let (earlier, stage) = (&stages[..stages.len() - 1], &stages[stages.len() - 1]);
+    let (axis, needed) = stage.geometry.rows.part(rows);
+    let line_len = stage.geometry.columns.input * stage.geometry.channels;
+    let input = match earlier.last().zip(strips.split_last_mut()) {
+        None => &image[needed.start * line_len..needed.end * line_len],
+        Some((source, (strip, strips))) => {
+            let values = &mut strip.values.data_mut()?[..];
+            let kept = strip.rows.end.saturating_sub(needed.start).min(needed.len());
+            if kept > 0 {
+                let from = (needed.start - strip.rows.start) * line_len;
+                values.copy_within(from..from + kept * line_len, 0);
+            }
+            let values = &mut values[..needed.len() * line_len];
+            if kept < needed.len() {
+                let (rows, out) = (needed.start + kept..needed.end, &mut values[kept * line_len..]);
+                produce(earlier, strips, image, rows, out, source.layer.epilogue()?)?;
+            }
+            strip.rows = needed;
+            values
+        }
+    };
+    stage.layer.convolve(&Geometry { batch: 1, rows: axis, ..stage.geometry }, input, out, epilogue, &THIS_THREAD)
+}
