@@ -212,7 +212,7 @@ def render_table(ops: list[Message], version: str) -> str:
         "",
         *(f"const {name}: &[DType] = {types};" for types, name in type_sets.items()),
         "",
-        *(f"const {name}: OpDef = {row}" for name, row in zip(names, rows)),
+        *(f"const {name}: OpDef = {row}" for name, row in zip(names, rows, strict=True)),
         "",
         "pub static OPS: &[OpDef] = &[",
         *textwrap.wrap(", ".join(names), 120, initial_indent="    ", subsequent_indent="    "),

@@ -1,5 +1,6 @@
 //! Device names: patterns that select devices, and the full names that identify them.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -7,14 +8,14 @@ use std::sync::LazyLock;
 
 use ff_framework::CPU_DEVICE_NAME;
 use ff_tensor::{Result, invalid};
-use foldhash::HashMap;
+
 use parking_lot::Mutex;
 
 /// What the names of this process's devices start with.
 pub const HOST_TASK: &str = "/job:localhost/replica:0/task:0";
 
 /// A device name in which any part may be left open.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DeviceSpec {
     job: Option<String>,
     replica: Option<i32>,
@@ -110,7 +111,7 @@ struct FullName {
 
 impl Location {
     pub fn named(name: &str) -> Result<Location> {
-        static KNOWN: LazyLock<Mutex<HashMap<DeviceSpec, Location>>> = LazyLock::new(Mutex::default);
+        static KNOWN: Mutex<BTreeMap<DeviceSpec, Location>> = Mutex::new(BTreeMap::new());
         let spec = DeviceSpec::parse(name).ok().filter(DeviceSpec::is_full).ok_or_else(|| {
             invalid!("'{name}' is not a full device name: /job:<job>/replica:<n>/task:<n>/device:<type>:<n>")
         })?;

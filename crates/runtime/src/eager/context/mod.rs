@@ -247,11 +247,12 @@ impl Context {
     /// Waits for the executors of all threads, and returns and clears their first failure.
     pub fn wait(&self) -> Result<()> {
         let of_threads = self.0.lanes.each(|lane| lane.executor.clone()).into_iter().flatten();
-        of_threads.chain([self.0.executor.clone()]).fold(Ok(()), |first, executor| {
-            let outcome = executor.wait();
+        let mut first = Ok(());
+        for executor in of_threads.chain([self.0.executor.clone()]) {
+            first = first.and(executor.wait());
             executor.clear_error();
-            first.and(outcome)
-        })
+        }
+        first
     }
 
     pub fn set_soft_placement(&self, is_soft: bool) {
