@@ -24,7 +24,8 @@ fn bound(node: &NodeInfo, passes_equals: bool) -> Result<Box<dyn Kernel>> {
         let mut places = try_vec(0, values.len())?;
         match_dtype!(sorted.dtype(), [f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64], T => {
             let (sorted, values) = (sorted.data::<T>()?, values.data::<T>()?);
-            for (row, (places, values)) in places.chunks_mut(count.max(1)).zip(values.chunks(count.max(1))).enumerate() {
+            let lines = places.chunks_mut(count.max(1)).zip(values.chunks(count.max(1)));
+            for (row, (places, values)) in lines.enumerate() {
                 let sorted = &sorted[row * len..][..len];
                 places.iter_mut().zip(values).for_each(|(place, value)| *place = bisect(sorted, value, passes_equals));
             }

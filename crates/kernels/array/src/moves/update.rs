@@ -57,7 +57,8 @@ pub fn update_slices(target: &mut Tensor, picks: &[i64], updates: &Tensor, how: 
         (Update::Subtract, _) => arithmetic!(wrapping_sub, sub),
         (Update::Min | Update::Max, _) => {
             match_dtype!(dtype, [f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64], T => {
-                job.combine(|old: T, new| if if how == Update::Min { new < old } else { new > old } { new } else { old })
+                let beats = |new: T, old: T| if how == Update::Min { new < old } else { new > old };
+                job.combine(|old, new| if beats(new, old) { new } else { old })
             })
         }
     }
