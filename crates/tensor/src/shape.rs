@@ -11,6 +11,15 @@ pub const MAX_RANK: usize = 254;
 
 pub type Shape = SmallVec<[usize; 4]>;
 
+/// `Shape::from_slice` without its call to `memcpy`, which a small tensor would notice.
+#[inline(always)]
+pub(crate) fn copy_shape(shape: &[usize]) -> Shape {
+    match shape.len() {
+        rank @ ..=4 => Shape::from_buf_and_len(std::array::from_fn(|axis| *shape.get(axis).unwrap_or(&0)), rank),
+        _ => Shape::from_slice(shape),
+    }
+}
+
 /// Prints a shape as messages do: `[2,3]`.
 pub struct Dims<'a, T = usize>(pub &'a [T]);
 

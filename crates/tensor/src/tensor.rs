@@ -6,6 +6,7 @@ use std::{fmt, ptr, slice};
 use smallvec::SmallVec;
 
 use crate::buffer::Buffer;
+use crate::shape::copy_shape;
 use crate::{ALIGNMENT, Bool, Cell, Complex32, Complex64, DType, Dims, Element, Object, Result, Shape, TString};
 use crate::{bf16, element_count, f16, invalid, match_cell, match_dtype, require, status};
 
@@ -33,7 +34,7 @@ impl Tensor {
         let buffer = Buffer::new(dtype, len).ok_or_else(|| {
             status!(ResourceExhausted, "OOM when allocating a {dtype} tensor of shape {}", Dims(shape))
         })?;
-        Ok(Tensor { dtype, shape: Shape::from_slice(shape), len, data: buffer.data(), buffer: Some(buffer) })
+        Ok(Tensor { dtype, shape: copy_shape(shape), len, data: buffer.data(), buffer: Some(buffer) })
     }
 
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
@@ -86,7 +87,7 @@ impl Tensor {
         release: impl FnOnce() + Send + Sync + 'static,
     ) -> Result<Tensor> {
         let buffer = Buffer::foreign(Box::new(release)).ok_or_else(|| status!(ResourceExhausted, "out of memory"))?;
-        Ok(Tensor { dtype, shape: Shape::from_slice(shape), len: element_count(shape)?, data, buffer: Some(buffer) })
+        Ok(Tensor { dtype, shape: copy_shape(shape), len: element_count(shape)?, data, buffer: Some(buffer) })
     }
 
     #[inline]
@@ -180,12 +181,14 @@ impl Tensor {
     }
 
     /// The raw data of a plain tensor.
+    #[inline]
     pub fn bytes(&self) -> Result<&[u8]> {
         self.expect_plain()?;
         // SAFETY: plain elements are bytes, which live as long as the buffer.
         Ok(unsafe { slice::from_raw_parts(self.data, self.byte_len()) })
     }
 
+    #[inline]
     pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
         self.expect_plain()?;
         self.make_exclusive()?;
@@ -193,6 +196,7 @@ impl Tensor {
         Ok(unsafe { slice::from_raw_parts_mut(self.data, self.byte_len()) })
     }
 
+    #[inline]
     fn expect_plain(&self) -> Result<()> {
         require!(self.dtype.is_plain(), "a {} tensor has no raw bytes", self.dtype)
     }
@@ -243,7 +247,7 @@ impl Tensor {
     pub fn reshape(mut self, shape: &[usize]) -> Result<Tensor> {
         let fits = element_count(shape)? == self.len;
         require!(fits, "cannot reshape a tensor of shape {} to {}", Dims(self.shape()), Dims(shape))?;
-        self.shape = Shape::from_slice(shape);
+        self.shape = copy_shape(shape);
         Ok(self)
     }
 
@@ -256,7 +260,7 @@ impl Tensor {
         if !self.data.addr().is_multiple_of(dtype.width().min(8)) {
             self = self.deep_copy()?;
         }
-        Ok(Tensor { dtype, shape: Shape::from_slice(shape), len, ..self })
+        Ok(Tensor { dtype, shape: copy_shape(shape), len, ..self })
     }
 
     /// A run of elements under a new shape, sharing the buffer.
@@ -265,7 +269,7 @@ impl Tensor {
         let fits = elements.start <= elements.end && elements.end <= self.len && elements.len() == len;
         require!(fits, "elements {elements:?} of {} do not make the shape {}", self.len, Dims(shape))?;
         let data = self.data.wrapping_add(elements.start * self.dtype.width());
-        Ok(Tensor { dtype: self.dtype, shape: Shape::from_slice(shape), len, data, buffer: self.buffer.clone() })
+        Ok(Tensor { dtype: self.dtype, shape: copy_shape(shape), len, data, buffer: self.buffer.clone() })
     }
 
     /// A copy in a buffer of its own.
@@ -321,7 +325,7 @@ impl Default for Tensor {
 impl Clone for Tensor {
     #[inline]
     fn clone(&self) -> Tensor {
-        Tensor { shape: Shape::from_slice(&self.shape), buffer: self.buffer.clone(), ..*self }
+        Tensor { shape: copy_shape(&self.shape), buffer: self.buffer.clone(), ..*self }
     }
 }
 
