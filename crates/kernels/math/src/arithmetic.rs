@@ -107,7 +107,7 @@ fn build_clip(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     };
     let loops = per_type!(
         [f32, f64, i64] => ternary(clip::<T>),
-        [Complex64] => ternary(|z: T, low: T, high: T| T::new(clip(z.re, low.re, high.re), clip(z.im, low.im, high.im))),
+        [Complex64] => ternary(|z: T, a: T, b: T| T::new(clip(z.re, a.re, b.re), clip(z.im, a.im, b.im))),
     );
     prepared(node, check_bounds, &loops)
 }

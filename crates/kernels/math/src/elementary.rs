@@ -4,6 +4,7 @@ use ff_framework::KernelDef;
 use ff_framework::shapes::{broadcast, unchanged};
 use ff_simd::Function;
 use ff_tensor::{Complex64, DTypeSet};
+use libm::Libm;
 use num_traits::Zero;
 
 use crate::complex;
@@ -49,9 +50,9 @@ pub const KERNELS: &[KernelDef] = &[
     analytic!("Asin", T::asin, complex::asin),
     analytic!("Acos", T::acos, complex::acos),
     analytic!("Atan", T::atan, |z| complex::rotated(complex::atanh, z)),
-    analytic!("Asinh", |x| libm::asinh(x.into()) as T, |z| complex::rotated(complex::asin, z)),
-    analytic!("Acosh", |x| if x < 1.0 { T::NAN } else { libm::acosh(x.into()) as T }, complex::acosh),
-    analytic!("Atanh", |x| libm::atanh(x.into()) as T, complex::atanh),
+    analytic!("Asinh", Libm::<T>::asinh, |z| complex::rotated(complex::asin, z)),
+    analytic!("Acosh", |x| if x < 1.0 { T::NAN } else { Libm::<T>::acosh(x) }, complex::acosh),
+    analytic!("Atanh", Libm::<T>::atanh, complex::atanh),
     elementwise!("Atan2", broadcast, FLOAT, [f32, f64] => calling_binary(T::atan2)),
     elementwise!("Xlogy", broadcast, INEXACT,
         [f32, f64, Complex64] => calling_binary(|x: T, y: T| if x.is_zero() { T::zero() } else { x * y.ln() })),

@@ -53,7 +53,7 @@ fn range_len(bounds: [&Tensor; 3]) -> Result<usize> {
     } else {
         match_dtype!(start.dtype(), [f32, f64, f16, bf16], T => {
             let [start, limit, delta]: [T; 3] = [*start.item()?, *limit.item()?, *delta.item()?];
-            check_direction::<f64>(start.into(), limit.into(), delta.into())?;
+            check_direction(start, limit, delta)?;
             Ok(num_traits::cast(((limit - start) / delta).abs().ceil()))
         })?
     };

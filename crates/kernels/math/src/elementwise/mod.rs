@@ -68,7 +68,8 @@ impl Loop {
         let mut operands = [Operand::Output; MAX_OPERANDS];
         for (index, (input, operand)) in inputs.iter().zip(&mut operands).enumerate() {
             if Some(index) != reused {
-                *operand = if input.len() == len { Operand::Run } else { Operand::Repeat }(input.bytes()?);
+                let bytes = input.bytes()?;
+                *operand = if input.len() == len { Operand::Run(bytes) } else { Operand::Repeat(bytes) };
             }
         }
         self.run(&operands[..inputs.len()], out.bytes_mut()?)?;
