@@ -219,6 +219,13 @@ impl Ir {
         self.nodes[node].inputs.push(input);
     }
 
+    pub fn set_input(&mut self, node: NodeId, position: usize, input: Value) {
+        self.slot(input).uses += 1;
+        let old = std::mem::replace(&mut self.nodes[node].inputs[position], input);
+        self.slot(old).uses -= 1;
+        self.remove_if_unused(old.node);
+    }
+
     /// Makes every user of `old`, an argument or an output of the node being visited, use `new`.
     pub fn replace(&mut self, old: Value, new: Value) {
         self.slot(new).uses += std::mem::take(&mut self.slot(old).uses);
@@ -255,6 +262,18 @@ impl Ir {
         self.results = self.results.iter().map(|&result| self.current(result)).collect();
         self.order.retain(|&id| !matches!(self.nodes[id].op, Op::Removed));
         Ok(())
+    }
+
+    /// Replaces one value by what `build` adds in its place, outside a sweep.
+    pub fn rewrite(&mut self, old: Value, build: impl FnOnce(&mut Ir) -> Option<Value>) -> Option<()> {
+        let (mut build, mut new) = (Some(build), None);
+        let visit = |ir: &mut Ir, id| {
+            if let Some(build) = build.take_if(|_| id == old.node) {
+                new = build(ir).inspect(|&new| ir.replace(old, new));
+            }
+            Ok(())
+        };
+        self.sweep(visit).ok().and(new).map(drop)
     }
 
     fn current(&self, value: Value) -> Value {

@@ -27,12 +27,6 @@ pub fn infer(ir: &mut Ir, id: NodeId) {
     }
 }
 
-/// Replaces `value` by a constant if its fact has one, and says whether it has.
-pub fn replace_if_known(ir: &mut Ir, value: Value) -> Result<bool> {
-    let Some(known) = ir.fact(value).value.clone() else { return Ok(false) };
-    replace_by(ir, value, known).map(|()| true)
-}
-
 pub fn replace_by(ir: &mut Ir, value: Value, tensor: Tensor) -> Result<()> {
     if ir.uses(value) > 0 {
         let constant = ir.add_constant(tensor)?;

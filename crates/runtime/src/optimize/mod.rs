@@ -7,6 +7,7 @@ mod activation;
 mod attention;
 mod build;
 mod fold;
+mod hoist;
 mod layer_norm;
 mod linear;
 mod nested;
@@ -54,10 +55,7 @@ struct Optimizer<'a> {
 
 impl Optimizer<'_> {
     fn specialise(&mut self, ir: &mut Ir, args: &[Fact]) -> Result<()> {
-        for (arg, fact) in ir.args().zip(args) {
-            ir.set_fact(arg, fact.clone());
-            fold::replace_if_known(ir, arg)?;
-        }
+        assume(ir, args)?;
         self.simplify(ir)?;
         for rules in [RECOVERIES, simplify::RULES, FUSIONS] {
             ir.sweep(|ir, id| {
@@ -85,6 +83,14 @@ impl Optimizer<'_> {
             Ok(())
         })
     }
+}
+
+fn assume(ir: &mut Ir, args: &[Fact]) -> Result<()> {
+    for (arg, fact) in ir.args().zip(args) {
+        ir.set_fact(arg, fact.clone());
+        fact.value.iter().try_for_each(|value| fold::replace_by(ir, arg, value.clone()))?;
+    }
+    Ok(())
 }
 
 /// Applies the first of `rules` that fits. Of a node's outputs, only the first may be in use.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ff_framework::{AttrKind, Attrs, Fact, FuncRef};
 use ff_tensor::{DType, Result};
 
-use super::Optimizer;
+use super::{Optimizer, assume, hoist};
 use crate::control::branch_functions;
 use crate::ir::{Ir, Loop, NodeId, Op, Value};
 
@@ -62,38 +62,41 @@ impl Optimizer<'_> {
 
     fn compile_loop(&mut self, ir: &mut Ir, id: NodeId, attrs: &Attrs) -> Result<()> {
         let (cond_function, body_function) = (attrs.get("cond")?, attrs.get("body")?);
-        let inputs = ir[id].inputs.clone();
-        let initial = facts(ir, &inputs);
+        let initial = facts(ir, &ir[id].inputs);
         let cond = self.lower(cond_function, &initial).filter(|cond| cond.results().len() == 1);
-        let plain_body = self.lower(body_function, &initial).filter(|body| result_types(body).eq(dtypes(&initial)));
-        let (Some(cond), Some(plain_body)) = (cond, plain_body) else { return Ok(()) };
+        let body = self.lower(body_function, &initial).filter(|body| result_types(body).eq(dtypes(&initial)));
+        let (Some(cond), Some(mut body)) = (cond, body) else { return Ok(()) };
 
-        let is_invariant: Vec<_> =
-            plain_body.args().zip(plain_body.results()).map(|(arg, &result)| arg == result).collect();
-        let assume = |varying: &dyn Fn(usize) -> Fact| -> Vec<Fact> {
-            (0..initial.len())
-                .map(|index| if is_invariant[index] { initial[index].clone() } else { varying(index) })
-                .collect()
+        let is_invariant: Vec<_> = body.args().zip(body.results()).map(|(arg, &result)| arg == result).collect();
+        let invariants = || (0..initial.len()).filter(|&index| is_invariant[index]);
+        // What holds in every iteration, given a guess for each variable that changes.
+        let guess = |ir: &Ir, varying: &dyn Fn(usize) -> Fact| -> Vec<Fact> {
+            let fact = |(index, &input)| if is_invariant[index] { ir.fact(input).clone() } else { varying(index) };
+            ir[id].inputs.iter().enumerate().map(fact).collect()
         };
+        let unknown = |index: usize| Fact::unknown(initial[index].dtype);
+
+        invariants().for_each(|index| ir.replace(Value { node: id, index }, ir[id].inputs[index]));
+        assume(&mut body, &guess(ir, &unknown))?;
+        Optimizer { enclosing: Vec::new(), enters_functions: false, ..*self }.simplify(&mut body)?;
+        for index in invariants().filter(|&index| cond.uses(Value::first(index)) == 0) {
+            hoist::item_product(ir, id, &mut body, index);
+        }
+
         // Guess that shapes stay as they start. If the body disagrees, widen the guess once, and then give it up.
-        let mut assumed = assume(&|index| without_value(&initial[index]));
+        let mut assumed = guess(ir, &|index| without_value(&initial[index]));
         let mut attempts = 0;
         let body = loop {
-            let body = self.optimized(body_function, plain_body.clone(), &assumed)?;
-            let widened = assume(&|index| either(&assumed[index], body.fact(body.results()[index])));
+            let body = self.optimized(body_function, body.clone(), &assumed)?;
+            let widened = guess(ir, &|index| either(&assumed[index], body.fact(body.results()[index])));
             if widened == assumed {
                 break body;
             }
             attempts += 1;
-            assumed = if attempts == 1 { widened } else { assume(&|index| Fact::unknown(initial[index].dtype)) };
+            assumed = if attempts == 1 { widened } else { guess(ir, &unknown) };
         };
         let cond = self.optimized(cond_function, cond, &assumed)?;
-        for (output, fact) in ir.outputs(id).zip(assumed) {
-            ir.set_fact(output, fact);
-            if is_invariant[output.index] {
-                ir.replace(output, inputs[output.index]);
-            }
-        }
+        ir.outputs(id).zip(assumed).for_each(|(output, fact)| ir.set_fact(output, fact));
         *ir.op_mut(id) = Op::While(Arc::new(Loop { cond, body }));
         Ok(())
     }

@@ -1,4 +1,5 @@
 mod dataflow;
+mod functions;
 mod net;
 mod random_graphs;
 mod rewrites;

@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use ff_framework::testing::{assert_close, noise, scalar, vector};
-use ff_framework::{AttrValue, OpDef};
-use ff_graph::{Graph, NodeSpec, Output};
+use ff_framework::{AttrValue, FuncRef, OpDef};
+use ff_graph::{FunctionSpec, Graph, NodeSpec, Output};
 use ff_tensor::{DType, PartialShape, Result, Tensor};
 
 use crate::{RunRequest, Session, SessionConfig, SharedGraph, registry};
@@ -92,6 +92,16 @@ impl Net {
         self.with("ReadVariableOp", [variable], &[("dtype", DType::F32.into())])
     }
 
+    /// Adds a function to the library, and returns an attribute that names it.
+    pub fn function(&self, name: &str, args: &[DType], body: impl FnOnce(&Net, &[Output]) -> Vec<Output>) -> AttrValue {
+        let inner = Net::new();
+        let inputs: Vec<_> = args.iter().map(|&dtype| inner.placeholder(dtype)).collect();
+        let outputs = body(&inner, &inputs);
+        let spec = FunctionSpec { name, inputs, outputs, ..FunctionSpec::default() };
+        self.graph.write().add_function(inner.graph.read().to_function(&spec).unwrap(), None).unwrap();
+        function_named(name)
+    }
+
     pub fn session(&self, optimizes: bool) -> Session {
         Session::new(self.graph.clone(), &SessionConfig { threads: 2.try_into().ok(), timeout: None, optimizes })
     }
@@ -127,4 +137,8 @@ pub fn run_target(session: &Session, target: Output, feeds: &[Output], values: V
 
 pub fn second(output: Output) -> Output {
     Output { index: 1, ..output }
+}
+
+pub fn function_named(name: &str) -> AttrValue {
+    FuncRef { name: name.into(), ..FuncRef::default() }.into()
 }

@@ -1,0 +1,47 @@
+//! Moves work out of loops.
+//!
+//! A recurrent layer multiplies each item of its input by the same weights. One product over all items reads those
+//! weights once, and leaves the cache to the recurrent ones.
+
+use ff_framework::Attrs;
+use ff_tensor::{DType, Tensor};
+
+use super::build;
+use crate::ir::{Ir, NodeId, Value};
+
+/// Where the body multiplies the items of the list that is loop variable `position`, gives it a list of products.
+/// The variable is invariant, and neither the condition nor anything after the loop sees it.
+pub fn item_product(outer: &mut Ir, id: NodeId, body: &mut Ir, position: usize) -> Option<()> {
+    let [stacked, _] = outer.inputs_of("TensorListFromTensor", outer[id].inputs[position])?;
+    let [_, rows, depth] = outer.shape(stacked).known()?[..] else { return None };
+    // One use returns the list to the next iteration.
+    let list = body.args().nth(position).filter(|&list| body.uses(list) == 2)?;
+    let (product, index, weights) = body.order().iter().find_map(|&node| {
+        let product = Value::first(node);
+        let ("MatMul", attrs, &[item, weights]) = body.builtin(product)? else { return None };
+        let [source, index, _] = body.inputs_of("TensorListGetItem", item)?;
+        let is_plain = attrs.get("transpose_a") == Ok(false) && attrs.get("transpose_b") == Ok(false);
+        let weights = body.constant(weights).filter(|_| is_plain && source == list && body.is_private(item))?;
+        Some((product, index, weights.clone()))
+    })?;
+    let [inputs, columns] = weights.dims("weights").ok()?;
+    if inputs != depth || [weights.dtype(), outer.fact(stacked).dtype] != [DType::F32; 2] {
+        return None;
+    }
+    let item_shape = Tensor::from_indices(DType::I32, &[2], &[rows as i64, columns as i64]).ok()?;
+
+    let root = Value::first(id);
+    let (weights, shape) = (outer.add_constant(weights).ok()?, outer.add_constant(item_shape.clone()).ok()?);
+    let products = build::builtin(outer, root, "BatchMatMulV2", Attrs::new(), &[stacked, weights])?;
+    let products = build::builtin(outer, root, "TensorListFromTensor", Attrs::new(), &[products, shape])?;
+
+    // Into a copy, so that giving up leaves the loop as it was.
+    let mut rewritten = body.clone();
+    rewritten.set_fact(list, outer.fact(products).clone());
+    let shape = rewritten.add_constant(item_shape).ok()?;
+    let attrs = Attrs::new().with("element_dtype", DType::F32);
+    rewritten.rewrite(product, |ir| build::builtin(ir, product, "TensorListGetItem", attrs, &[list, index, shape]))?;
+    *body = rewritten;
+    outer.set_input(id, position, products);
+    Some(())
+}
