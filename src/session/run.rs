@@ -83,13 +83,6 @@ unsafe fn resolve<T: Copy, Id>(
     Ok(ids)
 }
 
-/// An index past a node's outputs has a code of its own. Looking for one takes the lock, so only a failed run does.
-#[cold]
-fn blame(graph: &TF_Graph, feeds: &[Output], fetches: &[Output], error: Status) -> Status {
-    let engine = graph.engine.read();
-    feeds.iter().chain(fetches).find_map(|&output| engine.check_output(output).err()).unwrap_or(error)
-}
-
 pub(super) fn no_partial_runs(function: &str) -> Status {
     status!(Unimplemented, "{function}: ferroflow has no partial runs")
 }
@@ -129,7 +122,7 @@ pub unsafe extern "C" fn TF_SessionRun(
             let feeds = resolve(inputs, ninputs, "inputs", |input| graph.output_id(input))?;
             let fetches = resolve(outputs, noutputs, "outputs", |output| graph.output_id(output))?;
             let targets = resolve(target_opers, ntargets, "target_opers", |target| graph.node_id(target))?;
-            call.run(engine, &feeds, &fetches, &targets).map_err(|error| blame(graph, &feeds, &fetches, error))
+            call.run(engine, &feeds, &fetches, &targets)
         })
     }
 }

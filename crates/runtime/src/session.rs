@@ -172,16 +172,11 @@ impl Drop for Session {
 fn check(graph: &Graph, request: &RunRequest) -> Result<()> {
     let asks = !request.fetches.is_empty() || !request.targets.is_empty();
     require!(asks, "Must specify at least one target to fetch or execute.")?;
-    let node = |id: NodeId| graph.nodes().get(id).ok_or_else(|| invalid!("the graph has no node number {id}"));
-    request.targets.iter().try_for_each(|&target| node(target).map(drop))?;
-    for output in request.feeds.iter().chain(request.fetches) {
-        let (node, index) = (node(output.node)?, output.index);
-        let count = node.output_ports.len();
-        require!(index < count, "node '{}' has {count} outputs, and so no output {index}", node.name)?;
-    }
+    request.targets.iter().try_for_each(|&target| graph.node(target).map(drop))?;
+    request.feeds.iter().chain(request.fetches).try_for_each(|&output| graph.check_output(output).map(drop))?;
     let mut fed = HashSet::default();
     match request.feeds.iter().find(|&&feed| !fed.insert(feed)) {
-        Some(feed) => Err(invalid!("Endpoint \"{}:{}\" fed more than once.", node(feed.node)?.name, feed.index)),
+        Some(feed) => Err(invalid!("Endpoint \"{}:{}\" fed more than once.", graph.node(feed.node)?.name, feed.index)),
         None => Ok(()),
     }
 }

@@ -20,7 +20,7 @@ fn mistakes_are_named_and_leave_the_session_working() {
         (vec![x], vec![noise([1, 3], 0)], product, Code::InvalidArgument, "MatMul_2"),
         (vec![x], vec![noise([1, 1, 2], 0)], product, Code::InvalidArgument, "MatMul_2"),
         (vec![x, x], vec![good(), good()], product, Code::InvalidArgument, "more than once"),
-        (vec![x], vec![good()], second(product), Code::InvalidArgument, "no output 1"),
+        (vec![x], vec![good()], second(product), Code::OutOfRange, "output 1"),
         (vec![x], vec![good()], Output { node: 99, index: 0 }, Code::InvalidArgument, "99"),
         (vec![x], vec![good()], unsupported, Code::Unimplemented, "TPUReplicatedInput_3"),
     ];
