@@ -13,7 +13,10 @@ use crate::plan::WeightCache;
 use crate::program::Program;
 
 /// The most calls that may be open at once, not counting inlined ones.
-pub const MAX_CALL_DEPTH: usize = 256;
+pub const MAX_CALL_DEPTH: usize = 4096;
+/// A nested call that finds less stack than this left goes on in a new segment: the host chose its threads' stacks.
+const STACK_PER_CALL: usize = 256 << 10;
+const STACK_SEGMENT: usize = 2 << 20;
 
 /// Compiles against one state of a function library.
 pub struct Compiler {
@@ -62,10 +65,13 @@ impl FunctionRunner for Compiler {
             let name = &function.name;
             return Err(status!(ResourceExhausted, "calls nest over {MAX_CALL_DEPTH} deep, at the function '{name}'"));
         }
-        let program = self.program(function, env.device)?;
-        if let Some(mismatch) = program.find_mistyped(&args) {
-            return Err(mismatch.context(format_args!("calling the function '{}'", function.name)));
-        }
-        program.run(self, &RunEnv { depth: env.depth + 1, ..*env }, args)
+        let call = || {
+            let program = self.program(function, env.device)?;
+            if let Some(mismatch) = program.find_mistyped(&args) {
+                return Err(mismatch.context(format_args!("calling the function '{}'", function.name)));
+            }
+            program.run(self, &RunEnv { depth: env.depth + 1, ..*env }, args)
+        };
+        if env.depth == 0 { call() } else { stacker::maybe_grow(STACK_PER_CALL, STACK_SEGMENT, call) }
     }
 }

@@ -6,7 +6,7 @@ use ff_framework::{KernelDef, Registry};
 
 /// The kernel tables of each family, under its heading in the docs.
 const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
-    crate::collective::KERNELS,
+    ("Collectives", crate::collective::KERNELS),
     ("Control flow", crate::control::KERNELS),
     ("Arrays", ff_kernels_array::KERNELS),
     ("Images", ff_kernels_image::KERNELS),
