@@ -12,7 +12,7 @@ use ff_simd::{
 };
 
 /// Enough weights to overflow the last-level cache, in values.
-const COLD_LEN: usize = 16 << 20;
+const COLD_LEN: usize = 32 << 20;
 const MAX_COPIES: usize = 128;
 
 /// `[m, k, n]`.

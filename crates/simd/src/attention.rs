@@ -1,8 +1,8 @@
 //! Multi-head attention, reading each head where it lies.
 
-use crate::buffer::Scratch;
 use crate::gemm::product::{Left, Product, Right};
 use crate::pool::{INLINE, SharedPtr, share};
+use crate::scratch::Scratch;
 use crate::{Epilogue, Level, Matrix, OutOfMemory, ThreadPool, softmax, vectorize};
 
 /// The most queries whose scores exist at once, per thread.

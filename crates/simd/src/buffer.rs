@@ -1,13 +1,12 @@
 //! Cache-line aligned memory whose allocation can fail.
 
 use std::alloc::{self, Layout};
-use std::cell::RefCell;
 use std::fmt;
 use std::ptr::NonNull;
 
-pub const CACHE_LINE: usize = 64;
-/// A thread keeps scratch buffers of up to this many values for its next kernel.
-const MAX_KEPT_LEN: usize = 1 << 20;
+const CACHE_LINE: usize = 64;
+/// The values in a cache line.
+pub const LINE_LEN: usize = CACHE_LINE / size_of::<f32>();
 
 /// Memory for packed weights or working space could not be allocated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,40 +60,5 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: allocated in `new` with this layout.
         unsafe { alloc::dealloc(self.start.as_ptr().cast(), self.layout) }
-    }
-}
-
-thread_local! {
-    /// A stack, so that a kernel gets the same buffers each time, still in cache.
-    static SPARE: RefCell<Vec<Buffer>> = const { RefCell::new(Vec::new()) };
-}
-
-/// A [`Buffer`] on loan from this thread's spares.
-pub struct Scratch(Option<Buffer>);
-
-impl Scratch {
-    /// Costs nothing when `len` is zero.
-    #[inline]
-    pub fn new(len: usize) -> Result<Scratch, OutOfMemory> {
-        if len == 0 {
-            return Ok(Scratch(None));
-        }
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
-        Ok(Scratch(Some(spare.filter(|buffer| buffer.len() >= len).map_or_else(|| Buffer::new(len), Ok)?)))
-    }
-
-    #[inline(always)]
-    pub fn as_ptr(&self) -> *mut f32 {
-        self.0.as_ref().map_or(NonNull::<u64>::dangling().as_ptr().cast(), Buffer::as_ptr)
-    }
-}
-
-impl Drop for Scratch {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(buffer) = self.0.take().filter(|buffer| buffer.len() <= MAX_KEPT_LEN) {
-            // A thread that is exiting frees the buffer instead.
-            let _ = SPARE.try_with(|spare| spare.borrow_mut().push(buffer));
-        }
     }
 }

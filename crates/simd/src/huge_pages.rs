@@ -7,9 +7,10 @@
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::OutOfMemory;
-use crate::buffer::{Buffer, CACHE_LINE};
+use crate::buffer::{Buffer, LINE_LEN};
 
 const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE_LEN: usize = HUGE_PAGE / size_of::<f32>();
 /// In values. Only the pages that are touched cost memory.
 const REGION_LEN: usize = 16 << 20;
 /// Smaller pieces are ordinary allocations, so that a tiny model does not pay for a huge page.
@@ -37,14 +38,9 @@ impl WeightBuffer {
         let mut open = OPEN_REGION.try_lock().ok().filter(|_| len >= MIN_SHARED_LEN)?;
         let (region, offset) = match open.0.upgrade() {
             Some(region) if len <= region.len() - open.1 => (region, open.1),
-            _ => {
-                let whole_pages = len.max(REGION_LEN).checked_next_multiple_of(HUGE_PAGE / size_of::<f32>())?;
-                let region = Buffer::aligned(whole_pages, HUGE_PAGE).ok()?;
-                advise(region.as_ptr(), region.len(), Advice::HugePages);
-                (Arc::new(region), 0)
-            }
+            _ => (Arc::new(huge_pages(len.max(REGION_LEN))?), 0),
         };
-        *open = (Arc::downgrade(&region), (offset + len).next_multiple_of(CACHE_LINE / size_of::<f32>()));
+        *open = (Arc::downgrade(&region), (offset + len).next_multiple_of(LINE_LEN));
         Some(WeightBuffer { region, offset, len })
     }
 
@@ -61,6 +57,13 @@ impl Drop for WeightBuffer {
             advise(self.as_ptr(), self.len, Advice::Discard);
         }
     }
+}
+
+/// Whole huge pages that hold `len` values.
+pub fn huge_pages(len: usize) -> Option<Buffer> {
+    let pages = Buffer::aligned(len.checked_next_multiple_of(HUGE_PAGE_LEN)?, HUGE_PAGE).ok()?;
+    advise(pages.as_ptr(), pages.len(), Advice::HugePages);
+    Some(pages)
 }
 
 enum Advice {
@@ -107,9 +110,7 @@ mod tests {
         for (index, buffer) in buffers {
             // SAFETY: all of these were written above.
             let bytes = unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), 4 * buffer.len) };
-            assert!(
-                bytes.as_ptr().addr().is_multiple_of(CACHE_LINE) && bytes.iter().all(|&byte| byte == index as u8 + 1)
-            );
+            assert!(bytes.as_ptr().addr().is_multiple_of(64) && bytes.iter().all(|&byte| byte == index as u8 + 1));
         }
     }
 }

@@ -12,6 +12,7 @@ mod huge_pages;
 mod level;
 mod math;
 mod pool;
+mod scratch;
 #[cfg(test)]
 mod tests;
 mod vector;

@@ -2,9 +2,10 @@
 
 use super::geometry::volume;
 use super::{FilterShape, Geometry};
-use crate::buffer::{Buffer, Scratch};
+use crate::buffer::Buffer;
 use crate::math::Block;
 use crate::pool::{SharedPtr, share};
+use crate::scratch::Scratch;
 use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, unrolled};
 use crate::{Activation, Epilogue, Level, Matrix, OutOfMemory, ThreadPool};
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Geometry;
 use crate::OutOfMemory;
-use crate::buffer::Scratch;
+use crate::scratch::Scratch;
 
 /// With fewer channels than this, a segment spans a whole row of the window, so that it is long enough to be fast.
 const FEW_CHANNELS: usize = 32;

@@ -1,7 +1,8 @@
 //! The innermost loop of every matrix product and convolution: a tile of the output, summed in registers.
 
 use crate::Level;
-use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, prefetch, unrolled};
+use crate::buffer::LINE_LEN;
+use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
 
 /// A column of equally high tiles: `out = clamp(left * right + bias + addend)`.
 #[derive(Clone, Copy, Default)]
@@ -135,8 +136,8 @@ unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut 
 #[inline(always)]
 fn prefetch_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(start: *const f32, stride: usize) {
     unrolled!(row in ROWS => {
-        unrolled!(line in (VECTORS * V::LANES).div_ceil(MAX_LANES) => {
-            prefetch(start.wrapping_add(row * stride + line * MAX_LANES));
+        unrolled!(line in (VECTORS * V::LANES).div_ceil(LINE_LEN) => {
+            prefetch(start.wrapping_add(row * stride + line * LINE_LEN));
         });
     });
 }

@@ -13,12 +13,13 @@ use std::sync::OnceLock;
 use transforms::{Destination, INPUT_SIDE, OUTPUT_SIDE, POINTS, Planes};
 
 use super::Geometry;
-use crate::buffer::Scratch;
+use crate::buffer::LINE_LEN;
 use crate::gemm::tile::{Strip, Tiles};
 use crate::huge_pages::WeightBuffer;
 use crate::math::Block;
 use crate::pool::{SharedPtr, share};
-use crate::vector::{MAX_LANES, dispatch};
+use crate::scratch::Scratch;
+use crate::vector::dispatch;
 use crate::{Epilogue, OutOfMemory, PackedMatrix, ThreadPool};
 
 const TAPS: usize = 9;
@@ -34,7 +35,7 @@ const MAX_SUMS: usize = 3200;
 const TILE_COST: f64 = 250.0;
 const FILTER_COST: f64 = 170.0;
 /// Added to the stride of planes, so that they fall in different sets of the cache.
-const SKEW: usize = MAX_LANES;
+const SKEW: usize = LINE_LEN;
 
 static ZEROS: [f32; KEPT.depth] = [0.0; KEPT.depth];
 const _: () = assert!(FRESH.depth <= KEPT.depth && KEPT.tiles <= FRESH.tiles);

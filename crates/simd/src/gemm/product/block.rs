@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::ptr::null;
 
 use super::{FEW_ROWS, Left, MAX_BLOCK_ROWS, Product, Right};
-use crate::buffer::Scratch;
 use crate::gemm::dots::{REDUCTION_COST, dots};
 use crate::gemm::tile::Strip;
 use crate::math::Block;
+use crate::scratch::Scratch;
 use crate::{Matrix, OutOfMemory};
 
 /// The values in a block of a panel. The next block is prefetched meanwhile.
