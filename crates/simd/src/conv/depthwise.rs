@@ -147,11 +147,12 @@ unsafe fn convolve_row<V: Vector, const TAPS: usize, const STEP: usize>(row: &Ro
             let tile = Tile { row: &row, x, outputs: TILE.min(width - x), bounds };
             // SAFETY: `row` describes valid memory, and the tile and the lanes are cut to it.
             unsafe {
-                for channel in (0..whole).step_by(V::LANES) {
-                    tile.compute::<V, TAPS, STEP>(channel, V::LANES);
+                let fast = if tile.is_regular::<TAPS>() { whole } else { 0 };
+                for channel in (0..fast).step_by(V::LANES) {
+                    tile.compute::<V, TAPS, STEP, true>(channel, V::LANES);
                 }
-                if whole < channels {
-                    tile.compute::<V, TAPS, STEP>(whole, channels - whole);
+                for channel in (fast..channels).step_by(V::LANES) {
+                    tile.compute::<V, TAPS, STEP, false>(channel, V::LANES.min(channels - channel));
                 }
                 activation
                     .apply_to(row.level, Block::in_place(row.out.add(x * channels), 1, tile.outputs * channels, 0));
@@ -169,8 +170,21 @@ struct Tile<'a> {
 }
 
 impl Tile<'_> {
+    /// Whether the tile is whole, and has padding at most in the `TAPS / 2` columns at each end.
     #[inline(always)]
-    unsafe fn compute<V: Vector, const TAPS: usize, const STEP: usize>(&self, channel: usize, lanes: usize) {
+    fn is_regular<const TAPS: usize>(&self) -> bool {
+        let columns = &self.row.geometry.columns;
+        let margin = TAPS / 2;
+        let ends = [(self.x, margin), (self.x + self.outputs - 1, columns.kernel - 1 - margin)];
+        self.outputs == TILE && ends.iter().all(|&(x, tap)| columns.position(x, tap) < columns.input)
+    }
+
+    #[inline(always)]
+    unsafe fn compute<V: Vector, const TAPS: usize, const STEP: usize, const REGULAR: bool>(
+        &self,
+        channel: usize,
+        lanes: usize,
+    ) {
         let Row { geometry, channels, weight_stride, bias, residual, .. } = *self.row;
         let columns = &geometry.columns;
         let (passes, pitch) = if TAPS == 1 { (columns.kernel, columns.stride) } else { (1, 1) };
@@ -186,7 +200,8 @@ impl Tile<'_> {
                     unrolled!(tap in TAPS => { taps[tap] = V::load(weights.add(tap * weight_stride)) });
                     let (mut column, mut source) = (first, input);
                     unrolled!(long i in (TILE - 1) * STEP + TAPS => {
-                        if column < columns.input {
+                        let is_middle = i >= TAPS / 2 && i + TAPS / 2 < (TILE - 1) * STEP + TAPS;
+                        if REGULAR && is_middle || column < columns.input {
                             let value = V::load_first(source, lanes);
                             unrolled!(tap in TAPS => {
                                 if i >= tap && (i - tap).is_multiple_of(STEP) && (i - tap) / STEP < TILE {
@@ -202,7 +217,7 @@ impl Tile<'_> {
                 }
             }
             unrolled!(i in TILE => {
-                if i < self.outputs {
+                if REGULAR || i < self.outputs {
                     let (mut value, at) = (sums[i], (self.x + i) * channels + channel);
                     if !residual.is_null() {
                         value = value + V::load_first(residual.add(at), lanes);

@@ -4,6 +4,9 @@ use crate::Level;
 use crate::buffer::LINE_LEN;
 use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
 
+/// Lower tiles read their weights as fast as any prefetch could bring them.
+const MIN_PREFETCHING_ROWS: usize = 4;
+
 /// A column of equally high tiles: `out = clamp(left * right + bias + addend)`.
 #[derive(Clone, Copy, Default)]
 pub struct Strip {
@@ -18,7 +21,7 @@ pub struct Strip {
     /// `segments * depth` rows of whole vectors.
     pub right: *const f32,
     pub right_stride: usize,
-    /// Where to prefetch, and how many bytes further at each step of the sum.
+    /// Where to prefetch, and how many values further at each step of the sum.
     pub ahead: *const f32,
     pub ahead_step: usize,
     pub out: *mut f32,
@@ -91,9 +94,8 @@ impl Tiles {
         let vectors = self.vectors(columns);
         let kernels = self.kernels[vectors - 1];
         strip.last_lanes = columns - (vectors - 1) * self.lanes;
-        if rows <= kernels.len() {
-            let steps = if rows > 3 { (strip.segments * strip.depth).max(1) } else { 1 };
-            (strip.tiles, strip.ahead_step) = (1, (ahead_len * size_of::<f32>()).div_ceil(steps).min(64));
+        if rows < MIN_PREFETCHING_ROWS {
+            strip.tiles = 1;
             // SAFETY: the caller's contract.
             return unsafe { kernels[rows - 1](strip) };
         }
@@ -101,7 +103,7 @@ impl Tiles {
         let tiles = rows.div_ceil(kernels.len());
         let (height, taller) = (rows / tiles, rows % tiles);
         let steps = (tiles * strip.segments * strip.depth).max(1);
-        strip.ahead_step = (ahead_len * size_of::<f32>()).div_ceil(steps).min(64);
+        strip.ahead_step = ahead_len.div_ceil(steps).min(LINE_LEN);
         for (height, count) in [(height + 1, taller), (height, tiles - taller)] {
             if count > 0 {
                 strip.tiles = count;
@@ -144,30 +146,67 @@ fn prefetch_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(start: *con
 
 #[inline(always)]
 unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut Strip) -> [[V; VECTORS]; ROWS] {
-    let mut sums = [[V::zero(); VECTORS]; ROWS];
+    // A multiplication takes several cycles, so a small tile sums alternate steps apart to have enough under way.
+    let ways = const {
+        if ROWS * VECTORS <= 2 {
+            4
+        } else if ROWS * VECTORS <= 4 {
+            2
+        } else {
+            1
+        }
+    };
+    let mut sums = [[[V::zero(); VECTORS]; ROWS]; 4];
     let Strip { mut right, right_stride, mut ahead, ahead_step, skip, depth, .. } = *strip;
     // SAFETY: the contract of `Kernel`.
     unsafe {
         for segment in 0..strip.segments {
             let mut left = [std::ptr::null(); ROWS];
             unrolled!(row in ROWS => { left[row] = *strip.left.add(row * strip.list_stride + segment) });
-            for k in skip..skip + depth {
-                let mut weights = [V::zero(); VECTORS];
-                unrolled!(v in VECTORS => { weights[v] = V::load(right.add(v * V::LANES)) });
-                right = right.wrapping_add(right_stride);
-                if ROWS > 3 {
-                    prefetch(ahead);
-                    ahead = ahead.wrapping_byte_add(ahead_step);
-                }
-                unrolled!(row in ROWS => {
-                    let x = V::splat(*left[row].add(k));
-                    unrolled!(v in VECTORS => { sums[row][v] = x.mul_add(weights[v], sums[row][v]) });
-                });
+            macro_rules! step {
+                ($sums:expr, $k:expr) => {{
+                    multiply_add($sums, left, $k, right);
+                    right = right.wrapping_add(right_stride);
+                    if ROWS >= MIN_PREFETCHING_ROWS {
+                        prefetch(ahead);
+                        ahead = ahead.wrapping_add(ahead_step);
+                    }
+                }};
+            }
+            let (mut k, end) = (skip, skip + depth);
+            while ways > 1 && k + ways <= end {
+                unrolled!(way in 4 => { if way < ways { step!(&mut sums[way], k + way) } });
+                k += ways;
+            }
+            for k in k..end {
+                step!(&mut sums[0], k);
             }
         }
     }
     strip.ahead = ahead;
-    sums
+    let mut total = sums[0];
+    for part in &sums[1..ways] {
+        unrolled!(row in ROWS => { unrolled!(v in VECTORS => { total[row][v] = total[row][v] + part[row][v] }); });
+    }
+    total
+}
+
+#[inline(always)]
+unsafe fn multiply_add<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    left: [*const f32; ROWS],
+    k: usize,
+    right: *const f32,
+) {
+    // SAFETY: the contract of `Kernel`.
+    unsafe {
+        let mut weights = [V::zero(); VECTORS];
+        unrolled!(v in VECTORS => { weights[v] = V::load(right.add(v * V::LANES)) });
+        unrolled!(row in ROWS => {
+            let x = V::splat(*left[row].add(k));
+            unrolled!(v in VECTORS => { sums[row][v] = x.mul_add(weights[v], sums[row][v]) });
+        });
+    }
 }
 
 #[inline(always)]

@@ -1,19 +1,39 @@
 //! Four lanes in plain Rust, which the compiler turns into SSE2 or NEON.
 
 use std::array::from_fn;
+use std::mem::transmute;
 use std::ops::{Add, Div, Mul, Sub};
 
 use super::{ROUNDER, Vector};
 
+/// Holding the lanes in the processor's own type keeps the compiler from scattering them over scalar registers.
+#[cfg(target_arch = "x86_64")]
+type Register = std::arch::x86_64::__m128;
+#[cfg(target_arch = "aarch64")]
+type Register = std::arch::aarch64::float32x4_t;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+type Register = [f32; 4];
+
 #[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub struct F32x4([f32; 4]);
+pub struct F32x4(Register);
 
 impl F32x4 {
     #[inline(always)]
+    fn new(lanes: [f32; 4]) -> Self {
+        // SAFETY: a register is four floats.
+        Self(unsafe { transmute::<[f32; 4], Register>(lanes) })
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> [f32; 4] {
+        // SAFETY: as above.
+        unsafe { transmute::<Register, [f32; 4]>(self.0) }
+    }
+
+    #[inline(always)]
     fn zip(self, other: Self, f: impl Fn(f32, f32) -> f32) -> Self {
-        let (a, b) = (self.0, other.0);
-        Self([f(a[0], b[0]), f(a[1], b[1]), f(a[2], b[2]), f(a[3], b[3])])
+        let (a, b) = (self.lanes(), other.lanes());
+        Self::new([f(a[0], b[0]), f(a[1], b[1]), f(a[2], b[2]), f(a[3], b[3])])
     }
 }
 
@@ -48,19 +68,19 @@ impl Vector for F32x4 {
 
     #[inline(always)]
     fn splat(value: f32) -> Self {
-        Self([value; 4])
+        Self::new([value; 4])
     }
 
     #[inline(always)]
     unsafe fn load(source: *const f32) -> Self {
         // SAFETY: the caller's contract.
-        Self(unsafe { source.cast::<[f32; 4]>().read() })
+        Self(unsafe { source.cast::<Register>().read_unaligned() })
     }
 
     #[inline(always)]
     unsafe fn store(self, target: *mut f32) {
         // SAFETY: the caller's contract.
-        unsafe { target.cast::<[f32; 4]>().write(self.0) }
+        unsafe { target.cast::<Register>().write_unaligned(self.0) }
     }
 
     #[inline(always)]
@@ -72,7 +92,7 @@ impl Vector for F32x4 {
             }
             let mut lanes = [0.0; 4];
             copy_few(source, lanes.as_mut_ptr(), count);
-            Self(lanes)
+            Self::new(lanes)
         }
     }
 
@@ -83,7 +103,7 @@ impl Vector for F32x4 {
             if count == 4 {
                 return self.store(target);
             }
-            let lanes = self.0;
+            let lanes = self.lanes();
             copy_few(lanes.as_ptr(), target, count);
         }
     }
@@ -91,7 +111,7 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         if cfg!(target_arch = "aarch64") {
-            Self(from_fn(|i| self.0[i].mul_add(factor.0[i], addend.0[i])))
+            Self::new(from_fn(|i| self.lanes()[i].mul_add(factor.lanes()[i], addend.lanes()[i])))
         } else {
             self * factor + addend
         }
@@ -150,14 +170,15 @@ impl Vector for F32x4 {
 
     #[inline(always)]
     fn sum(self) -> f32 {
-        (self.0[0] + self.0[2]) + (self.0[1] + self.0[3])
+        let [a, b, c, d] = self.lanes();
+        (a + c) + (b + d)
     }
 
     #[inline(always)]
     unsafe fn transpose(source: *const f32, source_stride: usize, target: *mut f32, target_stride: usize) {
         for i in 0..4 {
             // SAFETY: the caller's contract.
-            unsafe { Self(from_fn(|j| *source.add(j * source_stride + i))).store(target.add(i * target_stride)) };
+            unsafe { Self::new(from_fn(|j| *source.add(j * source_stride + i))).store(target.add(i * target_stride)) };
         }
     }
 }
