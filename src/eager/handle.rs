@@ -214,7 +214,13 @@ pub unsafe extern "C" fn TFE_TensorHandleResolve(
     status: *mut TF_Status,
 ) -> *mut TF_Tensor {
     // SAFETY: the caller's contract.
-    unsafe { with_handle(handle, status, null_mut(), |handle| TF_Tensor::export(handle.resolve()?)) }
+    unsafe {
+        with_handle(handle, status, null_mut(), |handle| match handle.ready().filter(|tensor| tensor.is_exportable()) {
+            // The usual case, cloned straight into its box.
+            Some(tensor) => Ok(Box::into_raw(Box::write(Box::new_uninit(), TF_Tensor(tensor.clone())))),
+            None => TF_Tensor::export(handle.resolve()?),
+        })
+    }
 }
 
 /// Reports the error of the op that makes the handle, if it has failed. Does not wait.

@@ -142,9 +142,12 @@ pub unsafe extern "C" fn TFE_Execute(
             let count = borrow_mut(num_retvals, "num_retvals")?;
             // Programs pass a count of 1 and no array for ops without outputs.
             let slots = slice_mut(retvals, if retvals.is_null() { 0 } else { *count }, "retvals")?;
-            let outputs = op.context()?.execute(&mut op.op, slots.len())?;
-            *count = outputs.len() as c_int;
-            slots.iter_mut().zip(outputs).for_each(|(slot, output)| *slot = TFE_TensorHandle::give(output));
+            let mut stored = 0;
+            op.context()?.execute_with(&mut op.op, slots.len(), &mut |output| {
+                slots[stored] = TFE_TensorHandle::give(output);
+                stored += 1;
+            })?;
+            *count = stored as c_int;
             Ok(())
         })
     }

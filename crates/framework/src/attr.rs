@@ -207,7 +207,8 @@ impl Attrs {
     }
 
     fn position(&self, name: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(own, _)| (**own).cmp(name))
+        // Names are short, so a loop beats a call of memcmp.
+        self.0.binary_search_by(|(own, _)| own.bytes().cmp(name.bytes()))
     }
 
     pub fn value(&self, name: &str) -> Option<&AttrValue> {

@@ -1,6 +1,10 @@
 //! Op signatures as constant data. The constructors are `const`, so that the table needs no work at load.
 
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU16, Ordering};
+
 use ff_tensor::{DType, PartialShape, Result, Tensor, status};
+use foldhash::fast::FixedState;
 
 use crate::op_table::OPS;
 use crate::{AttrKind, AttrValue, FuncRef};
@@ -96,7 +100,14 @@ impl OpDef {
     }
 
     pub fn find(name: &str) -> Option<&'static OpDef> {
-        OPS.binary_search_by(|op| op.name.cmp(name)).ok().map(|index| &OPS[index])
+        // Every eager call starts here. A hint says where a name with this hash was last found.
+        static HINTS: [AtomicU16; 2048] = [const { AtomicU16::new(0) }; 2048];
+        let hint = &HINTS[FixedState::default().hash_one(name) as usize % HINTS.len()];
+        OPS.get(usize::from(hint.load(Ordering::Relaxed))).filter(|op| op.name == name).or_else(|| {
+            let index = OPS.binary_search_by(|op| op.name.cmp(name)).ok()?;
+            hint.store(index as u16, Ordering::Relaxed);
+            Some(&OPS[index])
+        })
     }
 
     pub fn named(name: &str) -> Result<&'static OpDef> {

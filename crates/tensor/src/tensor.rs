@@ -299,11 +299,22 @@ impl Tensor {
         self.buffer.as_ref().map(Buffer::version).filter(|&version| version != 0)
     }
 
+    /// Memory that C supplied goes back to it as it is.
+    #[inline]
+    fn is_aligned_for_c(&self) -> bool {
+        self.data.addr().is_multiple_of(ALIGNMENT) || self.buffer.as_ref().is_some_and(Buffer::is_foreign)
+    }
+
+    /// Whether `export` would change nothing.
+    #[inline]
+    pub fn is_exportable(&self) -> bool {
+        self.is_aligned_for_c() && self.version().is_none()
+    }
+
     /// Makes the tensor fit to hand to C, which may write through it: sealed or misaligned storage is copied.
     #[inline]
     pub fn export(mut self) -> Result<Tensor> {
-        let is_foreign = self.buffer.as_ref().is_some_and(Buffer::is_foreign);
-        if !is_foreign && !self.data.addr().is_multiple_of(ALIGNMENT) {
+        if !self.is_aligned_for_c() {
             return self.deep_copy();
         }
         if self.version().is_some() {

@@ -74,21 +74,30 @@ impl Dispatch {
         require!(count <= output_slots, "Expecting {count} outputs from {name}, but *num_retvals is {output_slots}")
     }
 
-    /// Computes on the calling thread, after waiting for pending inputs. On success every output is set.
+    /// Computes on the calling thread, after waiting for pending inputs. On success `inputs` is empty, and every
+    /// output is set.
     #[inline]
-    pub fn run(&self, inputs: Handles, extras: &Extras, outputs: &mut Outputs) -> Result<()> {
-        let mut tensors = SmallVec::<[Tensor; 4]>::new();
-        for input in inputs {
-            tensors.push(input.into_input(self.location, &*self.device)?);
+    pub fn run(&self, inputs: &mut Handles, extras: &Extras, outputs: &mut Outputs) -> Result<()> {
+        // Tensors are written where they will be read: moving one costs as much as a small kernel's arithmetic.
+        let (mut few, mut many) = (<[Tensor; 2]>::default(), Vec::new());
+        let tensors = few.get_mut(..inputs.len()).unwrap_or_else(|| {
+            many.resize_with(inputs.len(), Tensor::default);
+            &mut many
+        });
+        for (input, slot) in inputs.iter_mut().zip(&mut *tensors) {
+            input.load(self.location, &*self.device, slot)?;
         }
-        outputs.resize_with(self.outputs.len(), || None);
+        inputs.clear();
+        for _ in &self.outputs {
+            outputs.push(None);
+        }
         let cancellation =
             Cancellation { flag: extras.cancellation.as_ref().map(|manager| manager.flag()), deadline: None };
         let env = RunEnv { device: &*self.device, functions: &*self.functions, cancellation: &cancellation, depth: 0 };
         {
             let _span = extras.trace.as_ref().map(|trace| trace.span(self.name.clone(), self.location));
             let _mode = FlushDenormals::new();
-            self.kernel.compute(&mut KernelCtx::new(&env, &mut tensors, outputs)).map_err(|error| self.blame(error))?;
+            self.kernel.compute(&mut KernelCtx::new(&env, tensors, outputs)).map_err(|error| self.blame(error))?;
         }
         match outputs.iter().zip(&self.outputs).position(|(got, &dtype)| got.as_ref().map(Tensor::dtype) != Some(dtype))
         {

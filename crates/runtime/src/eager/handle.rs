@@ -31,7 +31,7 @@ enum Content {
 }
 
 impl Handle {
-    #[inline]
+    #[inline(always)]
     fn with(dtype: DType, location: Location, content: Content) -> Arc<Handle> {
         Arc::new(Handle { dtype, location, content, mirrors: Mutex::default() })
     }
@@ -89,6 +89,12 @@ impl Handle {
             Content::Packed(_) => Err(invalid!("this function may not be called on a PACKED tensor handle")),
             Content::Custom(..) => Err(invalid!("this function may not be called on a handle of {}", self.location)),
         }
+    }
+
+    /// The value, if the handle was made with one.
+    #[inline]
+    pub fn ready(&self) -> Option<&Tensor> {
+        if let Content::Ready(tensor) = &self.content { Some(tensor) } else { None }
     }
 
     /// The error that the handle's op ended with, if it has ended with one.
@@ -155,26 +161,31 @@ impl Handle {
         }
     }
 
-    /// The value as the input of a kernel on `device`. If this is the last reference, the tensor moves out, which lets
-    /// the kernel reuse its buffer.
+    /// Stores the value in `slot`, as the input of a kernel on `device`. If this is the last reference, the tensor moves
+    /// out, which lets the kernel reuse its buffer.
     #[inline]
-    pub(super) fn into_input(mut self: Arc<Self>, location: Location, device: &dyn Device) -> Result<Tensor> {
+    pub(super) fn load(self: &mut Arc<Self>, location: Location, device: &dyn Device, slot: &mut Tensor) -> Result<()> {
         let tensor = self.tensor()?;
         if self.location != location {
-            return self.mirror(location, || device.receive(tensor));
+            *slot = self.mirror(location, || device.receive(tensor))?;
+        } else if Arc::strong_count(self) > 1 {
+            // Reading the count spares the usual, shared case the atomic update in `get_mut`.
+            *slot = tensor.clone();
+        } else if let Some(tensor) = Arc::get_mut(self).and_then(Handle::tensor_mut) {
+            std::mem::swap(slot, tensor);
         }
-        // Reading the count first spares the usual, shared case the atomic update in `get_mut`.
-        if Arc::strong_count(&self) > 1 {
-            return Ok(tensor.clone());
-        }
-        match Arc::get_mut(&mut self).map(|handle| &mut handle.content) {
-            Some(Content::Ready(tensor)) => Some(Ok(std::mem::take(tensor))),
-            Some(Content::Pending(result)) => result.take(),
-            _ => None,
-        }
-        .unwrap_or_else(|| self.tensor().cloned())
+        Ok(())
     }
 
+    fn tensor_mut(&mut self) -> Option<&mut Tensor> {
+        match &mut self.content {
+            Content::Ready(tensor) => Some(tensor),
+            Content::Pending(result) => result.get_mut()?.as_mut().ok(),
+            Content::Packed(_) | Content::Custom(..) => None,
+        }
+    }
+
+    #[cold]
     fn mirror(&self, location: Location, copy: impl FnOnce() -> Result<Tensor>) -> Result<Tensor> {
         let mut mirrors = self.mirrors.lock();
         if let Some((_, tensor)) = mirrors.iter().find(|(at, _)| *at == location) {

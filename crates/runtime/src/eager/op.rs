@@ -198,10 +198,15 @@ impl Op {
         Ok(())
     }
 
-    /// Leaves the op ready for new inputs.
+    /// Makes the next input that is added the first argument.
     #[inline]
-    pub(super) fn take_inputs(&mut self) -> Handles {
+    pub(super) fn rewind(&mut self) {
         self.unfilled = self.call.primitive().map_or(&[][..], |op| op.inputs);
+    }
+
+    /// Leaves the op ready for new inputs.
+    pub(super) fn take_inputs(&mut self) -> Handles {
+        self.rewind();
         std::mem::take(&mut self.inputs)
     }
 

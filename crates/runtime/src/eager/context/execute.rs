@@ -18,20 +18,27 @@ impl Context {
     /// Runs the op, or queues it if the thread's executor is asynchronous. Once it has passed its checks, the op gives
     /// up its inputs; it keeps its attributes.
     pub fn execute(&self, op: &mut Op, output_slots: usize) -> Result<Handles> {
+        let mut outputs = Handles::new();
+        self.execute_with(op, output_slots, &mut |output| outputs.push(output))?;
+        Ok(outputs)
+    }
+
+    /// As `execute`, but on success passes each output to `emit`.
+    pub fn execute_with(&self, op: &mut Op, output_slots: usize, emit: &mut dyn FnMut(Arc<Handle>)) -> Result<()> {
         if let Some(mistake) = &op.mistake {
             return Err(mistake.clone());
         }
         if self.0.has_custom_devices.load(Ordering::Relaxed)
             && let Some(outputs) = self.offer_to_custom_devices(op, output_slots)?
         {
-            return Ok(outputs);
+            outputs.into_iter().for_each(emit);
+            return Ok(());
         }
-
         if let Target::Function(def) = &op.call.target
             && op.inputs.iter().any(|input| input.parts().is_some())
         {
             let variant = self.0.functions.unpacking(def, &op.inputs)?;
-            return self.execute_unpacked(op, variant, output_slots);
+            return self.execute_with(&mut unpack(op, variant), output_slots, emit);
         }
 
         let resource = op.inputs.iter().find(|input| input.dtype() == DType::Resource && input.parts().is_none());
@@ -51,26 +58,16 @@ impl Context {
 
         let extras = Extras { cancellation: op.cancellation.clone(), trace: self.active_trace() };
         if let Some(executor) = executor {
-            return enqueue(&executor, dispatch, op.take_inputs(), extras);
+            enqueue(&executor, dispatch, op.take_inputs(), extras)?.into_iter().for_each(emit);
+            return Ok(());
         }
         let mut outputs = Outputs::new();
-        dispatch.run(op.take_inputs(), &extras, &mut outputs)?;
-        let mut handles = Handles::new();
+        op.rewind();
+        dispatch.run(&mut op.inputs, &extras, &mut outputs).inspect_err(|_| op.inputs.clear())?;
         for output in outputs.iter_mut().filter_map(Option::take) {
-            handles.push(Handle::new(output, dispatch.location));
+            emit(Handle::new(output, dispatch.location));
         }
-        Ok(handles)
-    }
-
-    /// Calls a function's variant that takes the first part in place of each packed input, and then all parts.
-    #[cold]
-    fn execute_unpacked(&self, op: &mut Op, variant: Arc<FunctionDef>, output_slots: usize) -> Result<Handles> {
-        let packed = op.take_inputs();
-        let firsts = packed.iter().map(|input| input.parts().map_or(input, |parts| &parts[0]));
-        let mut unpacked = op.clone();
-        unpacked.inputs = firsts.chain(packed.iter().filter_map(|input| input.parts()).flatten()).cloned().collect();
-        unpacked.call.target = Target::Function(variant);
-        self.execute(&mut unpacked, output_slots)
+        Ok(())
     }
 
     /// Runs the op on a custom device, or else copies its inputs off any.
@@ -140,12 +137,23 @@ impl Context {
     }
 }
 
+/// A call of a function's variant that takes the first part in place of each packed input, and then all parts.
+#[cold]
+fn unpack(op: &mut Op, variant: Arc<FunctionDef>) -> Op {
+    let packed = op.take_inputs();
+    let firsts = packed.iter().map(|input| input.parts().map_or(input, |parts| &parts[0]));
+    let mut unpacked = op.clone();
+    unpacked.inputs = firsts.chain(packed.iter().filter_map(|input| input.parts()).flatten()).cloned().collect();
+    unpacked.call.target = Target::Function(variant);
+    unpacked
+}
+
 #[inline(never)]
-fn enqueue(executor: &Executor, dispatch: Arc<Dispatch>, inputs: Handles, extras: Extras) -> Result<Handles> {
+fn enqueue(executor: &Executor, dispatch: Arc<Dispatch>, mut inputs: Handles, extras: Extras) -> Result<Handles> {
     let handles: Handles = dispatch.outputs.iter().map(|&dtype| Handle::pending(dtype, dispatch.location)).collect();
     let compute = Box::new(move || {
         let mut outputs = Outputs::new();
-        dispatch.run(inputs, &extras, &mut outputs)?;
+        dispatch.run(&mut inputs, &extras, &mut outputs)?;
         Ok(outputs.into_iter().flatten().collect())
     });
     executor.submit(Task { compute, outputs: handles.clone() })?;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use ff_framework::{CpuDevice, Device, OpDef, ResourceManager};
 use ff_proto::{ConfigProto, FunctionDef, RunMetadata};
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Result, invalid, require, status};
+use ff_tensor::{DType, Result, Tensor, invalid, require, status};
 use parking_lot::{Mutex, RwLock};
 
 use super::device_name::DeviceSpec;
@@ -176,8 +176,11 @@ impl Context {
         }
         require!(handle.parts().is_none(), "a PACKED tensor handle cannot be copied")?;
         let device = self.0.devices.read().physical_at(location)?.device;
-        let (source, copy) = (handle.clone(), Handle::pending(handle.dtype(), location));
-        let compute = Box::new(move || Ok(vec![source.into_input(location, &*device)?]));
+        let (mut source, copy) = (handle.clone(), Handle::pending(handle.dtype(), location));
+        let compute = Box::new(move || {
+            let mut copies = vec![Tensor::default()];
+            source.load(location, &*device, &mut copies[0]).map(|()| copies)
+        });
         self.executor().submit(Task { compute, outputs: [copy.clone()].into_iter().collect() })?;
         Ok(copy)
     }
