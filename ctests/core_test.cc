@@ -271,6 +271,16 @@ TEST(Core, InlineStringsResizeAssignAndMove) {
   TF_TString_Dealloc(&a);
 }
 
+TEST(Core, PluginsCanLog) {
+  FERROFLOW_ONLY("logs in its own format");
+  if (getenv("TF_CPP_MIN_LOG_LEVEL") || getenv("TF_CPP_MAX_VLOG_LEVEL")) GTEST_SKIP() << "a log level is set";
+  using Log = void (*)(int, const char*, ...);
+  testing::internal::CaptureStderr();
+  reinterpret_cast<Log>(dlsym(RTLD_DEFAULT, "TF_Log"))(1, "%s %d", "kept", 7);
+  reinterpret_cast<Log>(dlsym(RTLD_DEFAULT, "TF_VLog"))(2, "too verbose");
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "W kept 7\n");
+}
+
 TEST(Core, DeletingNullPointerIsSafe) {
   Status status;
   TF_DeleteStatus(nullptr);

@@ -31,6 +31,10 @@ TEST_F(EagerDevice, TfrtIsRefused) {
   TFE_ContextOptionsSetTfrt(options, true);
   EXPECT_FALSE(TFE_NewContext(options, status));
   EXPECT_STATUS(status, TF_UNIMPLEMENTED, "TFRT is not supported");
+  Buffer names;
+  TFE_GetExecutedOpNames(context, names, status);
+  EXPECT_OK(status);
+  EXPECT_EQ(names->length, 0u);
 }
 
 TEST_F(EagerDevice, HostAddressSpace) {

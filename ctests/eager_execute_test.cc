@@ -154,6 +154,8 @@ TEST_P(EagerExecute, StepsAreTraced) {
   TFE_ContextStartStep(context);
   TFE_ContextEndStep(context);
   TFE_ContextEndStep(context);
+  TFE_ContextDisableGraphCollection(context);
+  Run("Neg", {Float(1)});
   Buffer metadata;
   TFE_ContextExportRunMetadata(context, metadata, status);
   EXPECT_EQ(wire::Get(wire::Get(wire::Get(wire::Get(metadata.bytes(), 1), 1), 2), 1), "_Step");

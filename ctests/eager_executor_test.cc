@@ -8,6 +8,8 @@ namespace {
 
 using Manager = Owned<TFE_CancellationManager, TFE_DeleteCancellationManager>;
 
+using EagerAsyncContext = EagerTest;
+
 class EagerExecutor : public EagerTest {
  protected:
   Executor UseNew(bool async, int limit = 0) {
@@ -23,9 +25,15 @@ class EagerExecutor : public EagerTest {
     return op;
   }
 
-  // Google's library leaves a context pointing at a deleted executor, so the context goes first.
-  void TearDown() override { context.reset(); }
-  Executor first, second;
+  // Google's library reads freed memory if an executor that was replaced outlives its context. These go first.
+  void TearDown() override {
+    if (context) TFE_ContextSetExecutorForThread(context, initial);
+  }
+  void SetUp() override {
+    EagerTest::SetUp();
+    initial.reset(TFE_ContextGetExecutorForThread(context));
+  }
+  Executor initial, first, second;
 };
 
 TEST_F(EagerExecutor, Executor_MatMul_CPU) {
@@ -73,7 +81,6 @@ TEST_F(EagerExecutor, ALimitOnOpsInFlightKeepsTheirOrder) {
 
 // Neither op can finish before the other starts, so the first must be running on another thread.
 TEST_F(EagerExecutor, OpsReallyRunInTheBackground) {
-  FERROFLOW_ONLY("sometimes crashes");
   first = UseNew(true);
   Handle waiting = Execute(Meeting(0)), dependent = Run("Neg", {waiting});
   EXPECT_EQ(TFE_TensorHandleDataType(dependent), TF_FLOAT);
@@ -97,7 +104,7 @@ TEST_F(EagerExecutor, AFailedHandleFailsItsConsumers) {
   }
 }
 
-TEST_F(EagerExecutor, ContextAsyncWaitReportsAndClearsAFailure) {
+TEST_F(EagerAsyncContext, AsyncWaitReportsAndClearsAFailure) {
   Open(true);
   Run("MatMul", {Matrix(), Make({3, 2}, Floats(6, 1))});
   TFE_ContextAsyncWait(context, status);

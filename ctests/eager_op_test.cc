@@ -283,6 +283,27 @@ TEST_F(InferShapes, InfersShapesFromInputShapes) {
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT);
 }
 
+TEST_F(InferShapes, FollowsWhatAResourceHolds) {
+  FERROFLOW_ONLY("ignores resources");
+  TF_ShapeAndTypeList *result = nullptr, **held = nullptr;
+  Op create = NewOp("VarHandleOp");
+  TFE_OpSetAttrType(create, "dtype", TF_INT32);
+  TFE_OpSetAttrShape(create, "shape", Dims{5}.data(), 1, status);
+  TFE_InferShapes(create, ShapeList(TF_NewShapeAndTypeList(0)), nullptr, nullptr, nullptr, &result, &held, status);
+  ASSERT_OK(status);
+  ShapeList handle(result);
+  TF_ShapeAndTypeListSetDtype(handle, 0, TF_RESOURCE);
+
+  Op read = NewOp("ReadVariableOp");
+  TFE_OpSetAttrType(read, "dtype", TF_INT32);
+  TFE_InferShapes(read, handle, nullptr, nullptr, held, &result, nullptr, status);
+  TF_DeleteShapeAndTypeListArray(held, 1);
+  ASSERT_OK(status);
+  ShapeList value(result);
+  ASSERT_EQ(value->items[0].num_dims, 1);
+  EXPECT_EQ(value->items[0].dims[0], 5);
+}
+
 TEST_F(InferShapes, InfersShapesFromInputTensors) {
   Tensor dims = MakeTensor<int32_t>({3}, {1, 2, 6});
   EXPECT_EQ(Infer("Reshape", {{3, 4}, {3}}, {nullptr, dims}), (Dims{1, 2, 6}));
