@@ -209,7 +209,8 @@ impl Tile<'_> {
                                 }
                             });
                         }
-                        (column, source) = (column.wrapping_add(pitch), source.wrapping_add(pitch.wrapping_mul(channels)));
+                        column = column.wrapping_add(pitch);
+                        source = source.wrapping_add(pitch.wrapping_mul(channels));
                     });
                     let _ = (column, source);
                     input = input.wrapping_add(self.row.input_stride);

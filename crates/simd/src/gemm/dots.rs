@@ -58,7 +58,8 @@ unsafe fn tile<V: Vector, const ROWS: usize, const COLUMNS: usize>(strip: &Strip
         unrolled!(i in ROWS => {
             unrolled!(j in COLUMNS => {
                 let at = (row + i) * strip.out_stride + column + j;
-                *strip.out.add(at) = sums[i][j].sum() + value_or_zero(strip.bias, column + j) + value_or_zero(strip.addend, at);
+                let sum = sums[i][j].sum() + value_or_zero(strip.bias, column + j);
+                *strip.out.add(at) = sum + value_or_zero(strip.addend, at);
             });
         });
     }
@@ -77,7 +78,9 @@ unsafe fn accumulate<V: Vector, const ROWS: usize, const COLUMNS: usize>(
     unsafe {
         unrolled!(i in ROWS => {
             let x = V::load_first(left[i].add(k), lanes);
-            unrolled!(j in COLUMNS => { sums[i][j] = x.mul_add(V::load_first(right.add(j * right_stride + k), lanes), sums[i][j]) });
+            unrolled!(j in COLUMNS => {
+                sums[i][j] = x.mul_add(V::load_first(right.add(j * right_stride + k), lanes), sums[i][j]);
+            });
         });
     }
 }

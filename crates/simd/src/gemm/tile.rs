@@ -224,7 +224,9 @@ unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(mut sums: [
         if !addend.is_null() {
             unrolled!(row in ROWS => {
                 let addend = addend.add(row * out_stride);
-                unrolled!(v in VECTORS => { sums[row][v] = sums[row][v] + V::load_first(addend.add(v * V::LANES), lanes(v)) });
+                unrolled!(v in VECTORS => {
+                    sums[row][v] = sums[row][v] + V::load_first(addend.add(v * V::LANES), lanes(v));
+                });
             });
         }
         if let Some([low, high]) = bounds {

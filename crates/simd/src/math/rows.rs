@@ -100,7 +100,11 @@ fn layer_norm_row<V: Vector>(row: &mut [f32], scale: &[f32], offset: &[f32], eps
 
 macro_rules! for_each_row {
     ($values:ident, $row_len:expr, |$V:ident, $row:ident| $body:expr) => {
-        dispatch!(Level::current(), $V => compiled_for!($V, for $row in $values.chunks_exact_mut($row_len.max(1)) { $body }))
+        dispatch!(Level::current(), $V => compiled_for!($V, {
+            for $row in $values.chunks_exact_mut($row_len.max(1)) {
+                $body
+            }
+        }))
     };
 }
 

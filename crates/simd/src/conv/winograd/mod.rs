@@ -241,8 +241,8 @@ impl<'a> Winograd<'a> {
                     let out = sums.at(point, column - columns.start);
                     #[rustfmt::skip]
                     let mut strip = Strip {
-                        left: rows.as_ptr(), list_stride: 1, segments: 1, skip: point * left.stride, depth: channels.len(),
-                        right: right.at(point, 0), right_stride: width, ahead,
+                        left: rows.as_ptr(), list_stride: 1, segments: 1, skip: point * left.stride,
+                        depth: channels.len(), right: right.at(point, 0), right_stride: width, ahead,
                         out, out_stride: columns.len().next_multiple_of(self.kernels.lanes),
                         bias: null(), addend: if channels.start == 0 { null() } else { out }, bounds: None,
                         ..Strip::default()

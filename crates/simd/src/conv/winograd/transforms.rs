@@ -113,12 +113,14 @@ pub unsafe fn filter<V: Vector>(taps: Planes, points: Planes, len: usize) {
 /// Each of `pixels` holds `channels` values, and each plane of `points` that many in whole vectors.
 pub unsafe fn input<V: Vector>(pixels: &[*const f32; POINTS], points: Planes, channels: usize) {
     compiled_for!(V, {
-        let points = points;
+        let (points, pixels) = (points, pixels);
         for i in (0..channels).step_by(V::LANES) {
             let lanes = V::LANES.min(channels - i);
             // SAFETY: the caller's contract.
             unsafe {
-                both_ways!(input_line: 6 to 6, at => V::load_first(pixels[at].add(i), lanes), v => v.store(points.at(at, i)))
+                both_ways!(input_line: 6 to 6,
+                    at => V::load_first(pixels[at].add(i), lanes),
+                    value => value.store(points.at(at, i)))
             }
         }
     })
@@ -161,12 +163,14 @@ pub unsafe fn output<V: Vector>(points: Planes, to: &Destination) {
             // SAFETY: the caller's contract.
             unsafe {
                 let bias = if bias.is_null() { V::zero() } else { V::load_first(bias.add(i), lanes) };
-                both_ways!(output_line: 6 to 4, at => V::load(points.at(at, i)), sum => if let Some(offset) = to.offsets[at] {
-                    let mut value = sum + bias;
-                    if !residual.is_null() {
-                        value = value + V::load_first(residual.add(offset + i), lanes);
+                both_ways!(output_line: 6 to 4, at => V::load(points.at(at, i)), sum => {
+                    if let Some(offset) = to.offsets[at] {
+                        let mut value = sum + bias;
+                        if !residual.is_null() {
+                            value = value + V::load_first(residual.add(offset + i), lanes);
+                        }
+                        value.clamp(low, high).store_first(out.add(offset + i), lanes);
                     }
-                    value.clamp(low, high).store_first(out.add(offset + i), lanes);
                 })
             }
         }
