@@ -14,6 +14,8 @@ use crate::{Activation, Epilogue, Level, OutOfMemory, ThreadPool};
 const MAX_BLOCK_ROWS: usize = 256;
 /// Blocks are never cut lower than this: each has to pay for reading the right matrix.
 const MIN_BLOCK_ROWS: usize = 48;
+/// Fewer rows than this are not worth a thread of their own, even when it has nothing else to do.
+const MIN_SHARED_ROWS: usize = 8;
 /// The values in a block of the left matrix and the output, which stay in the second-level cache.
 const BLOCK_LEN: usize = 96 << 10;
 /// With so few rows, a product takes as long as reading its right matrix.
@@ -104,24 +106,30 @@ impl<'a> Product<'a> {
         }
     }
 
-    /// Each thread reads all of one operand and its share of the other, so the larger is the one to share out.
-    fn run_in_parallel(&self, tasks: usize, pool: &ThreadPool) -> Result<(), OutOfMemory> {
-        let (threads, panels) = (pool.threads(), self.columns.div_ceil(self.panel_width));
-        let whole_rounds = |tasks: usize| if tasks > threads { tasks - tasks % threads } else { tasks.max(1) };
+    /// How many parts to cut the rows and the panels into, for about `tasks` tasks.
+    ///
+    /// Rows come first: a thread then finds them where it left them in the layer before, and weights, unlike another
+    /// core's results, can be prefetched. But each part of the rows has to pay for a pass over the weights.
+    fn partition(&self, tasks: usize, threads: usize, panels: usize) -> (usize, usize) {
+        let whole_rounds = |parts: usize| if parts > threads { parts - parts % threads } else { parts.max(1) };
+        if self.rows >= MIN_BLOCK_ROWS * threads {
+            let is_light = self.segments * self.segment_len * self.columns <= BLOCK_LEN;
+            let most = self.rows / if is_light { MIN_BLOCK_ROWS } else { MAX_BLOCK_ROWS / 2 };
+            let row_parts = whole_rounds(tasks.min(most.max(threads)));
+            return (row_parts, (tasks / row_parts).min(panels));
+        }
         let tasks = if self.rows <= FEW_ROWS { tasks.min(threads) } else { tasks };
-        let left_len = match self.left {
-            Left::Matrix(_) => self.rows,
-            Left::Patches(_) => self.rows / 2,
-        };
-        let by_columns = left_len < self.columns && panels >= threads;
-        let column_tasks = if by_columns { whole_rounds(tasks.min(panels)) } else { 1 };
-        let row_tasks = match by_columns {
-            true if panels % column_tasks == 0 || panels >= 8 * threads || self.rows < MIN_BLOCK_ROWS => 1,
-            true => threads.min(self.rows / MIN_BLOCK_ROWS * 2),
-            false => whole_rounds(tasks.min((self.rows / MIN_BLOCK_ROWS).max(threads)).min(self.rows)),
-        };
-        // An odd panel would leave threads idle, so such products are cut by rows first.
-        let column_tasks = if row_tasks > 1 { column_tasks.div_ceil(row_tasks) } else { column_tasks };
+        // A few panels that do not share out evenly would leave threads idle.
+        let panels_suffice = panels.is_multiple_of(threads) || panels >= 4 * threads;
+        match threads.min(tasks).min(self.rows / MIN_SHARED_ROWS) {
+            row_parts if row_parts > 1 && !panels_suffice => (row_parts, (tasks / row_parts).min(panels)),
+            _ => (1, whole_rounds(tasks.min(panels))),
+        }
+    }
+
+    fn run_in_parallel(&self, tasks: usize, pool: &ThreadPool) -> Result<(), OutOfMemory> {
+        let panels = self.columns.div_ceil(self.panel_width);
+        let (row_tasks, column_tasks) = self.partition(tasks, pool.threads(), panels);
         pool.try_run(row_tasks * column_tasks, |task| {
             let panels = share(panels, column_tasks, task % column_tasks);
             let columns = panels.start * self.panel_width..self.columns.min(panels.end * self.panel_width);
