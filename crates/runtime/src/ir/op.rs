@@ -25,6 +25,8 @@ pub enum Op {
     /// If or Case: the first input chooses a branch, which gets the rest.
     Branch(Selector, Arc<[Ir]>),
     Linear(Box<Linear>),
+    /// Convolutions, each of the one before. Input 1, if any, is the residual of the last.
+    Chain(Vec<Linear>),
     LayerNorm(Box<fused::LayerNorm>),
     Activate(Activation),
     Attention(fused::Attention),
@@ -65,6 +67,7 @@ impl Op {
                 fused::Linear::Conv(_) => "_FusedConv2D",
                 fused::Linear::Depthwise(_) => "_FusedDepthwiseConv2dNative",
             },
+            Op::Chain(_) => "_FusedConvChain",
             Op::LayerNorm(_) => "_LayerNorm",
             Op::Activate(_) => "_Activate",
             Op::Attention(_) => "_Attention",

@@ -6,6 +6,7 @@
 mod activation;
 mod attention;
 mod build;
+mod chain;
 mod fold;
 mod hoist;
 mod layer_norm;
@@ -57,7 +58,7 @@ impl Optimizer<'_> {
     fn specialise(&mut self, ir: &mut Ir, args: &[Fact]) -> Result<()> {
         assume(ir, args)?;
         self.simplify(ir)?;
-        for rules in [RECOVERIES, simplify::RULES, FUSIONS] {
+        for rules in [RECOVERIES, simplify::RULES, FUSIONS, &[chain::join]] {
             ir.sweep(|ir, id| {
                 apply(rules, ir, id);
                 Ok(())

@@ -2,17 +2,21 @@
 
 use ff_framework::{Kernel, NodeInfo};
 use ff_kernels_nn::fused;
-use ff_tensor::{Result, status};
+use ff_tensor::{Result, Status, status};
 
 use super::Plan;
 use crate::compiler::Target;
 use crate::control::{Branch, Call, Callee, While};
-use crate::ir::{Ir, NodeId, Op};
+use crate::ir::{Ir, Linear, NodeId, Op};
 
 pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Kernel>> {
     let node = &ir[id];
     let types = || node.facts().map(|fact| fact.dtype).collect();
     let compiled = |function: &Ir| Plan::build(function, target).map(Callee::Compiled);
+    let layer = |linear: &Linear| {
+        let weights = target.compiler.weights.packed(linear, target.device.pool())?;
+        Ok::<_, Status>(fused::FusedLinear { weights, bias: linear.bias.clone(), activation: linear.activation })
+    };
     Ok(match &node.op {
         Op::Builtin(op, attrs) => target.device.create_kernel(&NodeInfo { name: &node.name, op, attrs })?,
         Op::Call(function) => Box::new(Call { callee: Callee::Named((**function).clone()), types: types() }),
@@ -21,11 +25,8 @@ pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Ker
             let branches = branches.iter().map(compiled).collect::<Result<_>>()?;
             Box::new(Branch { selector: *selector, branches, types: types() })
         }
-        Op::Linear(linear) => Box::new(fused::FusedLinear {
-            weights: target.compiler.weights.packed(linear, target.device.pool())?,
-            bias: linear.bias.clone(),
-            activation: linear.activation,
-        }),
+        Op::Linear(linear) => Box::new(layer(linear)?),
+        Op::Chain(layers) => Box::new(fused::Chain(layers.iter().map(layer).collect::<Result<_>>()?)),
         Op::LayerNorm(norm) => norm.clone(),
         Op::Activate(activation) => Box::new(fused::Activate(*activation)),
         Op::Attention(attention) => Box::new(attention.clone()),

@@ -298,3 +298,25 @@ fn attention_is_recovered() {
         assert!(!net.checked_plan(&attention(&net, key_heads)[..fetched]).contains(&"_Attention"), "{name}");
     }
 }
+
+/// Expands an image of `side` by `side` pixels to 64 channels, and convolves that.
+fn expanded(n: &Net, side: usize, op: &str) -> Vec<Output> {
+    let wide = conv(n, "Conv2D", n.input(&[1, side, side, 2]), [1, 1, 2, 64], "SAME");
+    vec![conv(n, op, wide, [3, 3, 64, 1], "SAME"), wide]
+}
+
+#[test]
+fn convolutions_of_large_images_chain() {
+    const DEPTHWISE: &str = "DepthwiseConv2dNative";
+    const APART: &[&str] = &["_FusedConv2D", "_FusedDepthwiseConv2dNative"];
+    check(&[
+        (
+            "three layers",
+            |n| vec![conv(n, "Conv2D", expanded(n, 64, DEPTHWISE)[0], [1, 1, 64, 2], "SAME")],
+            &["_FusedConvChain"],
+        ),
+        ("a small image", |n| expanded(n, 8, DEPTHWISE)[..1].to_vec(), APART),
+        ("an image that is fetched", |n| expanded(n, 64, DEPTHWISE), APART),
+        ("no depthwise layer", |n| expanded(n, 64, "Conv2D")[..1].to_vec(), &["_FusedConv2D", "_FusedConv2D"]),
+    ]);
+}
