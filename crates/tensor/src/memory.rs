@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 /// Tensor data starts at a multiple of this.
 pub const ALIGNMENT: usize = 64;
 
+const HUGE_PAGE: usize = 2 << 20;
 const SMALLEST_CACHED: usize = 16 << 10;
 const MAX_CACHED_BLOCKS: usize = 64;
 const MAX_CACHED_BYTES: usize = 256 << 20;
@@ -38,10 +39,24 @@ impl Block {
             let index = cache.iter().rposition(|block| block.size >= size && block.size / 2 <= size)?;
             Some(cache.remove(index))
         });
-        cached.or_else(|| Block::fresh(size)).or_else(|| {
-            release_cached_memory();
-            Block::fresh(size)
+        cached.or_else(|| {
+            let block = Block::fresh(size).or_else(|| {
+                release_cached_memory();
+                Block::fresh(size)
+            });
+            block.inspect(Block::ask_for_huge_pages)
         })
+    }
+
+    /// Faulting in small pages takes longer than reading a model's weights into them. A refusal costs only that.
+    fn ask_for_huge_pages(&self) {
+        let start = self.start.as_ptr();
+        let (first, end) =
+            (start.addr().next_multiple_of(HUGE_PAGE), (start.addr() + self.size) / HUGE_PAGE * HUGE_PAGE);
+        if first < end {
+            // SAFETY: the range lies inside the block, and the advice changes no contents.
+            unsafe { libc::madvise(start.with_addr(first).cast(), end - first, libc::MADV_HUGEPAGE) };
+        }
     }
 
     #[inline]
