@@ -13,7 +13,7 @@ use crate::ir::{Ir, NodeId, Value};
 /// The variable is invariant, and neither the condition nor anything after the loop sees it.
 pub fn item_product(outer: &mut Ir, id: NodeId, body: &mut Ir, position: usize) -> Option<()> {
     let [stacked, _] = outer.inputs_of("TensorListFromTensor", outer[id].inputs[position])?;
-    let [_, rows, depth] = outer.shape(stacked).known()?[..] else { return None };
+    let [_, rows, Some(depth)] = *outer.shape(stacked).dims()? else { return None };
     // One use returns the list to the next iteration.
     let list = body.args().nth(position).filter(|&list| body.uses(list) == 2)?;
     let (product, index, weights) = body.order().iter().find_map(|&node| {
@@ -28,7 +28,8 @@ pub fn item_product(outer: &mut Ir, id: NodeId, body: &mut Ir, position: usize) 
     if inputs != depth || [weights.dtype(), outer.fact(stacked).dtype] != [DType::F32; 2] {
         return None;
     }
-    let item_shape = Tensor::from_indices(DType::I32, &[2], &[rows as i64, columns as i64]).ok()?;
+    let item_shape =
+        Tensor::from_indices(DType::I32, &[2], &[rows.map_or(-1, |rows| rows as i64), columns as i64]).ok()?;
 
     let root = Value::first(id);
     let (weights, shape) = (outer.add_constant(weights).ok()?, outer.add_constant(item_shape.clone()).ok()?);
