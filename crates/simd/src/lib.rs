@@ -22,7 +22,7 @@ pub use buffer::OutOfMemory;
 pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, convolve};
 pub use denormals::FlushDenormals;
 pub use epilogue::{Epilogue, Residual};
-pub use gemm::{Matrix, PackedMatrix, gemm, gemm_batched, gemm_packed};
+pub use gemm::{Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_packed};
 pub use level::{Level, vectorize};
 pub use math::{Activation, Function, layer_norm, log_softmax, softmax};
 pub use pool::ThreadPool;

@@ -1,7 +1,8 @@
 //! MatMul and the three BatchMatMuls.
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
-use ff_simd::{Epilogue, Matrix, ThreadPool, gemm, gemm_batched, vectorize};
+use ff_simd::{Epilogue, Matrix, ThreadPool, Wide, gemm, gemm_batched, vectorize};
 use ff_tensor::{Complex32, Complex64, DType, DTypeSet, Dims, PartialShape, Result, Shape, Tensor};
 use ff_tensor::{broadcast_shapes, match_dtype, merge_dims, require, status};
 
@@ -143,10 +144,15 @@ fn multiply(cx: &mut KernelCtx, kind: Batch, transposes: [bool; 2]) -> Result<Te
         }
     };
     let (left, right) = (as_used(&a, transposes[0])?, as_used(&b, transposes[1])?);
-    match_dtype!(a.dtype(), [f64, i32, i64, Complex32, Complex64], T => {
-        multiply_any::<T>(&sizes, left.data()?, right.data()?, out.data_mut()?, pool);
-        Ok(())
-    })?;
+    match a.dtype() {
+        DType::F64 => multiply_wide::<f64>(&sizes, [&left, &right], &mut out, pool),
+        DType::C64 => multiply_wide::<[f32; 2]>(&sizes, [&left, &right], &mut out, pool),
+        DType::C128 => multiply_wide::<[f64; 2]>(&sizes, [&left, &right], &mut out, pool),
+        dtype => match_dtype!(dtype, [i32, i64], T => {
+            by_blocks(&sizes, [left.data()?, right.data()?], out.data_mut()?, pool, multiply_integers::<T>);
+            Ok(())
+        }),
+    }?;
     Ok(out)
 }
 
@@ -175,8 +181,23 @@ fn multiply_f32(
     result.map_err(exhausted)
 }
 
-/// Neither operand is transposed.
-fn multiply_any<T: Ring>(sizes: &Products, a: &[T], b: &[T], out: &mut [T], pool: &ThreadPool) {
+fn multiply_wide<T>(sizes: &Products, [a, b]: [&Tensor; 2], out: &mut Tensor, pool: &ThreadPool) -> Result<()>
+where
+    T: Wide + Pod + Send + Sync,
+{
+    let operands = [cast_slice(a.bytes()?), cast_slice(b.bytes()?)];
+    by_blocks(sizes, operands, cast_slice_mut(out.bytes_mut()?), pool, T::multiply);
+    Ok(())
+}
+
+/// Shares the rows of the output among the threads. Neither operand is transposed.
+fn by_blocks<T: Send + Sync>(
+    sizes: &Products,
+    [a, b]: [&[T]; 2],
+    out: &mut [T],
+    pool: &ThreadPool,
+    multiply_block: fn(&[T], &[T], usize, &mut [T]),
+) {
     let Products { rows, depth, columns, .. } = *sizes;
     pool.for_rows(out, columns, depth * columns, |first, mut out| {
         let mut row = first;
@@ -191,7 +212,7 @@ fn multiply_any<T: Ring>(sizes: &Products, a: &[T], b: &[T], out: &mut [T], pool
     });
 }
 
-fn multiply_block<T: Ring>(a: &[T], b: &[T], columns: usize, out: &mut [T]) {
+fn multiply_integers<T: Ring>(a: &[T], b: &[T], columns: usize, out: &mut [T]) {
     /// The part of `b` that every row passes over before the next: it stays in the second-level cache.
     const BAND_BYTES: usize = 256 << 10;
     let (depth, band) = (b.len() / columns, BAND_BYTES.div_ceil(columns * size_of::<T>()));

@@ -1,6 +1,6 @@
 //! The few types that arithmetic is done in, and conversions of the narrow types to and from them.
 
-use ff_tensor::{Complex32, Complex64, DType, Element, Result, Tensor, bf16, f16};
+use ff_tensor::{DType, Element, Result, Tensor, bf16, f16};
 
 /// A type whose products can be summed. Integers wrap around.
 pub trait Ring: Element + Copy {
@@ -18,7 +18,7 @@ macro_rules! rings {
         }
     )+};
 }
-rings!(f64, Complex32, Complex64: |sum, a, b| sum + a * b);
+rings!(f64: |sum, a, b| sum + a * b);
 rings!(i32, i64: |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)));
 
 /// `sums += factor * values`.

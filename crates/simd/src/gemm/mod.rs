@@ -5,11 +5,13 @@ mod matrix;
 mod packed;
 pub(crate) mod product;
 pub(crate) mod tile;
+mod wide;
 
 pub use matrix::Matrix;
 pub(crate) use matrix::assert_holds;
 pub use packed::PackedMatrix;
 use product::{Left, Product, Right};
+pub use wide::Wide;
 
 use crate::pool::SharedPtr;
 use crate::{Epilogue, OutOfMemory, ThreadPool};
