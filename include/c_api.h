@@ -735,6 +735,32 @@ void TFE_InferShapes(struct TFE_Op *op,
                      struct TF_ShapeAndTypeList ***output_resource_shapes_and_types,
                      TF_Status *status);
 
+// `TF_AddGradientsWithPrefix` with no prefix.
+TF_CAPI_EXPORT
+void TF_AddGradients(struct TF_Graph *graph,
+                     struct TF_Output *y,
+                     int ny,
+                     struct TF_Output *x,
+                     int nx,
+                     struct TF_Output *dx,
+                     TF_Status *status,
+                     struct TF_Output *dy);
+
+// Adds operations that compute the gradient of the sum of all `y` by each `x`, and stores `nx` outputs in `dy`. One
+// has a null `oper` if nothing flows back to that `x`. `dx` holds a gradient to start from for each `y`, or is null
+// for ones. The new names lie under `prefix/`, which no operation may use yet; null picks a fresh prefix. A failure
+// leaves the graph unchanged.
+TF_CAPI_EXPORT
+void TF_AddGradientsWithPrefix(struct TF_Graph *graph,
+                               const char *prefix,
+                               struct TF_Output *y,
+                               int ny,
+                               struct TF_Output *x,
+                               int nx,
+                               struct TF_Output *dx,
+                               TF_Status *status,
+                               struct TF_Output *dy);
+
 TF_CAPI_EXPORT struct TF_Graph *TF_NewGraph(void);
 
 // The graph and its operations stay valid until every session on it is deleted too.

@@ -14,6 +14,7 @@ pub mod buffer;
 pub mod device_list;
 pub mod eager;
 pub mod ffi;
+pub mod gradients;
 pub mod graph;
 pub mod session;
 pub mod status;

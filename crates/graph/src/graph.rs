@@ -108,6 +108,32 @@ impl Graph {
         VersionDef { min_consumer: self.versions.min_consumer.max(least), ..self.versions.clone() }
     }
 
+    /// A node that is named `scope`, or lies under `scope/`.
+    pub fn name_in_scope(&mut self, scope: &str) -> Option<String> {
+        self.update_scopes();
+        let is_inside =
+            |name: &&str| name.strip_prefix(scope).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let mut names = self.nodes.iter().map(|node| node.name.as_str());
+        self.scopes.is_taken(scope).then(|| names.find(is_inside).map(String::from))?
+    }
+
+    /// Keeps the nodes and functions that `add` adds only if it succeeds. It must change nothing else.
+    pub fn add_atomically<T>(&mut self, add: impl FnOnce(&mut Graph) -> Result<T>) -> Result<T> {
+        let (first, library) = (self.nodes.len(), self.library.clone());
+        add(self).inspect_err(|_| {
+            for node in self.nodes.drain(first..).rev() {
+                self.ids.remove(&node.name);
+                for input in node.inputs.iter().map(|input| input.node).chain(node.control_inputs) {
+                    self.consumers[input].pop();
+                }
+            }
+            self.consumers.truncate(first);
+            self.facts.truncate(first);
+            self.scopes = Scopes::default();
+            self.library = library;
+        })
+    }
+
     pub(crate) fn update_scopes(&mut self) {
         self.scopes.extend(self.nodes[self.scopes.len()..].iter().map(|node| node.name.as_str()));
     }

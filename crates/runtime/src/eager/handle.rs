@@ -173,6 +173,9 @@ impl Handle {
             *slot = tensor.clone();
         } else if let Some(tensor) = Arc::get_mut(self).and_then(Handle::tensor_mut) {
             std::mem::swap(slot, tensor);
+        } else {
+            // A gradient tape knows the handle by a weak reference.
+            *slot = self.tensor()?.clone();
         }
         Ok(())
     }

@@ -1,0 +1,115 @@
+//! Adds the nodes that compute gradients to a graph.
+
+pub(crate) mod writer;
+
+use ff_graph::{Graph, NodeId, Output};
+use ff_tensor::{Result, invalid, require};
+use foldhash::{HashMap, HashSet};
+
+use self::writer::Writer;
+use crate::backward::Step;
+use crate::builder::Scope;
+use crate::rules;
+
+/// Adds the gradient of the sum of `targets` by each of `sources`, or nothing. `seeds` are the gradients of the
+/// targets, ones by default. A source whose every way to a target is stopped has none.
+pub fn add_gradients(
+    graph: &mut Graph,
+    prefix: Option<&str>,
+    targets: &[Output],
+    sources: &[Output],
+    seeds: Option<&[Output]>,
+) -> Result<Vec<Option<Output>>> {
+    targets
+        .iter()
+        .chain(sources)
+        .chain(seeds.unwrap_or_default())
+        .try_for_each(|&end| graph.check_output(end).map(drop))?;
+    require!(seeds.is_none_or(|seeds| seeds.len() == targets.len()), "Must specify a gradient input for each output.")?;
+    let prefix = choose_prefix(graph, prefix)?;
+    let ancestors: HashSet<_> = ancestors(graph, targets).into_iter().collect();
+    if let Some(source) = sources.iter().find(|source| !ancestors.contains(&source.node)) {
+        let name = &graph.nodes()[source.node].name;
+        return Err(invalid!(
+            "Cannot compute the partial derivative for node '{name}' as it's unreachable from the output node(s)."
+        ));
+    }
+    graph.add_atomically(|graph| {
+        let writer = Writer::new(graph, &prefix);
+        let scope = Scope::new(&writer);
+        let ones = || targets.iter().map(|&target| scope.value(target).map("OnesLike").id).collect();
+        let seeds = scope.finish(seeds.map_or_else(ones, <[_]>::to_vec))?;
+        propagate(&writer, targets, &seeds, sources)
+    })
+}
+
+fn choose_prefix(graph: &mut Graph, given: Option<&str>) -> Result<String> {
+    if let Some(prefix) = given {
+        require!(!prefix.is_empty(), "the prefix of gradients must not be empty")?;
+        return match graph.name_in_scope(prefix) {
+            Some(name) => Err(invalid!("prefix [{prefix}] conflicts with existing node in the graph named [{name}]")),
+            None => Ok(prefix.into()),
+        };
+    }
+    let mut names = (0..).map(|number| if number == 0 { "gradients".into() } else { format!("gradients_{number}") });
+    Ok(names.find(|name: &String| graph.name_in_scope(name).is_none()).unwrap_or_default())
+}
+
+/// The nodes that `targets` are computed from, each after its inputs but for the back edges of loops.
+fn ancestors(graph: &Graph, targets: &[Output]) -> Vec<NodeId> {
+    let (mut order, mut seen) = (Vec::new(), HashSet::default());
+    let mut pending: Vec<_> = targets.iter().map(|target| (target.node, false)).collect();
+    while let Some((node, has_inputs_done)) = pending.pop() {
+        if has_inputs_done {
+            order.push(node);
+        } else if seen.insert(node) {
+            pending.push((node, true));
+            pending.extend(graph.nodes()[node].inputs.iter().map(|input| (input.node, false)));
+        }
+    }
+    order
+}
+
+/// The tensors that change with `sources`.
+fn dependants(graph: &Graph, sources: &[Output]) -> HashSet<Output> {
+    let (mut found, mut pending) = (HashSet::from_iter(sources.iter().copied()), sources.to_vec());
+    let mut seen = HashSet::default();
+    while let Some(tensor) = pending.pop() {
+        for consumer in graph.consumers(tensor.node) {
+            let node = &graph.nodes()[consumer.node];
+            if consumer.input.is_some_and(|slot| node.inputs[slot] == tensor) && seen.insert(consumer.node) {
+                let outputs = (0..node.output_ports.len()).map(|index| Output::new(consumer.node, index));
+                pending.extend(outputs.filter(|&output| found.insert(output)));
+            }
+        }
+    }
+    found
+}
+
+/// Carries `seeds` from `targets` back to `sources`.
+fn propagate(writer: &Writer, targets: &[Output], seeds: &[Output], sources: &[Output]) -> Result<Vec<Option<Output>>> {
+    let scope = Scope::new(writer);
+    let order = ancestors(&writer.graph.borrow(), targets);
+    let varying = dependants(&writer.graph.borrow(), sources);
+    let mut terms = HashMap::<Output, Vec<_>>::default();
+    targets.iter().zip(seeds).for_each(|(&target, &seed)| terms.entry(target).or_default().push(scope.value(seed)));
+
+    let mut totals = HashMap::default();
+    for id in order.into_iter().rev() {
+        let node = writer.graph.borrow().nodes()[id].clone();
+        let outputs: Vec<_> = (0..node.output_ports.len()).map(|index| Output::new(id, index)).collect();
+        let total = |output| Some(scope.total(&terms.remove(output)?)?.id);
+        let gradients = scope.finish(outputs.iter().map(total).collect::<Vec<_>>())?;
+        totals.extend(outputs.iter().copied().zip(gradients.iter().copied()));
+        let wanted: Vec<_> = node.inputs.iter().map(|input| varying.contains(input)).collect();
+        if !wanted.contains(&true) || gradients.iter().all(Option::is_none) {
+            continue;
+        }
+        let (op, attrs, inputs) = (node.op.name(), &node.attrs, &node.inputs);
+        let step = Step { op, attrs, inputs, outputs: &outputs, gradients: &gradients, wanted: &wanted };
+        for (&input, gradient) in inputs.iter().zip(step.differentiate(rules::find(op)?, writer)?) {
+            terms.entry(input).or_default().extend(gradient.map(|gradient| scope.value(gradient)));
+        }
+    }
+    Ok(sources.iter().map(|source| totals.get(source).copied().flatten()).collect())
+}

@@ -1,0 +1,65 @@
+//! The gradient of each op.
+//!
+//! For complex numbers a gradient is the derivative by the real part, plus `i` times that by the imaginary part.
+
+mod array;
+mod binary;
+mod indexing;
+mod nn;
+mod reduction;
+mod unary;
+
+use std::sync::LazyLock;
+
+use ff_tensor::{Result, status};
+use foldhash::HashMap;
+
+use crate::backward::Backward;
+
+/// The names of some ops, what their formula reads, and the formula.
+pub type Rule = (&'static str, Reads, fn(&Backward));
+
+/// The tensors whose elements a rule needs, and a tape therefore keeps. It may always read shapes, and inputs that are
+/// not floats or complex numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reads {
+    Shapes,
+    Inputs,
+    Outputs,
+    Both,
+}
+
+/// Ops that end a gradient's way, with no error.
+const CONSTANT: &[Rule] = &[(
+    "ApproximateEqual AsString Assign AssignAdd AssignSub BitwiseAnd BitwiseOr BitwiseXor BroadcastGradientArgs Ceil \
+     ConcatOffset Equal Floor FloorDiv Greater GreaterEqual Invert InvertPermutation LeftShift Less LessEqual LinSpace \
+     LogicalAnd LogicalNot LogicalOr LookupTableFindV2 Multinomial NotEqual OneHot OnesLike PopulationCount \
+     RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul ScatterNdAdd \
+     ScatterNdSub ScatterNdUpdate ScatterSub Shape ShapeN Size StopGradient TensorListElementShape TensorListLength \
+     TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
+    Reads::Shapes,
+    |_| {},
+)];
+
+/// The ops that have a formula, each with its rule.
+pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
+    [array::RULES, binary::RULES, indexing::RULES, nn::RULES, reduction::RULES, unary::RULES]
+        .into_iter()
+        .flat_map(by_op)
+}
+
+fn by_op(rules: &'static [Rule]) -> impl Iterator<Item = (&'static str, &'static Rule)> {
+    rules.iter().flat_map(|rule| rule.0.split(' ').map(move |op| (op, rule)))
+}
+
+pub fn find(op: &str) -> Result<&'static Rule> {
+    static RULES: LazyLock<HashMap<&str, &Rule>> = LazyLock::new(|| differentiable().chain(by_op(CONSTANT)).collect());
+    // Programs compare the whole of this message.
+    RULES.get(op).copied().ok_or_else(|| {
+        status!(
+            NotFound,
+            "No gradient defined for op: {op}. Please see https://www.tensorflow.org/code/tensorflow/cc/gradients/\
+             README.md for instructions on how to add C++ gradients."
+        )
+    })
+}
