@@ -7,7 +7,8 @@ use ff_tensor::{DType, DTypeSet, Dims, PartialShape, Result, Tensor, merge_dims,
 use crate::layout::Layout;
 use crate::number::{narrow, widen};
 
-const TYPES: &[(&str, DTypeSet)] = &[("T", DTypeSet::FLOAT.without(&[DType::F64])), ("U", DTypeSet::of(&[DType::F32]))];
+pub const TYPES: &[(&str, DTypeSet)] =
+    &[("T", DTypeSet::FLOAT.without(&[DType::F64])), ("U", DTypeSet::of(&[DType::F32]))];
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("FusedBatchNorm", shape, build),
@@ -60,18 +61,26 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     Ok(Box::new(BatchNorm::from_attrs(node.attrs)?))
 }
 
+pub fn count_channels(x: &Tensor, layout: Layout) -> Result<usize> {
+    require!(matches!(x.rank(), 4 | 5), "input must be 4 or 5-dimensional, got {}", Dims(x.shape()))?;
+    Ok(x.shape()[layout.channel_axis(x.rank())])
+}
+
+pub fn require_one_per_channel(name: &str, len: usize, channels: usize) -> Result<()> {
+    require!(
+        len == channels,
+        "{name} must have the same number of elements as the channels of x, got {len} and {channels}"
+    )
+}
+
 impl Kernel for BatchNorm {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
-        let (dtype, shape) = (cx.input(0).dtype(), cx.input(0).shape());
-        require!(matches!(shape.len(), 4 | 5), "input must be 4 or 5-dimensional, got {}", Dims(shape))?;
-        let channels = shape[self.layout.channel_axis(shape.len())];
+        let (dtype, channels) = (cx.input(0).dtype(), count_channels(cx.input(0), self.layout)?);
         for (index, name) in PARAMETERS.into_iter().enumerate() {
             let [len] = cx.input(index + 1).dims(name)?;
-            let suits = len == channels || index >= self.parameters_read();
-            require!(
-                suits,
-                "{name} must have the same number of elements as the channels of x, got {len} and {channels}"
-            )?;
+            if index < self.parameters_read() {
+                require_one_per_channel(name, len, channels)?;
+            }
         }
         let x = widen(cx.take_input(0))?;
         let zeros = Tensor::zeros(DType::F32, &[channels])?;

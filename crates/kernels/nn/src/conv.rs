@@ -1,6 +1,6 @@
 //! Conv2D and DepthwiseConv2dNative.
 
-use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::{DepthwiseFilter, Epilogue, FilterShape, Geometry, ThreadPool};
 use ff_tensor::{DType, DTypeSet, Dim, Dims, Result, Tensor, invalid, match_dtype, merge_dims, require};
 
@@ -25,6 +25,17 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The window of a node of this kind, if its kernel supports it.
+    pub(crate) fn window(self, attrs: &Attrs) -> Result<Window> {
+        if self == Kind::Full {
+            return Window::from_attrs(attrs);
+        }
+        let window = Window::from_attrs(attrs).map_err(|error| invalid!("{error}"))?;
+        let [rows, columns] = window.strides;
+        require!(rows == columns, "the row and column strides must be equal, got {rows} and {columns}")?;
+        Ok(window)
+    }
+
     /// The number of groups that `channels` make with a filter of `inputs`, which must divide its `outputs`.
     fn groups(self, channels: usize, inputs: usize, outputs: Dim) -> Result<usize> {
         if self == Kind::Depthwise {
@@ -80,14 +91,7 @@ fn shape(c: &mut ShapeCtx, kind: Kind) -> Result<()> {
 }
 
 fn build(node: &NodeInfo, kind: Kind) -> Result<Box<dyn Kernel>> {
-    let (layout, window) = (Layout::from_attrs(node.attrs)?, Window::from_attrs(node.attrs));
-    let window = match kind {
-        Kind::Full => window?,
-        Kind::Depthwise => window.map_err(|error| invalid!("{error}"))?,
-    };
-    let [row_stride, column_stride] = window.strides;
-    let strides_suit = kind == Kind::Full || row_stride == column_stride;
-    require!(strides_suit, "the row and column strides must be equal, got {row_stride} and {column_stride}")?;
+    let (layout, window) = (Layout::from_attrs(node.attrs)?, kind.window(node.attrs)?);
     kernel(move |cx| {
         let (dtype, pool) = (cx.input(0).dtype(), cx.pool());
         let (input, filter) = (cx.input(0).dims("convolution input")?, cx.input(1).dims("convolution filter")?);
@@ -98,7 +102,13 @@ fn build(node: &NodeInfo, kind: Kind) -> Result<Box<dyn Kernel>> {
     })
 }
 
-fn convolve(kind: Kind, sizes: &Convolution, x: &Tensor, filter: &Tensor, pool: &ThreadPool) -> Result<Tensor> {
+pub(crate) fn convolve(
+    kind: Kind,
+    sizes: &Convolution,
+    x: &Tensor,
+    filter: &Tensor,
+    pool: &ThreadPool,
+) -> Result<Tensor> {
     if x.is_empty() || sizes.output_shape().contains(&0) {
         return Tensor::zeros(x.dtype(), &sizes.output_shape());
     }

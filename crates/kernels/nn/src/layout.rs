@@ -34,11 +34,17 @@ impl Layout {
 
     /// Runs `compute`, which takes and gives channels last, on a widened `x` of this layout and of rank 3 or more.
     pub fn with_channels_last(self, x: Tensor, compute: impl FnOnce(Tensor) -> Result<Tensor>) -> Result<Tensor> {
-        if self == Layout::ChannelsLast {
-            return compute(x);
-        }
-        let y = compute(rotate(&x, 1, 2)?)?;
-        rotate(&y, 1, y.rank() - 1)
+        self.restore(compute(self.channels_last(x)?)?)
+    }
+
+    /// A widened `x` of this layout and of rank 3 or more, with its channels last.
+    pub fn channels_last(self, x: Tensor) -> Result<Tensor> {
+        if self == Layout::ChannelsLast { Ok(x) } else { rotate(&x, 1, 2) }
+    }
+
+    /// Undoes [`Layout::channels_last`].
+    pub fn restore(self, x: Tensor) -> Result<Tensor> {
+        if self == Layout::ChannelsLast { Ok(x) } else { rotate(&x, 1, x.rank() - 1) }
     }
 }
 
@@ -49,7 +55,7 @@ pub fn rotate(x: &Tensor, first: usize, split: usize) -> Result<Tensor> {
     let mut out = Tensor::alloc(x.dtype(), &shape)?;
     let (rows, columns) = (x.shape()[first..split].iter().product(), x.shape()[split..].iter().product());
     if !out.is_empty() {
-        match_dtype!(x.dtype(), [f32, f64, i32, i64, Complex32, Complex64], T => {
+        match_dtype!(x.dtype(), [f32, f64, i32, i64, u32, u64, Complex32, Complex64], T => {
             transpose::<T>(x.data()?, rows, columns, out.data_mut()?);
             Ok(())
         })?;

@@ -2,10 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod backward;
 mod batch_norm;
 mod conv;
 pub mod fused;
 mod layout;
+mod loss;
 mod matmul;
 mod number;
 mod pool;
@@ -19,8 +21,17 @@ use ff_simd::OutOfMemory;
 use ff_tensor::{Status, status};
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] =
-    &[batch_norm::KERNELS, conv::KERNELS, matmul::KERNELS, pool::KERNELS, softmax::KERNELS];
+pub const KERNELS: &[&[KernelDef]] = &[
+    backward::batch_norm::KERNELS,
+    backward::conv::KERNELS,
+    backward::pool::KERNELS,
+    loss::KERNELS,
+    batch_norm::KERNELS,
+    conv::KERNELS,
+    matmul::KERNELS,
+    pool::KERNELS,
+    softmax::KERNELS,
+];
 
 fn exhausted(error: OutOfMemory) -> Status {
     status!(ResourceExhausted, "{error}")

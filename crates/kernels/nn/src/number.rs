@@ -5,6 +5,8 @@ use ff_tensor::{DType, Element, Result, Tensor, bf16, f16};
 /// A type whose products can be summed. Integers wrap around.
 pub trait Ring: Element + Copy {
     fn plus_product(self, a: Self, b: Self) -> Self;
+
+    fn plus(self, value: Self) -> Self;
 }
 
 macro_rules! rings {
@@ -15,11 +17,16 @@ macro_rules! rings {
                 let $sum = self;
                 $value
             }
+
+            #[inline(always)]
+            fn plus(self, value: Self) -> Self {
+                self.plus_product(value, 1 as $type)
+            }
         }
     )+};
 }
-rings!(f64: |sum, a, b| sum + a * b);
-rings!(i32, i64: |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)));
+rings!(f32, f64: |sum, a, b| sum + a * b);
+rings!(i32, i64, u32, u64: |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)));
 
 /// `sums += factor * values`.
 #[inline(always)]

@@ -18,31 +18,31 @@ pub const KERNELS: &[KernelDef] = &[
 ];
 
 /// Channels reduced together, in registers.
-const CHUNK: usize = 32;
+pub const CHUNK: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub enum Kind {
     Max,
     Average,
 }
 
-struct Pooling {
+pub struct Pooling {
     kind: Kind,
-    layout: Layout,
+    pub layout: Layout,
     window: Window,
     kernel: [usize; 2],
     /// The window across channels. If it is more than 1, the spatial one is a single pixel.
-    depth: usize,
+    pub depth: usize,
 }
 
 impl Pooling {
-    fn from_attrs(kind: Kind, attrs: &Attrs) -> Result<Pooling> {
+    pub fn from_attrs(kind: Kind, attrs: &Attrs) -> Result<Pooling> {
         let layout = Layout::from_attrs(attrs)?;
         let (size, strides): (Vec<i64>, Vec<i64>) = (attrs.get("ksize")?, attrs.get("strides")?);
         Pooling::new(kind, layout, Padding::from_attrs(attrs, layout)?, &size, &strides)
     }
 
-    fn new(kind: Kind, layout: Layout, padding: Padding, size: &[i64], strides: &[i64]) -> Result<Pooling> {
+    pub fn new(kind: Kind, layout: Layout, padding: Padding, size: &[i64], strides: &[i64]) -> Result<Pooling> {
         let [batch, rows, columns, depth] = per_dimension(size, "ksize", layout)?;
         let [batch_stride, row_stride, column_stride, depth_stride] = per_dimension(strides, "strides", layout)?;
         let refusal = match depth {
@@ -74,6 +74,11 @@ impl Pooling {
         })
     }
 
+    /// Where the window lies on an input of this shape.
+    pub fn geometry(&self, input: [usize; 4]) -> Result<Geometry> {
+        self.window.geometry(self.layout.to_nhwc(input), self.kernel)
+    }
+
     fn infer(&self, input: &PartialShape) -> Result<[Dim; 4]> {
         let [batch, rows, columns, channels] = self.layout.to_nhwc(input.expect_rank()?);
         let [rows, columns] = self.window.output_dims([rows, columns], self.kernel.map(Some))?;
@@ -82,7 +87,7 @@ impl Pooling {
 
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let (dtype, pool) = (cx.input(0).dtype(), cx.pool());
-        let geometry = self.window.geometry(self.layout.to_nhwc(cx.input(0).dims("pooling input")?), self.kernel)?;
+        let geometry = self.geometry(cx.input(0).dims("pooling input")?)?;
         let (channels, depth) = (geometry.channels, self.depth);
         if channels % depth != 0 {
             return Err(status!(Unimplemented, "the depth window {depth} must evenly divide the depth {channels}"));

@@ -1,7 +1,8 @@
 //! Softmax and LogSoftmax, over the last axis.
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
-use ff_tensor::{DType, DTypeSet, Result, invalid};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, DTypeSet, Result, Tensor, invalid};
 
 use crate::number::{narrow, widen};
 
@@ -19,16 +20,21 @@ fn shape(c: &mut ShapeCtx) -> Result<()> {
 
 fn compute(cx: &mut KernelCtx, logarithm: bool) -> Result<()> {
     let (dtype, pool) = (cx.input(0).dtype(), cx.pool());
-    let mut x = widen(cx.take_input(0))?;
+    let x = normalise(widen(cx.take_input(0))?, logarithm, pool)?;
+    cx.set_output(0, narrow(x, dtype)?)
+}
+
+/// The softmax of a widened `x`, or its logarithm.
+pub fn normalise(mut x: Tensor, logarithm: bool, pool: &ThreadPool) -> Result<Tensor> {
     let len = *x.shape().last().ok_or_else(|| invalid!("logits must have >= 1 dimension, got a scalar"))?;
     let cost = len.saturating_mul(COST_PER_VALUE);
-    if dtype == DType::F64 {
+    if x.dtype() == DType::F64 {
         pool.for_rows(x.data_mut()?, len, cost, |_, rows| rows.chunks_mut(len).for_each(|row| double(row, logarithm)));
     } else {
         let normalise = if logarithm { ff_simd::log_softmax } else { ff_simd::softmax };
         pool.for_rows(x.data_mut()?, len, cost, |_, rows| normalise(rows, len));
     }
-    cx.set_output(0, narrow(x, dtype)?)
+    Ok(x)
 }
 
 fn double(row: &mut [f64], logarithm: bool) {

@@ -1,5 +1,7 @@
+mod backward;
 mod conv;
 mod fused;
+mod loss;
 mod matmul;
 mod norm;
 mod pool;

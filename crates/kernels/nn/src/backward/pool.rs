@@ -1,0 +1,171 @@
+//! The gradients of MaxPool and AvgPool.
+
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_simd::{Geometry, ThreadPool, vectorize};
+use ff_tensor::{Result, Tensor, match_dtype, status};
+
+use super::{four_sizes, infer_four_sizes, require_shape};
+use crate::layout::Layout;
+use crate::number::{Ring, add_scaled, narrow, widen};
+use crate::pool::{CHUNK, Kind, Pooling};
+use crate::window::{Padding, for_each_tap, output_shape};
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("MaxPoolGrad", max_shape, build_max),
+    KernelDef::new("MaxPoolGradV2", max_shape, build_max_v2),
+    KernelDef::new("AvgPoolGrad", |c| c.set_output(0, infer_four_sizes(c, 0)?), build_average),
+];
+
+/// The channels taken together once fewer than [`CHUNK`] remain.
+const SMALL_CHUNK: usize = 8;
+
+fn max_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, c.input(0).with_rank(4)?)
+}
+
+fn build_max(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let pooling = Pooling::from_attrs(Kind::Max, node.attrs)?;
+    kernel(move |cx| max(&pooling, cx))
+}
+
+fn build_max_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let layout = Layout::from_attrs(node.attrs)?;
+    let padding = Padding::from_attrs(node.attrs, layout)?;
+    kernel(move |cx| {
+        max(&Pooling::new(Kind::Max, layout, padding, &cx.input(3).to_indices()?, &cx.input(4).to_indices()?)?, cx)
+    })
+}
+
+fn max(pooling: &Pooling, cx: &mut KernelCtx) -> Result<()> {
+    let (layout, depth, dtype) = (pooling.layout, pooling.depth, cx.input(0).dtype());
+    if depth > 1 {
+        return Err(status!(Unimplemented, "the gradient of pooling across a depth of {depth} is not supported"));
+    }
+    let geometry = pooling.geometry(cx.input(0).dims("orig_input")?)?;
+    let pooled = layout.arrange(output_shape(&geometry, geometry.channels));
+    require_shape(cx.input(1), "orig_output", pooled)?;
+    require_shape(cx.input(2), "grad", pooled)?;
+    let x = layout.channels_last(widen(cx.take_input(0))?)?;
+    let dy = layout.channels_last(widen(cx.take_input(2))?)?;
+    let mut dx = Tensor::alloc(x.dtype(), x.shape())?;
+    match_dtype!(x.dtype(), [f32, f64, i32, i64, u32, u64], T => {
+        route::<T>(&geometry, x.data()?, dy.data()?, dx.data_mut()?, cx.pool());
+        Ok(())
+    })?;
+    cx.set_output(0, narrow(layout.restore(dx)?, dtype)?)
+}
+
+fn build_average(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let pooling = Pooling::from_attrs(Kind::Average, node.attrs)?;
+    kernel(move |cx| {
+        let (layout, dtype, shape) =
+            (pooling.layout, cx.input(1).dtype(), four_sizes(cx.input(0), "orig_input_shape")?);
+        let geometry @ Geometry { rows, columns, channels, .. } = pooling.geometry(shape)?;
+        require_shape(cx.input(1), "grad", layout.arrange(output_shape(&geometry, channels)))?;
+        let dy = layout.channels_last(widen(cx.take_input(1))?)?;
+        let mut dx = Tensor::alloc(dy.dtype(), &layout.to_nhwc(shape))?;
+        match_dtype!(dy.dtype(), [f32, f64], T => {
+            spread::<T>(&geometry, dy.data()?, dx.data_mut()?, cx.pool(), #[inline(always)] |[_, y, x], dy, dx| {
+                let share = 1.0 / (rows.taps(y).len() * columns.taps(x).len()) as T;
+                for_each_tap(&geometry, [0, y, x], #[inline(always)] |_, target| {
+                    add_scaled(&mut dx[target * channels..], share, dy);
+                });
+            });
+            Ok(())
+        })?;
+        cx.set_output(0, narrow(layout.restore(dx)?, dtype)?)
+    })
+}
+
+/// Clears `dx`, and calls `add([image, y, x], pixel_of_dy, image_of_dx)` for each output pixel, images in parallel.
+fn spread<T: Ring>(
+    geometry: &Geometry,
+    dy: &[T],
+    dx: &mut [T],
+    pool: &ThreadPool,
+    add: impl Fn([usize; 3], &[T], &mut [T]) + Sync,
+) {
+    if dx.is_empty() || dy.is_empty() {
+        return dx.fill(T::default());
+    }
+    let Geometry { batch, rows, columns, channels } = *geometry;
+    let (image_len, pooled_len) = (dx.len() / batch, dy.len() / batch);
+    let taps = rows.kernel.min(rows.input) * columns.kernel.min(columns.input);
+    pool.for_rows(dx, image_len, pooled_len.saturating_mul(2 * taps), |first, images| {
+        vectorize(
+            #[inline(always)]
+            || {
+                for (dx, image) in images.chunks_exact_mut(image_len).zip(first..) {
+                    dx.fill(T::default());
+                    let lines = dy[image * pooled_len..][..pooled_len].chunks_exact(columns.output * channels);
+                    for (y, line) in lines.enumerate() {
+                        for (x, dy) in line.chunks_exact(channels).enumerate() {
+                            add([image, y, x], dy, dx);
+                        }
+                    }
+                }
+            },
+        );
+    });
+}
+
+/// Gives the gradient of each window to its first largest element.
+fn route<T: Ring + PartialOrd>(geometry: &Geometry, x: &[T], dy: &[T], dx: &mut [T], pool: &ThreadPool) {
+    spread(
+        geometry,
+        dy,
+        dx,
+        pool,
+        #[inline(always)]
+        |[image, row, column], dy, dx| {
+            let (x, pixel) = (&x[image * dx.len()..], [0, row, column]);
+            let done = route_chunks::<T, CHUNK>(geometry, pixel, 0, x, dy, dx);
+            let done = route_chunks::<T, SMALL_CHUNK>(geometry, pixel, done, x, dy, dx);
+            route_chunks::<T, 1>(geometry, pixel, done, x, dy, dx);
+        },
+    );
+}
+
+/// Routes as many whole chunks of `N` channels as follow `first`, and returns the channel after them.
+#[inline(always)]
+fn route_chunks<T: Ring + PartialOrd, const N: usize>(
+    geometry: &Geometry,
+    pixel: [usize; 3],
+    mut first: usize,
+    x: &[T],
+    dy: &[T],
+    dx: &mut [T],
+) -> usize {
+    let (channels, zero) = (geometry.channels, T::default());
+    for mut pending in dy[first..].as_chunks::<N>().0.iter().copied() {
+        let (mut best, mut is_first) = ([zero; N], true);
+        for_each_tap(
+            geometry,
+            pixel,
+            #[inline(always)]
+            |_, source| {
+                for (best, &value) in best.iter_mut().zip(&x[source * channels + first..][..N]) {
+                    *best = if is_first | (value > *best) { value } else { *best };
+                }
+                is_first = false;
+            },
+        );
+        for_each_tap(
+            geometry,
+            pixel,
+            #[inline(always)]
+            |_, source| {
+                let at = source * channels + first;
+                let (values, sums) = (&x[at..][..N], &mut dx[at..][..N]);
+                for lane in 0..N {
+                    // The best is NaN only if the first tap is, which then wins.
+                    let wins = (values[lane] == best[lane]) | best[lane].partial_cmp(&best[lane]).is_none();
+                    sums[lane] = sums[lane].plus(if wins { pending[lane] } else { zero });
+                    pending[lane] = if wins { zero } else { pending[lane] };
+                }
+            },
+        );
+        first += N;
+    }
+    first
+}

@@ -1,0 +1,112 @@
+//! The two softmax cross-entropies, and L2Loss.
+
+use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel, shapes};
+use ff_simd::vectorize;
+use ff_tensor::{Dims, Result, Tensor, broadcast_shapes, invalid, match_dtype, merge_dims, require};
+
+use crate::number::{narrow, widen};
+use crate::softmax::normalise;
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("SoftmaxCrossEntropyWithLogits", dense_shape, |_| kernel(dense)),
+    KernelDef::new("SparseSoftmaxCrossEntropyWithLogits", sparse_shape, |_| kernel(sparse)),
+    KernelDef::new("L2Loss", shapes::scalars, |_| kernel(l2_loss)),
+];
+
+/// Sums that are kept apart, so that the loop vectorises.
+const LANES: usize = 16;
+
+fn dense_shape(c: &mut ShapeCtx) -> Result<()> {
+    let [batch, classes] = c.input(0).broadcast(c.input(1))?.expect_rank()?;
+    c.set_output(0, [batch])?;
+    c.set_output(1, [batch, classes])
+}
+
+fn sparse_shape(c: &mut ShapeCtx) -> Result<()> {
+    let ([batch, classes], [labels]) = (c.input(0).expect_rank()?, c.input(1).expect_rank()?);
+    let batch = merge_dims(batch, labels)?;
+    c.set_output(0, [batch])?;
+    c.set_output(1, [batch, classes])
+}
+
+/// A widened `x`, broadcast to a matrix of `shape`.
+fn stretch(x: Tensor, shape: [usize; 2]) -> Result<Tensor> {
+    if x.shape() == shape {
+        return Ok(x);
+    }
+    let (mut out, width) = (Tensor::alloc(x.dtype(), &shape)?, x.dtype().width());
+    if !out.is_empty() {
+        let rows = x.bytes()?.chunks_exact(x.shape().last().unwrap_or(&1) * width).cycle();
+        for (target, row) in out.bytes_mut()?.chunks_exact_mut(shape[1] * width).zip(rows) {
+            target.chunks_exact_mut(row.len()).for_each(|target| target.copy_from_slice(row));
+        }
+    }
+    Ok(out)
+}
+
+/// The softmax of widened `logits`, its logarithm, and a zero loss per row.
+fn predict(cx: &KernelCtx, logits: Tensor) -> Result<[Tensor; 3]> {
+    let loss = Tensor::zeros(logits.dtype(), &logits.shape()[..1])?;
+    Ok([normalise(logits.clone(), false, cx.pool())?, normalise(logits, true, cx.pool())?, loss])
+}
+
+fn dense(cx: &mut KernelCtx) -> Result<()> {
+    let (dtype, shape) = (cx.input(0).dtype(), broadcast_shapes(cx.input(0).shape(), cx.input(1).shape())?);
+    let not_matrix = |_| invalid!("logits and labels must be 2-dimensional once broadcast, got {}", Dims(&shape));
+    let shape @ [_, classes] = shape[..].try_into().map_err(not_matrix)?;
+    let (logits, labels) = (stretch(widen(cx.take_input(0))?, shape)?, stretch(widen(cx.take_input(1))?, shape)?);
+    let [mut gradient, logarithms, mut loss] = predict(cx, logits)?;
+    match_dtype!(loss.dtype(), [f32, f64], T => {
+        let (labels, logarithms) = (labels.data::<T>()?, logarithms.data::<T>()?);
+        for (row, loss) in loss.data_mut::<T>()?.iter_mut().enumerate() {
+            let terms = labels[row * classes..][..classes].iter().zip(&logarithms[row * classes..]);
+            *loss = terms.fold(0.0, |sum: f64, (label, logarithm)| sum - Into::<f64>::into(label * logarithm)) as T;
+        }
+        gradient.data_mut::<T>()?.iter_mut().zip(labels).for_each(|(probability, label)| *probability -= label);
+        Ok(())
+    })?;
+    cx.set_outputs([narrow(loss, dtype)?, narrow(gradient, dtype)?])
+}
+
+fn sparse(cx: &mut KernelCtx) -> Result<()> {
+    let (dtype, [batch, classes], [count]) =
+        (cx.input(0).dtype(), cx.input(0).dims("logits")?, cx.input(1).dims("labels")?);
+    require!(batch == count, "logits and labels must have the same first dimension, got {batch} and {count}")?;
+    require!(classes > 0, "Must have at least one class, but got logits shape [{batch},0]")?;
+    let labels = cx.input(1).to_indices()?;
+    if let Some(label) = labels.iter().find(|label| !(0..classes as i64).contains(label)) {
+        return Err(invalid!("Received a label value of {label} which is outside the valid range of [0, {classes})"));
+    }
+    let logits = widen(cx.take_input(0))?;
+    let [mut gradient, logarithms, mut loss] = predict(cx, logits)?;
+    match_dtype!(loss.dtype(), [f32, f64], T => {
+        let (gradient, logarithms) = (gradient.data_mut::<T>()?, logarithms.data::<T>()?);
+        for (row, (loss, &label)) in loss.data_mut::<T>()?.iter_mut().zip(&labels).enumerate() {
+            let at = row * classes + label as usize;
+            *loss -= logarithms[at];
+            gradient[at] -= 1.0;
+        }
+        Ok(())
+    })?;
+    cx.set_outputs([narrow(loss, dtype)?, narrow(gradient, dtype)?])
+}
+
+fn l2_loss(cx: &mut KernelCtx) -> Result<()> {
+    let (dtype, x) = (cx.input(0).dtype(), widen(cx.take_input(0))?);
+    let loss = match_dtype!(x.dtype(), [f32, f64], T => Tensor::scalar((sum_of_squares(x.data::<T>()?) / 2.0) as T))?;
+    cx.set_output(0, narrow(loss, dtype)?)
+}
+
+fn sum_of_squares<T: Copy + Into<f64>>(values: &[T]) -> f64 {
+    let ((chunks, rest), mut sums) = (values.as_chunks::<LANES>(), [0.0; LANES]);
+    let square = |&value: &T| value.into() * value.into();
+    vectorize(
+        #[inline(always)]
+        || {
+            for chunk in chunks {
+                sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += square(value));
+            }
+        },
+    );
+    sums.into_iter().chain(rest.iter().map(square)).sum()
+}
