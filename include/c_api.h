@@ -43,6 +43,9 @@ typedef struct TFE_TensorHandle TFE_TensorHandle;
 // An `ApiDef` for each op of a list.
 typedef struct TF_ApiDefMap TF_ApiDefMap;
 
+// An open checkpoint. Several threads may read it at once.
+typedef struct TF_CheckpointReader TF_CheckpointReader;
+
 typedef struct TF_DeprecatedSession TF_DeprecatedSession;
 
 // The names and types of some devices.
@@ -62,6 +65,8 @@ typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
 
 // What an import was asked to return. It owns the arrays that it gives out.
 typedef struct TF_ImportGraphDefResults TF_ImportGraphDefResults;
+
+typedef struct TF_Library TF_Library;
 
 // A node of a graph, which owns it.
 typedef struct TF_Operation TF_Operation;
@@ -161,6 +166,39 @@ TF_CAPI_EXPORT void TF_DeleteBuffer(struct TF_Buffer *buffer);
 
 // The buffer's fields. The bytes still belong to `buffer`.
 TF_CAPI_EXPORT struct TF_Buffer TF_GetBuffer(struct TF_Buffer *buffer);
+
+// `filename` is the prefix that the checkpoint's files share. Only the index is read now.
+TF_CAPI_EXPORT struct TF_CheckpointReader *TF_NewCheckpointReader(const char *filename, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteCheckpointReader(struct TF_CheckpointReader *reader);
+
+TF_CAPI_EXPORT int TF_CheckpointReaderHasTensor(struct TF_CheckpointReader *reader, const char *name);
+
+// The number of tensors. One that was saved in slices counts once.
+TF_CAPI_EXPORT int TF_CheckpointReaderSize(struct TF_CheckpointReader *reader);
+
+// The name at `index` in sorted order, which lives as long as the reader. Null if there is none.
+TF_CAPI_EXPORT const char *TF_CheckpointReaderGetVariable(struct TF_CheckpointReader *reader, int index);
+
+// 0 if there is no such tensor.
+TF_CAPI_EXPORT TF_DataType TF_CheckpointReaderGetVariableDataType(struct TF_CheckpointReader *reader, const char *name);
+
+// -1 if there is no such tensor.
+TF_CAPI_EXPORT int TF_CheckpointReaderGetVariableNumDims(struct TF_CheckpointReader *reader, const char *name);
+
+// Writes the sizes to `dims`. `num_dims` must be the tensor's rank.
+TF_CAPI_EXPORT
+void TF_CheckpointReaderGetVariableShape(struct TF_CheckpointReader *reader,
+                                         const char *name,
+                                         int64_t *dims,
+                                         int num_dims,
+                                         TF_Status *status);
+
+// Reads a tensor and verifies its checksum. The caller deletes it.
+TF_CAPI_EXPORT
+struct TF_Tensor *TF_CheckpointReaderGetTensor(struct TF_CheckpointReader *reader,
+                                               const char *name,
+                                               TF_Status *status);
 
 TF_CAPI_EXPORT void TF_DeleteDeviceList(struct TF_DeviceList *list);
 
@@ -1451,6 +1489,28 @@ void TF_FinishWhileHelper(const struct TF_WhileParams *params,
 
 // Releases what `params` holds, and adds no loop.
 TF_CAPI_EXPORT void TF_AbortWhile(const struct TF_WhileParams *params);
+
+// A new buffer with a serialised `KernelList`. An op has one entry for all its types, with a constraint only where the
+// kernel takes fewer than the signature allows.
+TF_CAPI_EXPORT struct TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status);
+
+// `TF_GetAllRegisteredKernels` for one op. The list is empty if the op has no kernel or does not exist.
+TF_CAPI_EXPORT struct TF_Buffer *TF_GetRegisteredKernelsForOp(const char *name, TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT struct TF_Library *TF_LoadLibrary(const char *library_filename, TF_Status *status);
+
+// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT struct TF_Library *TF_LoadPluggableDeviceLibrary(const char *library_filename, TF_Status *status);
+
+// An empty `OpList`, since the only handle that a load gives is null.
+TF_CAPI_EXPORT struct TF_Buffer TF_GetOpList(struct TF_Library *_lib_handle);
+
+// Has nothing to release.
+TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *_lib_handle);
+
+// Has nothing to release.
+TF_CAPI_EXPORT void TF_DeletePluggableDeviceLibraryHandle(struct TF_Library *_lib_handle);
 
 // Operations that are added to the graph later can be run too.
 TF_CAPI_EXPORT

@@ -17,7 +17,7 @@ pub struct TF_Buffer {
 }
 
 impl TF_Buffer {
-    const EMPTY: Self = Self { data: null(), length: 0, data_deallocator: None };
+    pub(crate) const EMPTY: Self = Self { data: null(), length: 0, data_deallocator: None };
 
     /// A buffer that owns a copy of `bytes`.
     pub fn copy_of(bytes: &[u8]) -> Result<Self> {

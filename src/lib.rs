@@ -11,11 +11,14 @@
 mod abi_tests;
 mod attr_values;
 pub mod buffer;
+pub mod checkpoint;
 pub mod device_list;
 pub mod eager;
 pub mod ffi;
 pub mod gradients;
 pub mod graph;
+pub mod kernel_list;
+pub mod plugin;
 pub mod session;
 pub mod status;
 pub mod string;

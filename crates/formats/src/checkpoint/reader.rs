@@ -1,5 +1,6 @@
 //! Reading tensors from a checkpoint.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +31,18 @@ struct Stored<'a> {
 impl Reader {
     pub fn open(prefix: &Path) -> Result<Reader> {
         Ok(Reader { prefix: prefix.into(), index: Index::read(prefix)? })
+    }
+
+    /// The names of the tensors, in the order of their bytes.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        let entries = &self.index.entries;
+        let slice_keys: HashSet<_> = entries
+            .iter()
+            .flat_map(|(name, entry)| {
+                entry.slices.iter().filter_map(|slice| Some(Slice::from_proto(slice).ok()?.key(name)))
+            })
+            .collect();
+        entries.keys().filter(move |key| !slice_keys.contains(*key)).map(Vec::as_slice)
     }
 
     pub fn dtype_and_shape(&self, name: &[u8]) -> Result<(DType, Shape)> {

@@ -228,3 +228,26 @@ fn merged_checkpoints_become_shards() {
         assert_eq!(restore(&merged, name, "").unwrap(), want);
     }
 }
+
+/// What `fixtures/0.1` holds: the tensors of each shard.
+fn fixture_shards() -> [Vec<(&'static str, &'static str, Tensor)>; 2] {
+    [
+        vec![("grid", "3 4 0,1:-", grid(0..1, 0..4)), ("step", "", scalar(1i64 << 40)), ("none", "", grid(0..0, 0..4))],
+        vec![
+            ("grid", "3 4 1,2:-", grid(1..3, 0..4)),
+            ("layer/mask", "", bools([2], [true, false])),
+            ("words", "", strings([3], ["ab", "", "a string too long to be stored inline"])),
+        ],
+    ]
+}
+
+#[test]
+fn a_checkpoint_of_version_0_1_is_read() {
+    let prefix = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/0.1/ckpt"));
+    let reader = Reader::open(prefix).unwrap();
+    assert!(reader.names().eq(["grid", "layer/mask", "none", "step", "words"].map(str::as_bytes)));
+    assert_eq!(reader.read(b"grid"), Ok(grid(0..3, 0..4)));
+    for (name, spec, want) in fixture_shards().concat() {
+        assert_eq!(restore(prefix, name, spec), Ok(want), "{name}");
+    }
+}

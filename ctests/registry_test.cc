@@ -1,0 +1,46 @@
+// Lists of kernels, and libraries that would add to them.
+#include "support/graph.h"
+
+namespace {
+
+// The op of each CPU kernel in a serialised KernelList.
+Strings CpuOps(const Buffer& list) {
+  Strings ops;
+  for (const auto& kernel : wire::All(list.bytes(), 1)) {
+    if (wire::Get(kernel, 2) == "CPU") ops.push_back(wire::Get(kernel, 1));
+  }
+  return ops;
+}
+
+TEST(KernelListTest, HasTheKernelsOfAllOpsOrOfOne) {
+  Status status;
+  const Strings all = CpuOps(Buffer(TF_GetAllRegisteredKernels(status)));
+  EXPECT_OK(status);
+  for (const char* op : {"Add", "MatMul", "RestoreV2"}) {
+    const Strings own = CpuOps(Buffer(TF_GetRegisteredKernelsForOp(op, status)));
+    EXPECT_OK(status);
+    EXPECT_FALSE(own.empty());
+    EXPECT_EQ(own, Strings(std::count(all.begin(), all.end(), op), op));
+  }
+  EXPECT_EQ(Buffer(TF_GetRegisteredKernelsForOp("NoSuchOp", status))->length, 0u);
+  EXPECT_OK(status);
+}
+
+TEST(KernelListTest, NamesTheAttributesThatAreConstrained) {
+  const Buffer list(TF_GetRegisteredKernelsForOp("HashTableV2", Status()));
+  Strings names;
+  for (const auto& constraint : wire::All(wire::Get(list.bytes(), 1), 3)) names.push_back(wire::Get(constraint, 1));
+  EXPECT_EQ(names, (Strings{"key_dtype", "value_dtype"}));
+}
+
+TEST(PluginTest, LoadingIsUnimplemented) {
+  FERROFLOW_ONLY("it loads plugins");
+  Status status;
+  for (const auto load : {TF_LoadLibrary, TF_LoadPluggableDeviceLibrary}) {
+    EXPECT_EQ(load("libplugin.so", status), nullptr);
+    EXPECT_STATUS(status, TF_UNIMPLEMENTED, "libplugin.so");
+  }
+  EXPECT_EQ(TF_GetOpList(nullptr).length, 0u);
+}
+
+}  // namespace
