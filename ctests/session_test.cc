@@ -145,26 +145,11 @@ TEST_F(SessionTest, ClosingAndResettingEndIt) {
   EXPECT_STATUS(status, TF_CANCELLED, "closed");
 }
 
-TEST_F(SessionTest, NamedTensorsGoThroughNodesOfFixedNames) {
+TEST_F(SessionTest, NamedTensorsNeedNodesOfFixedNames) {
   EXPECT_EQ(TF_DequeueNamedTensor(session, 1, status), nullptr);
   EXPECT_STATUS(status, TF_INTERNAL, "Unable to find the dequeue node");
   TF_EnqueueNamedTensor(session, 1, Scalar(6), status);
   EXPECT_STATUS(status, TF_INTERNAL, "Unable to find the enqueue node");
-
-  const TF_Output slot = Node(graph, "VarHandleOp", "slot").Type("dtype", TF_INT32).Shape("shape", {}).Add();
-  Node(graph, "AssignVariableOp", "fifo_queue_enqueue_1", {slot, Placeholder(graph, "arg_tensor_enqueue_1")}).Add();
-  Node(graph, "ReadVariableOp", "fifo_queue_dequeue_1", {slot}).Type("dtype", TF_INT32).Add();
-  TF_EnqueueNamedTensor(session, 1, Scalar(6), status);
-  EXPECT_OK(status);
-  EXPECT_EQ(ValuesOf<int32_t>(Tensor(TF_DequeueNamedTensor(session, 1, status))), Ints{6});
-}
-
-TEST_F(SessionTest, PartialRunsAreUnimplemented) {
-  FERROFLOW_ONLY("it has partial runs");
-  const char* handle;
-  TF_SessionPRunSetup(session, &feed, 1, &sum, 1, nullptr, 0, &handle, status);
-  EXPECT_STATUS(status, TF_UNIMPLEMENTED, "TF_SessionPRunSetup");
-  EXPECT_EQ(handle, nullptr);
 }
 
 TEST_F(SessionTest, TheDeprecatedInterfaceTakesNames) {

@@ -1581,30 +1581,30 @@ void TF_Run(struct TF_DeprecatedSession *session,
             struct TF_Buffer *run_metadata,
             TF_Status *status);
 
-// Gives `TF_UNIMPLEMENTED`.
+// `TF_SessionPRunSetup`, with tensors and operations given by name.
 TF_CAPI_EXPORT
-void TF_PRunSetup(struct TF_DeprecatedSession *_session,
-                  const char **_input_names,
-                  int _ninputs,
-                  const char **_output_names,
-                  int _noutputs,
-                  const char **_target_oper_names,
-                  int _ntargets,
+void TF_PRunSetup(struct TF_DeprecatedSession *session,
+                  const char **input_names,
+                  int ninputs,
+                  const char **output_names,
+                  int noutputs,
+                  const char **target_oper_names,
+                  int ntargets,
                   const char **handle,
                   TF_Status *status);
 
-// Gives `TF_UNIMPLEMENTED`.
+// `TF_SessionPRun`, with tensors and operations given by name.
 TF_CAPI_EXPORT
-void TF_PRun(struct TF_DeprecatedSession *_session,
-             const char *_handle,
-             const char **_input_names,
+void TF_PRun(struct TF_DeprecatedSession *session,
+             const char *handle,
+             const char **input_names,
              struct TF_Tensor **inputs,
              int ninputs,
-             const char **_output_names,
+             const char **output_names,
              struct TF_Tensor **outputs,
              int noutputs,
-             const char **_target_oper_names,
-             int _ntargets,
+             const char **target_oper_names,
+             int ntargets,
              TF_Status *status);
 
 TF_CAPI_EXPORT struct TF_SessionOptions *TF_NewSessionOptions(void);
@@ -1630,6 +1630,37 @@ struct TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
 // A new buffer with serialised `RunOptions`.
 TF_CAPI_EXPORT struct TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace);
 
+// Starts a run that `TF_SessionPRun` feeds and fetches in stages, and names all that those will use. `handle` receives
+// a string for `TF_DeletePRunHandle`, or null on failure.
+TF_CAPI_EXPORT
+void TF_SessionPRunSetup(struct TF_Session *session,
+                         const struct TF_Output *inputs,
+                         int ninputs,
+                         const struct TF_Output *outputs,
+                         int noutputs,
+                         const struct TF_Operation *const *target_opers,
+                         int ntargets,
+                         const char **handle,
+                         TF_Status *status);
+
+// One stage of a partial run. Each input is fed once, each output fetched once, and no operation runs twice. The
+// setup's targets run as soon as their inputs are fed, so `target_opers` adds nothing.
+TF_CAPI_EXPORT
+void TF_SessionPRun(struct TF_Session *session,
+                    const char *handle,
+                    const struct TF_Output *inputs,
+                    struct TF_Tensor *const *input_values,
+                    int ninputs,
+                    const struct TF_Output *outputs,
+                    struct TF_Tensor **output_values,
+                    int noutputs,
+                    const struct TF_Operation *const *target_opers,
+                    int ntargets,
+                    TF_Status *status);
+
+// Frees the string. The partial run itself ends with its last stage, its first failure or its session.
+TF_CAPI_EXPORT void TF_DeletePRunHandle(const char *handle);
+
 // Computes `outputs` and runs `target_opers`, with `input_values` in place of `inputs`. The caller keeps its inputs, and
 // deletes the new tensors in `output_values`, which are all null on failure. `run_options` and `run_metadata` may be null.
 TF_CAPI_EXPORT
@@ -1645,35 +1676,6 @@ void TF_SessionRun(struct TF_Session *session,
                    int ntargets,
                    struct TF_Buffer *run_metadata,
                    TF_Status *status);
-
-// Gives `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
-void TF_SessionPRunSetup(struct TF_Session *_session,
-                         const struct TF_Output *_inputs,
-                         int _ninputs,
-                         const struct TF_Output *_outputs,
-                         int _noutputs,
-                         const struct TF_Operation *const *_target_opers,
-                         int _ntargets,
-                         const char **handle,
-                         TF_Status *status);
-
-// Gives `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
-void TF_SessionPRun(struct TF_Session *_session,
-                    const char *_handle,
-                    const struct TF_Output *_inputs,
-                    struct TF_Tensor *const *input_values,
-                    int ninputs,
-                    const struct TF_Output *_outputs,
-                    struct TF_Tensor **output_values,
-                    int noutputs,
-                    const struct TF_Operation *const *_target_opers,
-                    int _ntargets,
-                    TF_Status *status);
-
-// Has nothing to release, since the only handle that a setup gives is null.
-TF_CAPI_EXPORT void TF_DeletePRunHandle(const char *_handle);
 
 // Feeds `tensor` to the node `arg_tensor_enqueue_<tensor_id>`, and runs `fifo_queue_enqueue_<tensor_id>`.
 TF_CAPI_EXPORT

@@ -9,11 +9,12 @@ use ff_graph::{Graph, ImportOptions, NodeId, Output};
 use ff_tensor::{Result, invalid, require, status};
 
 use super::options::TF_SessionOptions;
-use super::run::{Call, no_partial_runs};
+use super::partial;
+use super::run::Call;
 use super::{TF_CloseSession, TF_Session, TF_SessionListDevices};
 use crate::buffer::TF_Buffer;
 use crate::device_list::TF_DeviceList;
-use crate::ffi::{borrow, boxed, bytes, c_strs, delete, guard, store};
+use crate::ffi::{borrow, boxed, bytes, c_str, c_strs, delete, guard, store};
 use crate::graph::TF_Graph;
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
@@ -39,6 +40,30 @@ fn find_targets(graph: &Graph, names: &[&str]) -> Result<Vec<NodeId>> {
         found.ok_or_else(|| status!(NotFound, "Some target nodes not found: {name}"))
     };
     names.iter().map(find).collect()
+}
+
+/// An array of names, and their number.
+type Names = (*mut *const c_char, c_int);
+
+impl TF_DeprecatedSession {
+    /// The inputs, outputs and targets of a run, as the engine knows them.
+    unsafe fn find(
+        &self,
+        inputs: Names,
+        outputs: Names,
+        targets: Names,
+    ) -> Result<(Vec<Output>, Vec<Output>, Vec<NodeId>)> {
+        require!(self.has_graph.load(Ordering::Relaxed), "Session was not created with a graph before Run()!")?;
+        let graph = self.session.graph.engine.read();
+        // SAFETY: the caller's contract.
+        unsafe {
+            Ok((
+                find_outputs(&graph, &c_strs(inputs.0, inputs.1, "input_names")?)?,
+                find_outputs(&graph, &c_strs(outputs.0, outputs.1, "output_names")?)?,
+                find_targets(&graph, &c_strs(targets.0, targets.1, "target_oper_names")?)?,
+            ))
+        }
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -120,55 +145,62 @@ pub unsafe extern "C" fn TF_Run(
     unsafe {
         guard(status, (), || {
             let call = Call::new(run_options, (inputs, ninputs), (outputs, noutputs), run_metadata)?;
-            let TF_DeprecatedSession { session, has_graph } = borrow(session, "session")?;
-            require!(has_graph.load(Ordering::Relaxed), "Session was not created with a graph before Run()!")?;
-            let graph = session.graph.engine.read();
-            let feeds = find_outputs(&graph, &c_strs(input_names, ninputs, "input_names")?)?;
-            let fetches = find_outputs(&graph, &c_strs(output_names, noutputs, "output_names")?)?;
-            let targets = find_targets(&graph, &c_strs(target_oper_names, ntargets, "target_oper_names")?)?;
-            drop(graph);
-            call.run(&session.engine, &feeds, &fetches, &targets)
+            let outer = borrow(session, "session")?;
+            let (feeds, fetches, targets) =
+                outer.find((input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets))?;
+            call.run(&outer.session.engine, &feeds, &fetches, &targets)
         })
     }
 }
 
-/// Gives `TF_UNIMPLEMENTED`.
+/// `TF_SessionPRunSetup`, with tensors and operations given by name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_PRunSetup(
-    _session: *mut TF_DeprecatedSession,
-    _input_names: *mut *const c_char,
-    _ninputs: c_int,
-    _output_names: *mut *const c_char,
-    _noutputs: c_int,
-    _target_oper_names: *mut *const c_char,
-    _ntargets: c_int,
-    handle: *mut *const c_char,
-    status: *mut TF_Status,
-) {
-    // SAFETY: the caller's contract.
-    unsafe { guard(status, (), || store(handle, null(), "handle").and(Err(no_partial_runs("TF_PRunSetup")))) }
-}
-
-/// Gives `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn TF_PRun(
-    _session: *mut TF_DeprecatedSession,
-    _handle: *const c_char,
-    _input_names: *mut *const c_char,
-    inputs: *mut *mut TF_Tensor,
+    session: *mut TF_DeprecatedSession,
+    input_names: *mut *const c_char,
     ninputs: c_int,
-    _output_names: *mut *const c_char,
-    outputs: *mut *mut TF_Tensor,
+    output_names: *mut *const c_char,
     noutputs: c_int,
-    _target_oper_names: *mut *const c_char,
-    _ntargets: c_int,
+    target_oper_names: *mut *const c_char,
+    ntargets: c_int,
+    handle: *mut *const c_char,
     status: *mut TF_Status,
 ) {
     // SAFETY: the caller's contract.
     unsafe {
         guard(status, (), || {
-            Call::new(null(), (inputs, ninputs), (outputs, noutputs), null_mut())?;
-            Err(no_partial_runs("TF_PRun"))
+            store(handle, null(), "handle")?;
+            let outer = borrow(session, "session")?;
+            let (feeds, fetches, targets) =
+                outer.find((input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets))?;
+            store(handle, partial::start(&outer.session.engine, &feeds, &fetches, &targets)?, "handle")
+        })
+    }
+}
+
+/// `TF_SessionPRun`, with tensors and operations given by name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_PRun(
+    session: *mut TF_DeprecatedSession,
+    handle: *const c_char,
+    input_names: *mut *const c_char,
+    inputs: *mut *mut TF_Tensor,
+    ninputs: c_int,
+    output_names: *mut *const c_char,
+    outputs: *mut *mut TF_Tensor,
+    noutputs: c_int,
+    target_oper_names: *mut *const c_char,
+    ntargets: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            let call = Call::new(null(), (inputs, ninputs), (outputs, noutputs), null_mut())?;
+            let outer = borrow(session, "session")?;
+            let (feeds, fetches, _) =
+                outer.find((input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets))?;
+            call.run_stage(&outer.session.engine, c_str(handle, "handle")?, &feeds, &fetches)
         })
     }
 }

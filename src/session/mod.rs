@@ -2,6 +2,7 @@
 
 pub mod deprecated;
 pub mod options;
+pub mod partial;
 pub mod run;
 
 use std::ffi::{c_char, c_int};

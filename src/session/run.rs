@@ -1,13 +1,14 @@
 //! Runs a session. This is a hot path: it takes no lock on the graph, and allocates only for tensors.
 
-use std::ffi::{c_char, c_int, c_uchar};
+use std::ffi::{c_int, c_uchar};
 use std::fmt;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ff_graph::{NodeId, Output};
 use ff_runtime::{RunRequest, Session, SessionConfig};
-use ff_tensor::{Result, Status, Tensor, require, status};
+use ff_tensor::{Result, Tensor, require, status};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
@@ -49,6 +50,18 @@ impl<'a> Call<'a> {
     #[inline]
     pub unsafe fn run(self, session: &Session, feeds: &[Output], fetches: &[Output], targets: &[NodeId]) -> Result<()> {
         // SAFETY: the caller's contract.
+        unsafe { self.make(|values, timeout| session.run(&RunRequest { feeds, fetches, targets, timeout }, values)) }
+    }
+
+    pub unsafe fn run_stage(self, session: &Session, handle: &str, feeds: &[Output], fetches: &[Output]) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.make(|values, _| session.continue_partial_run(handle, feeds, values, fetches)) }
+    }
+
+    /// Gives `run` the values and the timeout, and C the results.
+    #[inline]
+    unsafe fn make(self, run: impl FnOnce(Vec<Tensor>, Option<Duration>) -> Result<Vec<Tensor>>) -> Result<()> {
+        // SAFETY: the caller's contract.
         let (timeout, metadata) = unsafe { (timeout(self.run_options)?, self.run_metadata.as_mut()) };
         let is_fresh = metadata.as_ref().is_none_or(|buffer| buffer.data.is_null());
         require!(is_fresh, "Passing non-empty run_metadata is invalid.")?;
@@ -57,7 +70,7 @@ impl<'a> Call<'a> {
             // SAFETY: the caller's contract.
             values.push(unsafe { borrow(value, "an input tensor") }?.0.clone());
         }
-        let mut results = session.run(&RunRequest { feeds, fetches, targets, timeout }, values)?;
+        let mut results = run(values, timeout)?;
         for result in &mut results {
             *result = std::mem::take(result).export()?;
         }
@@ -67,14 +80,16 @@ impl<'a> Call<'a> {
     }
 }
 
+type Ids<Id> = SmallVec<[Id; 8]>;
+
 /// Converts an array on the stack. An error says which item is wrong.
 #[inline]
-unsafe fn resolve<T: Copy, Id>(
+unsafe fn convert<T: Copy, Id>(
     items: *const T,
     count: c_int,
     what: &str,
     id: impl Fn(T) -> Result<Id>,
-) -> Result<SmallVec<[Id; 8]>> {
+) -> Result<Ids<Id>> {
     let mut ids = SmallVec::new();
     // SAFETY: the caller's contract.
     for (position, &item) in unsafe { slice(items, count, what) }?.iter().enumerate() {
@@ -83,8 +98,22 @@ unsafe fn resolve<T: Copy, Id>(
     Ok(ids)
 }
 
-pub(super) fn no_partial_runs(function: &str) -> Status {
-    status!(Unimplemented, "{function}: ferroflow has no partial runs")
+/// The inputs, outputs and targets of a run, as the engine knows them.
+#[inline]
+pub(super) unsafe fn resolve(
+    TF_Session { graph, .. }: &TF_Session,
+    (inputs, ninputs): (*const TF_Output, c_int),
+    (outputs, noutputs): (*const TF_Output, c_int),
+    (targets, ntargets): (*const *const TF_Operation, c_int),
+) -> Result<(Ids<Output>, Ids<Output>, Ids<NodeId>)> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        Ok((
+            convert(inputs, ninputs, "inputs", |input| graph.output_id(input))?,
+            convert(outputs, noutputs, "outputs", |output| graph.output_id(output))?,
+            convert(targets, ntargets, "target_opers", |target| graph.node_id(target))?,
+        ))
+    }
 }
 
 fn queue_node(session: &TF_Session, name: fmt::Arguments, role: &str) -> Result<NodeId> {
@@ -118,59 +147,13 @@ pub unsafe extern "C" fn TF_SessionRun(
     unsafe {
         guard(status, (), || {
             let call = Call::new(run_options, (input_values, ninputs), (output_values, noutputs), run_metadata)?;
-            let TF_Session { engine, graph } = borrow(session, "session")?;
-            let feeds = resolve(inputs, ninputs, "inputs", |input| graph.output_id(input))?;
-            let fetches = resolve(outputs, noutputs, "outputs", |output| graph.output_id(output))?;
-            let targets = resolve(target_opers, ntargets, "target_opers", |target| graph.node_id(target))?;
-            call.run(engine, &feeds, &fetches, &targets)
+            let session = borrow(session, "session")?;
+            let (feeds, fetches, targets) =
+                resolve(session, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
+            call.run(&session.engine, &feeds, &fetches, &targets)
         })
     }
 }
-
-/// Gives `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn TF_SessionPRunSetup(
-    _session: *mut TF_Session,
-    _inputs: *const TF_Output,
-    _ninputs: c_int,
-    _outputs: *const TF_Output,
-    _noutputs: c_int,
-    _target_opers: *const *const TF_Operation,
-    _ntargets: c_int,
-    handle: *mut *const c_char,
-    status: *mut TF_Status,
-) {
-    // SAFETY: the caller's contract.
-    unsafe { guard(status, (), || store(handle, null(), "handle").and(Err(no_partial_runs("TF_SessionPRunSetup")))) }
-}
-
-/// Gives `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn TF_SessionPRun(
-    _session: *mut TF_Session,
-    _handle: *const c_char,
-    _inputs: *const TF_Output,
-    input_values: *const *mut TF_Tensor,
-    ninputs: c_int,
-    _outputs: *const TF_Output,
-    output_values: *mut *mut TF_Tensor,
-    noutputs: c_int,
-    _target_opers: *const *const TF_Operation,
-    _ntargets: c_int,
-    status: *mut TF_Status,
-) {
-    // SAFETY: the caller's contract.
-    unsafe {
-        guard(status, (), || {
-            Call::new(null(), (input_values, ninputs), (output_values, noutputs), null_mut())?;
-            Err(no_partial_runs("TF_SessionPRun"))
-        })
-    }
-}
-
-/// Has nothing to release, since the only handle that a setup gives is null.
-#[unsafe(no_mangle)]
-pub extern "C" fn TF_DeletePRunHandle(_handle: *const c_char) {}
 
 /// Feeds `tensor` to the node `arg_tensor_enqueue_<tensor_id>`, and runs `fifo_queue_enqueue_<tensor_id>`.
 #[unsafe(no_mangle)]

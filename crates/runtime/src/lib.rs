@@ -10,6 +10,7 @@ pub mod eager;
 mod ir;
 mod loader;
 mod optimize;
+mod partial;
 mod plan;
 mod program;
 mod registry;

@@ -13,7 +13,7 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Files and checkpoints", ff_kernels_io::KERNELS),
     ("Maths", ff_kernels_math::KERNELS),
     ("Neural networks", ff_kernels_nn::KERNELS),
-    ("Variables, lists and tables", ff_kernels_state::KERNELS),
+    ("Variables, lists, queues and tables", ff_kernels_state::KERNELS),
     ("Strings", ff_kernels_text::KERNELS),
 ];
 

@@ -10,10 +10,11 @@ use ff_graph::{Graph, NodeId, Output};
 use ff_simd::FlushDenormals;
 use ff_tensor::{Result, Tensor, invalid, require, status};
 use foldhash::{HashMap, HashSet};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use crate::compiler::Compiler;
 use crate::ir::{Source, lower};
+use crate::partial::PartialRuns;
 use crate::plan::WeightCache;
 use crate::program::Program;
 use crate::{SessionConfig, registry};
@@ -42,6 +43,7 @@ pub struct Session {
     weights: Arc<WeightCache>,
     /// By the hash of the request, so that finding one allocates nothing.
     prepared: RwLock<HashMap<u64, Arc<Prepared>>>,
+    pub(crate) partial_runs: Mutex<PartialRuns>,
     is_closed: AtomicBool,
 }
 
@@ -63,6 +65,7 @@ impl Session {
             device: CpuDevice::new(CPU_DEVICE_NAME, config.thread_pool(), registry()),
             weights: Arc::default(),
             prepared: RwLock::default(),
+            partial_runs: Mutex::default(),
             is_closed: AtomicBool::new(false),
         }
     }
@@ -75,13 +78,26 @@ impl Session {
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
         self.prepared.write().clear();
+        self.partial_runs.lock().clear();
+    }
+
+    pub(crate) fn expect_open(&self) -> Result<()> {
+        if self.is_closed.load(Ordering::Relaxed) {
+            return Err(status!(Cancelled, "Session has been closed."));
+        }
+        Ok(())
+    }
+
+    /// The graph, if the session is open and the request suits it.
+    pub(crate) fn checked_graph(&self, request: &RunRequest) -> Result<RwLockReadGuard<'_, Graph>> {
+        self.expect_open()?;
+        let graph = self.graph.read();
+        check(&graph, request).map(|()| graph)
     }
 
     /// Returns the value of each fetch, given one for each feed.
     pub fn run(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        if self.is_closed.load(Ordering::Relaxed) {
-            return Err(status!(Cancelled, "Session has been closed."));
-        }
+        self.expect_open()?;
         self.run_prepared(&*self.prepare(request)?, request, values)
     }
 
@@ -100,6 +116,12 @@ impl Session {
     pub(crate) fn run_once(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<()> {
         let prepared = self.lower(&self.graph.read(), request, false)?;
         self.run_prepared(&prepared, request, values).map(drop)
+    }
+
+    /// Runs, once and as written, nodes that are derived from the graph's and have its feeds.
+    pub(crate) fn run_source(&self, source: Source, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        let prepared = self.lower_source(&self.graph.read(), source, false)?;
+        self.run_prepared(&prepared, &RunRequest { feeds: &prepared.feeds, ..RunRequest::default() }, values)
     }
 
     /// Follows the nodes to the graph that they have been moved to.
@@ -149,12 +171,16 @@ impl Session {
         check(graph, request)?;
         let RunRequest { feeds, fetches, targets, .. } = *request;
         let source = Source { nodes: graph.nodes(), feeds: feeds.to_vec(), fetches, targets: targets.to_vec() };
+        self.lower_source(graph, source, optimizes)
+    }
+
+    fn lower_source(&self, graph: &Graph, source: Source, optimizes: bool) -> Result<Prepared> {
         Ok(Prepared {
             program: Program::new(lower(&source, graph.library())?),
             compiler: Compiler::with_options(graph.library().clone(), self.weights.clone(), optimizes),
             edit_count: graph.edit_count(),
             feeds: source.feeds,
-            fetches: fetches.to_vec(),
+            fetches: source.fetches.to_vec(),
             targets: source.targets,
         })
     }

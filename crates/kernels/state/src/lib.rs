@@ -1,10 +1,11 @@
-//! CPU kernels for variables, lists, tensor arrays and lookup tables.
+//! CPU kernels for variables, lists, tensor arrays, queues and lookup tables.
 
 #![forbid(unsafe_code)]
 
 mod assert;
 mod delegate;
 mod list;
+mod queue;
 mod resource;
 mod rows;
 mod table;
@@ -19,6 +20,7 @@ use ff_framework::KernelDef;
 pub const KERNELS: &[&[KernelDef]] = &[
     assert::KERNELS,
     list::KERNELS,
+    queue::KERNELS,
     resource::KERNELS,
     table::KERNELS,
     tensor_array::KERNELS,

@@ -4,6 +4,7 @@
 
 mod lower;
 mod op;
+mod queue_order;
 mod schedule;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use smallvec::SmallVec;
 
 pub use lower::{Source, lower};
 pub use op::{Linear, Loop, Op};
+pub use schedule::{Item, schedule};
 
 pub type NodeId = usize;
 pub type Values = SmallVec<[Value; 3]>;

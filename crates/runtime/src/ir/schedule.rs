@@ -4,6 +4,7 @@ use ff_graph::{Node, NodeId, Output};
 use ff_tensor::{Result, invalid};
 use foldhash::HashMap;
 
+use super::queue_order::delay_dequeues;
 use crate::control::Flow;
 
 #[derive(Clone, Copy)]
@@ -41,10 +42,11 @@ pub fn schedule(nodes: &[Node], roots: Vec<NodeId>, is_given: impl Fn(Output) ->
             walk.visit(input.node, needs)?;
         }
     }
-    if walk.order.iter().any(|&id| matches!(flow(&nodes[id]), Some(Flow::Enter | Flow::Exit | Flow::NextIteration))) {
-        Frames::assign(nodes, &walk.order, needs)?.group(nodes, &walk.order, needs)
+    let order = delay_dequeues(nodes, walk.order, needs);
+    if order.iter().any(|&id| matches!(flow(&nodes[id]), Some(Flow::Enter | Flow::Exit | Flow::NextIteration))) {
+        Frames::assign(nodes, &order, needs)?.group(nodes, &order, needs)
     } else {
-        Ok(walk.order.into_iter().map(Item::Node).collect())
+        Ok(order.into_iter().map(Item::Node).collect())
     }
 }
 

@@ -213,6 +213,7 @@ impl Effects {
             "DisableCopyOnRead",
             "TensorArray",
             "LookupTable",
+            "Queue",
             "Stack",
             "RefIdentity",
         ];

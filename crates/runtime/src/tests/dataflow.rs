@@ -14,7 +14,12 @@ fn enter(n: &Net, frame: &str, value: Output, is_constant: bool) -> Output {
 }
 
 /// `for (i = 0; i < limit; i++) total = step(i, total)`, giving the total.
-fn counted_loop(n: &Net, frame: &str, [limit, total]: [Output; 2], step: impl Fn(Output, Output) -> Output) -> Output {
+pub fn counted_loop(
+    n: &Net,
+    frame: &str,
+    [limit, total]: [Output; 2],
+    step: impl Fn(Output, Output) -> Output,
+) -> Output {
     let zero = n.op("ZerosLike", [limit]);
     let merges =
         [zero, total].map(|initial| enter(n, frame, initial, false)).map(|entered| n.op("Merge", [entered, entered]));

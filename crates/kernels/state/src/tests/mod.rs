@@ -1,4 +1,5 @@
 mod lists;
+mod queues;
 mod tables;
 mod tensor_arrays;
 mod variables;

@@ -1,0 +1,58 @@
+//! What crosses from one stage of a partial run to the next.
+
+use ff_framework::testing::{bools, scalar};
+use ff_graph::Output;
+use ff_tensor::{Code, DType, PartialShape, Result, Tensor};
+
+use super::dataflow::counted_loop;
+use super::net::{Net, run_target, second};
+use crate::{RunRequest, Session};
+
+/// Fetches one output in each stage.
+fn one_by_one(session: &Session, fetches: &[Output]) -> Result<Vec<Tensor>> {
+    let handle = session.start_partial_run(&RunRequest { fetches, ..RunRequest::default() })?;
+    fetches.iter().map(|&fetch| Ok(session.continue_partial_run(&handle, &[], vec![], &[fetch])?.remove(0))).collect()
+}
+
+/// A reference variable that starts at zero, and a session that has it.
+fn counter(n: &Net) -> (Output, Session) {
+    let variable = n.with("VariableV2", [], &[("dtype", DType::F32.into()), ("shape", PartialShape::scalar().into())]);
+    let session = n.session(true);
+    run_target(&session, n.op("Assign", [variable, n.number(0.0)]), &[], vec![]).unwrap();
+    (variable, session)
+}
+
+#[test]
+fn references_and_control_edges_do_not_repeat_their_nodes() {
+    let n = Net::new();
+    let (variable, session) = counter(&n);
+    let bump = n.op("AssignAdd", [variable, n.number(1.0)]);
+    let fetches = [n.op("Neg", [bump]), n.node("Identity", &[variable], &[], &[bump]), n.op("AssignAdd", [bump, bump])];
+    assert_eq!(one_by_one(&session, &fetches), Ok([-1f32, 1.0, 2.0].map(scalar).into()));
+    assert_eq!(n.run_on(&session, &[variable]), Ok(vec![scalar(2f32)]));
+}
+
+#[test]
+fn dead_values_stay_dead() {
+    for (predicate, want) in [(true, [-3f32, -3.0, 7.0]), (false, [3.0, 9.0, 3.0])] {
+        let n = Net::new();
+        let switch = n.op("Switch", [n.number(3.0), n.constant(bools([], [predicate]))]);
+        let taken = n.op("Neg", [second(switch)]);
+        let gated = n.node("Identity", &[n.number(7.0)], &[], &[taken]);
+        let merges = [[switch, taken], [n.op("Square", [switch]), taken], [gated, switch]].map(|of| n.op("Merge", of));
+        assert_eq!(one_by_one(&n.session(true), &merges), Ok(want.map(scalar).into()));
+        let untaken = if predicate { switch } else { taken };
+        assert_eq!(one_by_one(&n.session(true), &[merges[0], untaken]).unwrap_err().code(), Code::InvalidArgument);
+    }
+}
+
+#[test]
+fn a_loop_runs_once_for_all_its_exits() {
+    let n = Net::new();
+    let (variable, session) = counter(&n);
+    let entered = n.with("RefEnter", [variable], &[("frame_name", "loop".into()), ("is_constant", true.into())]);
+    let total = counted_loop(&n, "loop", [n.number(4.0), n.number(0.0)], |i, _| n.op("AssignAdd", [entered, i]));
+    let switch = n.graph.read().nodes()[total.node].inputs[0];
+    assert_eq!(one_by_one(&session, &[total, n.op("Exit", [switch])]), Ok(vec![scalar(6f32); 2]));
+    assert_eq!(n.run_on(&session, &[variable]), Ok(vec![scalar(6f32)]));
+}
