@@ -13,6 +13,8 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Files and checkpoints", ff_kernels_io::KERNELS),
     ("Maths", ff_kernels_math::KERNELS),
     ("Neural networks", ff_kernels_nn::KERNELS),
+    ("Optimisers", ff_kernels_training::KERNELS),
+    ("Random numbers", ff_kernels_random::KERNELS),
     ("Variables, lists, queues and tables", ff_kernels_state::KERNELS),
     ("Strings", ff_kernels_text::KERNELS),
 ];

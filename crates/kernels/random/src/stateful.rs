@@ -1,0 +1,57 @@
+//! The ops that continue a sequence each time that they run.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, kernel};
+use ff_tensor::{DType, Result, Tensor};
+
+use crate::distribution::Distribution;
+use crate::philox::Philox;
+use crate::{infer_shape, output_shape};
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("RandomUniform", infer_shape, |node| build(node, Distribution::Uniform)),
+    KernelDef::new("RandomUniformInt", infer_shape, |node| build(node, Distribution::Bounded)),
+    KernelDef::new("RandomStandardNormal", infer_shape, |node| build(node, Distribution::Normal)),
+    KernelDef::new("TruncatedNormal", infer_shape, |node| build(node, Distribution::TruncatedNormal)),
+];
+
+/// How far a run moves along the sequence for each sample, which is enough for any distribution.
+const BLOCKS_PER_SAMPLE: u64 = 256;
+/// Where a device keeps the position of each seeded node.
+const CONTAINER: &str = "_random";
+
+/// The blocks of a sequence that earlier runs have taken.
+#[derive(Default)]
+struct Position(AtomicU64);
+
+impl Position {
+    fn reserve(&self, samples: usize) -> u64 {
+        self.0.fetch_add((samples as u64).wrapping_mul(BLOCKS_PER_SAMPLE), Ordering::Relaxed)
+    }
+}
+
+fn build(node: &NodeInfo, distribution: Distribution) -> Result<Box<dyn Kernel>> {
+    let dtype: DType = node.attrs.get(if distribution == Distribution::Bounded { "Tout" } else { "dtype" })?;
+    let seeds = [node.attrs.get::<i64>("seed")? as u64, node.attrs.get::<i64>("seed2")? as u64];
+    let is_seeded = seeds != [0, 0];
+    let [key, stream] = if is_seeded { seeds } else { [0, 1].map(|part| RandomState::new().hash_one(part)) };
+    // A node has a kernel in each plan, so they share a position through the device. An eager op has one kernel, and
+    // starts again when that is dropped. It borrows its name from the signature, which a node of that name does not.
+    let is_node = !std::ptr::eq(node.name, node.op.name);
+    let shared = (is_seeded && is_node).then(|| format!("{}:{}:{dtype}:{key}:{stream}", node.name, node.op.name));
+    let own = Position::default();
+    kernel(move |cx| {
+        let mut out = Tensor::alloc(dtype, &output_shape(cx.input(0))?)?;
+        let first = match &shared {
+            Some(name) => {
+                let handle = cx.env.device.resources().named(CONTAINER, name, Position::default)?;
+                ResourceHandle::of(&handle)?.get::<Position>()?.reserve(out.len())
+            }
+            None => own.reserve(out.len()),
+        };
+        distribution.fill(&mut out, cx.inputs(), Philox::new(key, [first, stream]), cx.pool())?;
+        cx.set_output(0, out)
+    })
+}
