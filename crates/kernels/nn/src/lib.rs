@@ -1,10 +1,11 @@
-//! CPU kernels for matrix products, convolution, pooling and normalisation.
+//! CPU kernels for matrix products, convolution, pooling, normalisation and losses, forwards and backwards.
 
 #![forbid(unsafe_code)]
 
 mod backward;
 mod batch_norm;
 mod conv;
+mod einsum;
 pub mod fused;
 mod layout;
 mod loss;
@@ -14,6 +15,7 @@ mod pool;
 mod softmax;
 #[cfg(test)]
 mod tests;
+mod top_k;
 mod window;
 
 use ff_framework::KernelDef;
@@ -25,12 +27,14 @@ pub const KERNELS: &[&[KernelDef]] = &[
     backward::batch_norm::KERNELS,
     backward::conv::KERNELS,
     backward::pool::KERNELS,
-    loss::KERNELS,
     batch_norm::KERNELS,
     conv::KERNELS,
+    einsum::KERNELS,
+    loss::KERNELS,
     matmul::KERNELS,
     pool::KERNELS,
     softmax::KERNELS,
+    top_k::KERNELS,
 ];
 
 fn exhausted(error: OutOfMemory) -> Status {

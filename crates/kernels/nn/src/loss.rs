@@ -1,6 +1,7 @@
 //! The two softmax cross-entropies, and L2Loss.
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel, shapes};
+use ff_kernels_array::broadcast_to;
 use ff_simd::vectorize;
 use ff_tensor::{Dims, Result, Tensor, broadcast_shapes, invalid, match_dtype, merge_dims, require};
 
@@ -29,21 +30,6 @@ fn sparse_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(1, [batch, classes])
 }
 
-/// A widened `x`, broadcast to a matrix of `shape`.
-fn stretch(x: Tensor, shape: [usize; 2]) -> Result<Tensor> {
-    if x.shape() == shape {
-        return Ok(x);
-    }
-    let (mut out, width) = (Tensor::alloc(x.dtype(), &shape)?, x.dtype().width());
-    if !out.is_empty() {
-        let rows = x.bytes()?.chunks_exact(x.shape().last().unwrap_or(&1) * width).cycle();
-        for (target, row) in out.bytes_mut()?.chunks_exact_mut(shape[1] * width).zip(rows) {
-            target.chunks_exact_mut(row.len()).for_each(|target| target.copy_from_slice(row));
-        }
-    }
-    Ok(out)
-}
-
 /// The softmax of widened `logits`, its logarithm, and a zero loss per row.
 fn predict(cx: &KernelCtx, logits: Tensor) -> Result<[Tensor; 3]> {
     let loss = Tensor::zeros(logits.dtype(), &logits.shape()[..1])?;
@@ -53,8 +39,9 @@ fn predict(cx: &KernelCtx, logits: Tensor) -> Result<[Tensor; 3]> {
 fn dense(cx: &mut KernelCtx) -> Result<()> {
     let (dtype, shape) = (cx.input(0).dtype(), broadcast_shapes(cx.input(0).shape(), cx.input(1).shape())?);
     let not_matrix = |_| invalid!("logits and labels must be 2-dimensional once broadcast, got {}", Dims(&shape));
-    let shape @ [_, classes] = shape[..].try_into().map_err(not_matrix)?;
-    let (logits, labels) = (stretch(widen(cx.take_input(0))?, shape)?, stretch(widen(cx.take_input(1))?, shape)?);
+    let [_, classes]: [usize; 2] = shape[..].try_into().map_err(not_matrix)?;
+    let stretch = |input| broadcast_to(&widen(cx.input(input).clone())?, &shape, cx.pool());
+    let (logits, labels) = (stretch(0)?, stretch(1)?);
     let [mut gradient, logarithms, mut loss] = predict(cx, logits)?;
     match_dtype!(loss.dtype(), [f32, f64], T => {
         let (labels, logarithms) = (labels.data::<T>()?, logarithms.data::<T>()?);

@@ -1,7 +1,7 @@
 //! MatMul and the three BatchMatMuls.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::{Epilogue, Matrix, ThreadPool, Wide, gemm, gemm_batched, vectorize};
 use ff_tensor::{Complex32, Complex64, DType, DTypeSet, Dims, PartialShape, Result, Shape, Tensor};
 use ff_tensor::{broadcast_shapes, match_dtype, merge_dims, require, status};
@@ -10,7 +10,7 @@ use crate::exhausted;
 use crate::layout::rotate;
 use crate::number::{Ring, add_scaled, convert, narrow, widen};
 
-const TYPES: DTypeSet = DTypeSet::FLOAT.union(DTypeSet::COMPLEX).union(DTypeSet::INDEX);
+pub const TYPES: DTypeSet = DTypeSet::FLOAT.union(DTypeSet::COMPLEX).union(DTypeSet::INDEX);
 const V2_TYPES: DTypeSet = TYPES.with(&[DType::I16]);
 
 pub const KERNELS: &[KernelDef] = &[
@@ -77,7 +77,7 @@ fn build_v3(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 
 fn product_kernel(batch: Batch, transposes: [bool; 2], dtype: DType) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
-        let out = multiply(cx, batch, transposes)?;
+        let out = multiply(widen(cx.take_input(0))?, widen(cx.take_input(1))?, batch, transposes, cx.pool())?;
         cx.set_output(0, narrow(out, dtype)?)
     })
 }
@@ -122,8 +122,12 @@ impl<'a> Products<'a> {
     }
 }
 
-fn multiply(cx: &mut KernelCtx, kind: Batch, transposes: [bool; 2]) -> Result<Tensor> {
-    let (a, b, pool) = (widen(cx.take_input(0))?, widen(cx.take_input(1))?, cx.pool());
+/// The products of two widened batches of matrices, which broadcast.
+pub fn product(a: Tensor, b: Tensor, pool: &ThreadPool) -> Result<Tensor> {
+    multiply(a, b, Batch::Broadcast, [false; 2], pool)
+}
+
+fn multiply(a: Tensor, b: Tensor, kind: Batch, transposes: [bool; 2], pool: &ThreadPool) -> Result<Tensor> {
     let sizes = Products::new(a.shape(), b.shape(), kind, transposes)?;
     let mut shape = sizes.batch.clone();
     shape.extend([sizes.rows, sizes.columns]);

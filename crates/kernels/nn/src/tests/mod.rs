@@ -1,10 +1,12 @@
 mod backward;
 mod conv;
+mod einsum;
 mod fused;
 mod loss;
 mod matmul;
 mod norm;
 mod pool;
+mod top_k;
 
 use std::sync::LazyLock;
 

@@ -1,0 +1,147 @@
+//! TopK and TopKV2: the largest elements of each row, in falling order. Of equal ones, the first comes first.
+
+use std::cmp::Reverse;
+use std::sync::OnceLock;
+
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, Dims, Element, PartialShape, Result, Shape, Tensor, invalid, match_dtype, require, try_vec};
+
+use crate::number::{convert, narrow, widen};
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("TopK", |c| shape(c, Some(c.attrs.get("k")?)), build),
+    KernelDef::new("TopKV2", shape_v2, build_v2),
+];
+
+/// The fewest candidates that are gathered beyond `k` before the worst are dropped.
+const MIN_SPARE: usize = 64;
+/// In the pool's simple operations.
+const COST_PER_VALUE: usize = 4;
+
+fn checked_count(k: i64, width: Option<usize>) -> Result<usize> {
+    let k = usize::try_from(k).map_err(|_| invalid!("Need k >= 0, got {k}"))?;
+    let width = width.unwrap_or(k);
+    require!(k <= width, "input must have at least k columns. Had {width}, needed {k}")?;
+    Ok(k)
+}
+
+fn shape(c: &mut ShapeCtx, k: Option<i64>) -> Result<()> {
+    let x = c.input(0).with_rank_at_least(1)?;
+    let k = k.map(|k| checked_count(k, x.last_dim())).transpose()?;
+    let shape =
+        x.dims().map_or(PartialShape::UNKNOWN, |dims| dims[..dims.len() - 1].iter().copied().chain([k]).collect());
+    (0..2).try_for_each(|output| c.set_output(output, shape.clone()))
+}
+
+fn shape_v2(c: &mut ShapeCtx) -> Result<()> {
+    c.input(1).with_rank(0)?;
+    shape(c, c.index(1))
+}
+
+fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let k = node.attrs.get("k")?;
+    kernel(move |cx| compute(cx, k, DType::I32))
+}
+
+fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let index_type = node.attrs.get("index_type")?;
+    kernel(move |cx| {
+        require!(cx.input(1).rank() == 0, "k must be scalar, got shape {}", Dims(cx.input(1).shape()))?;
+        compute(cx, cx.input(1).to_index()?, index_type)
+    })
+}
+
+fn compute(cx: &mut KernelCtx, k: i64, index_type: DType) -> Result<()> {
+    let (dtype, x) = (cx.input(0).dtype(), widen(cx.take_input(0))?);
+    let (&width, outer) = x.shape().split_last().ok_or_else(|| invalid!("input must be >= 1-D, got a scalar"))?;
+    let k = checked_count(k, Some(width))?;
+    require!(width < 1 << (8 * index_type.width() - 1), "{index_type} cannot index a row of {width} elements")?;
+    let shape: Shape = outer.iter().copied().chain([k]).collect();
+    let (mut values, mut indices) = (Tensor::alloc(x.dtype(), &shape)?, Tensor::alloc(DType::I64, &shape)?);
+    if !values.is_empty() {
+        match_dtype!(x.dtype(), [f32, f64, i32, i64, u32, u64], T => {
+            select::<T>(x.data()?, width, k, values.data_mut()?, indices.data_mut()?, cx.pool())
+        })?;
+    }
+    if index_type != DType::I64 {
+        indices = narrow(convert(&indices, |index: i64| index as i32)?, index_type)?;
+    }
+    cx.set_outputs([narrow(values, dtype)?, indices])
+}
+
+trait Ranked: Element + Copy {
+    /// An integer that is in the same order as the values, with NaN above all.
+    fn rank(self) -> i64;
+}
+
+macro_rules! ranked {
+    ($($($type:ty),+: |$value:ident| $rank:expr;)+) => {$($(
+        impl Ranked for $type {
+            #[inline(always)]
+            fn rank(self) -> i64 {
+                let $value = self;
+                $rank
+            }
+        }
+    )+)+};
+}
+
+ranked! {
+    i32, u32: |value| value.into();
+    i64: |value| value;
+    u64: |value| value as i64 ^ i64::MIN;
+    f32, f64: |value| if value.is_nan() { i64::MAX } else { value.abs().to_bits() as i64 * if value < 0.0 { -1 } else { 1 } };
+}
+
+/// A rank and an index. The better candidate is the lesser.
+type Candidate = (Reverse<i64>, usize);
+
+fn select<T: Ranked>(
+    x: &[T],
+    width: usize,
+    k: usize,
+    values: &mut [T],
+    indices: &mut [i64],
+    pool: &ThreadPool,
+) -> Result<()> {
+    let failure = OnceLock::new();
+    pool.for_rows(indices, k, width * COST_PER_VALUE, |first, indices| {
+        let mut candidates = match try_vec(Candidate::default(), width.min(k + k.max(MIN_SPARE))) {
+            Ok(candidates) => candidates,
+            Err(error) => return drop(failure.set(error)),
+        };
+        for (indices, row) in indices.chunks_exact_mut(k).zip(x.chunks_exact(width).skip(first)) {
+            let (mut count, mut threshold) = (0, None);
+            for (index, rank) in row.iter().map(|value| value.rank()).enumerate() {
+                if Some(rank) <= threshold {
+                    continue;
+                }
+                if count == candidates.len() {
+                    (threshold, count) = (Some(keep_best(&mut candidates, k)), k);
+                }
+                candidates[count] = (Reverse(rank), index);
+                count += 1;
+            }
+            write_best(&mut candidates[..count], indices);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)?;
+    for ((values, indices), row) in values.chunks_exact_mut(k).zip(indices.chunks_exact(k)).zip(x.chunks_exact(width)) {
+        values.iter_mut().zip(indices).for_each(|(value, &index)| *value = row[index as usize]);
+    }
+    Ok(())
+}
+
+/// Moves the best `k` to the front, and returns the rank of the last of them.
+fn keep_best(candidates: &mut [Candidate], k: usize) -> i64 {
+    let (_, &mut (Reverse(rank), _), _) = candidates.select_nth_unstable(k - 1);
+    rank
+}
+
+fn write_best(candidates: &mut [Candidate], indices: &mut [i64]) {
+    keep_best(candidates, indices.len());
+    let best = &mut candidates[..indices.len()];
+    best.sort_unstable();
+    indices.iter_mut().zip(best).for_each(|(index, candidate)| *index = candidate.1 as i64);
+}
