@@ -204,6 +204,10 @@ impl Effects {
 
     /// Any op that is declared to take a handle counts as a writer, unless it is known not to be.
     fn with(self, def: &OpDef) -> Effects {
+        // Threads signal through queues, so what follows a dequeue must see what was written while it waited.
+        if def.name.starts_with("QueueDequeue") {
+            return Effects::ANY;
+        }
         const HARMLESS: &[&str] = &[
             "ReadVariableOp",
             "ResourceGather",

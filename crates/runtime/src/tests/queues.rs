@@ -28,12 +28,15 @@ fn a_run_fills_its_queues_before_it_waits_on_them() {
 }
 
 #[test]
-fn a_queue_does_not_stop_variables_from_being_constants() {
+fn only_a_dequeue_stops_variables_from_being_constants() {
     let n = Net::new();
     let (variable, handle) = (n.variable("v"), with_floats(&n, "FIFOQueueV2", []));
     let session = n.session(true);
     run_target(&session, n.op("AssignVariableOp", [variable, n.number(2.0)]), &[], vec![]).unwrap();
     let fed = n.fed(n.run_on(&session, &[handle]).unwrap().remove(0));
-    let sum = n.op("AddV2", [n.read(variable), with_floats(&n, "QueueDequeueV2", [fed])]);
-    assert_eq!(n.plan_on(&session, &[sum]), ["QueueDequeueV2", "AddV2"]);
+    let value = n.read(variable);
+    assert_eq!(n.plan_on(&session, &[value, n.op("QueueSizeV2", [fed])]), ["QueueSizeV2"]);
+    let dequeue = with_floats(&n, "QueueDequeueV2", [fed]);
+    let later = n.node("ReadVariableOp", &[variable], &[("dtype", DType::F32.into())], &[dequeue]);
+    assert_eq!(n.plan_on(&session, &[later]), ["QueueDequeueV2", "ReadVariableOp"]);
 }
