@@ -25,3 +25,8 @@ add_test(NAME headers_cxx17 COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -x c++ ${st
 
 add_test(NAME installed_tree
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/check ${PROJECT_BINARY_DIR} $<BOOL:${FERROFLOW_CLI}>)
+
+add_executable(train_convnet ../examples/train_convnet.c)
+target_link_libraries(train_convnet PRIVATE tensorflow)
+add_test(NAME training_example COMMAND train_convnet ${CMAKE_CURRENT_BINARY_DIR}/convnet)
+set_tests_properties(training_example PROPERTIES PASS_REGULAR_EXPRESSION "step 60: loss 0\\.0.*gets 32 of 32")

@@ -15,6 +15,9 @@
 #include "tensorflow/c/c_api_types.h"
 #include "tensorflow/core/platform/ctstring_internal.h"
 
+// Records the eager ops that depend on watched tensors, in order to compute gradients. See docs/training.md.
+typedef struct FF_Tape FF_Tape;
+
 // Stops the ops that it is given to, and runs callbacks when it does. Any thread may use it.
 typedef struct TFE_CancellationManager TFE_CancellationManager;
 
@@ -40,6 +43,15 @@ typedef struct TFE_TensorDebugInfo TFE_TensorDebugInfo;
 // A tensor on a device. Under an asynchronous executor its value may be pending, and functions that need it wait.
 typedef struct TFE_TensorHandle TFE_TensorHandle;
 
+// A traced function.
+typedef struct TF_AbstractFunction TF_AbstractFunction;
+
+// An op to be run or traced. It is given a type, then a name if it is traced, and then attributes.
+typedef struct TF_AbstractOp TF_AbstractOp;
+
+// An eager tensor, or a tensor of a function that is being traced.
+typedef struct TF_AbstractTensor TF_AbstractTensor;
+
 // An `ApiDef` for each op of a list.
 typedef struct TF_ApiDefMap TF_ApiDefMap;
 
@@ -50,6 +62,9 @@ typedef struct TF_DeprecatedSession TF_DeprecatedSession;
 
 // The names and types of some devices.
 typedef struct TF_DeviceList TF_DeviceList;
+
+// Runs ops at once, or traces them into a function.
+typedef struct TF_ExecutionContext TF_ExecutionContext;
 
 // A function's definition. It belongs to no graph: a graph or context that it is added to takes a copy.
 typedef struct TF_Function TF_Function;
@@ -73,6 +88,9 @@ typedef struct TF_Operation TF_Operation;
 
 // An operation that is not in its graph yet. A mistake in describing it is reported by `TF_FinishOperation`.
 typedef struct TF_OperationDescription TF_OperationDescription;
+
+// The outputs of an op or a function. It does not own them: the caller deletes each.
+typedef struct TF_OutputList TF_OutputList;
 
 // Runs a graph, and holds the values of its variables. It may be run from several threads at once.
 typedef struct TF_Session TF_Session;
@@ -116,6 +134,15 @@ typedef struct TF_Output {
 } TF_Output;
 #define TF_Output_NONE (TF_Output){ .oper = (null_mut){  }, .index = -1 }
 
+// Computes the gradients of inputs from those of outputs. `output_gradients` are lent, and null for an output that has
+// none. `input_gradients` start null, and the library takes over each handle that is stored there.
+typedef void (*FF_GradientFunction)(struct TFE_TensorHandle *const *output_gradients,
+                                    int num_outputs,
+                                    struct TFE_TensorHandle **input_gradients,
+                                    int num_inputs,
+                                    void *data,
+                                    TF_Status *status);
+
 // One input of an operation.
 typedef struct TF_Input {
   struct TF_Operation *oper;
@@ -151,6 +178,12 @@ typedef struct TF_WhileParams {
 
 // Called with each payload of a status.
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
+
+// The shape of a parameter. -1 is an unknown rank in `num_dims`, and an unknown size in `dim_sizes`.
+typedef struct TF_Shape {
+  int num_dims;
+  int64_t *dim_sizes;
+} TF_Shape;
 
 #ifdef __cplusplus
 extern "C" {
@@ -798,6 +831,50 @@ void TF_AddGradientsWithPrefix(struct TF_Graph *graph,
                                struct TF_Output *dx,
                                TF_Status *status,
                                struct TF_Output *dy);
+
+// A tape that is not yet recording. Unless it is `persistent`, it gives gradients once. It computes them in `context`,
+// and is deleted before it.
+TF_CAPI_EXPORT struct FF_Tape *FF_NewTape(struct TFE_Context *context, bool persistent, TF_Status *status);
+
+// Stops the tape, and releases what it holds.
+TF_CAPI_EXPORT void FF_DeleteTape(struct FF_Tape *tape);
+
+// Starts or resumes recording the ops that the calling thread executes. Several tapes may record at once.
+TF_CAPI_EXPORT void FF_TapeStart(struct FF_Tape *tape, TF_Status *status);
+
+// Stops recording, and keeps what has been recorded.
+TF_CAPI_EXPORT void FF_TapeStop(struct FF_Tape *tape);
+
+// Makes a float or complex tensor, or the handle of a variable, a possible source of gradients.
+TF_CAPI_EXPORT void FF_TapeWatch(struct FF_Tape *tape, struct TFE_TensorHandle *handle, TF_Status *status);
+
+// Stores in `gradients` the gradient of the sum of all `targets` by each of the `sources`, for the caller to delete.
+// It is null for a source that reaches no target, and all are null after a failure. `target_gradients` holds a
+// gradient to start from for each target; the array or any item may be null, for ones.
+TF_CAPI_EXPORT
+void FF_TapeGradient(struct FF_Tape *tape,
+                     struct TFE_TensorHandle *const *targets,
+                     int num_targets,
+                     struct TFE_TensorHandle *const *sources,
+                     int num_sources,
+                     struct TFE_TensorHandle *const *target_gradients,
+                     struct TFE_TensorHandle **gradients,
+                     TF_Status *status);
+
+// Gives `outputs`, which have just been computed from `inputs`, a custom gradient on the tapes that are recording on
+// this thread. It takes the place of the gradients of the ops that computed them. `name` is for messages.
+// `release_data` may be null; otherwise it is called once, when no tape needs `data` or when this call fails. Both
+// callbacks run on whichever thread is using a tape.
+TF_CAPI_EXPORT
+void FF_RecordCustomGradient(const char *name,
+                             struct TFE_TensorHandle *const *inputs,
+                             int num_inputs,
+                             struct TFE_TensorHandle *const *outputs,
+                             int num_outputs,
+                             FF_GradientFunction gradient_function,
+                             void *data,
+                             void (*release_data)(void *data),
+                             TF_Status *status);
 
 TF_CAPI_EXPORT struct TF_Graph *TF_NewGraph(void);
 
@@ -1814,6 +1891,99 @@ TF_CAPI_EXPORT void TF_TensorFromProto(const struct TF_Buffer *from, struct TF_T
 
 // Bytes in one element; 0 for strings, resources, variants and numbers that name no type.
 TF_CAPI_EXPORT size_t TF_DataTypeSize(TF_DataType dt);
+
+// Chooses how functions are traced. The only way is "graphdef", which is also the default.
+TF_CAPI_EXPORT void TF_SetTracingImplementation(const char *name, TF_Status *status);
+
+// A context that traces ops into a function of this name.
+TF_CAPI_EXPORT struct TF_ExecutionContext *TF_CreateFunction(const char *fn_name, TF_Status *status);
+
+// A context that runs ops at once.
+TF_CAPI_EXPORT
+struct TF_ExecutionContext *TF_NewEagerExecutionContext(struct TFE_ContextOptions *options,
+                                                        TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteExecutionContext(struct TF_ExecutionContext *context);
+
+// The eager context inside `context`, which keeps owning it.
+TF_CAPI_EXPORT
+struct TFE_Context *TF_ExecutionContextGetTFEContext(struct TF_ExecutionContext *context,
+                                                     TF_Status *status);
+
+// Adds the next parameter of the function that is being traced.
+TF_CAPI_EXPORT
+struct TF_AbstractTensor *TF_AddFunctionParameter(struct TF_ExecutionContext *func,
+                                                  TF_DataType dtype,
+                                                  struct TF_Shape shape,
+                                                  TF_Status *status);
+
+// Makes the function that returns `outputs`. A tracing context is deleted, even if this fails.
+TF_CAPI_EXPORT
+struct TF_AbstractFunction *TF_FinalizeFunction(struct TF_ExecutionContext *context,
+                                                struct TF_OutputList *outputs,
+                                                TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteAbstractFunction(struct TF_AbstractFunction *function);
+
+// Adds a copy of the function to an eager context, whose ops can then have its name as their type.
+TF_CAPI_EXPORT
+void TF_ExecutionContextRegisterFunction(struct TF_ExecutionContext *context,
+                                         struct TF_AbstractFunction *function,
+                                         TF_Status *status);
+
+TF_CAPI_EXPORT struct TF_AbstractOp *TF_NewAbstractOp(struct TF_ExecutionContext *context);
+
+TF_CAPI_EXPORT void TF_DeleteAbstractOp(struct TF_AbstractOp *op);
+
+// Names an op type, or a registered function. It is too late once a traced op has its name.
+TF_CAPI_EXPORT void TF_AbstractOpSetOpType(struct TF_AbstractOp *op, const char *op_type, TF_Status *status);
+
+// Names a traced op, once.
+TF_CAPI_EXPORT void TF_AbstractOpSetOpName(struct TF_AbstractOp *op, const char *op_name, TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_AbstractOpSetAttrType(struct TF_AbstractOp *op,
+                              const char *attr_name,
+                              TF_DataType value,
+                              TF_Status *status);
+
+// Runs or traces the op. Its outputs, which the caller deletes, go to the front of `outputs`, whose length must have
+// been set.
+TF_CAPI_EXPORT
+void TF_ExecuteOperation(struct TF_AbstractOp *op,
+                         int num_inputs,
+                         struct TF_AbstractTensor *const *inputs,
+                         struct TF_OutputList *outputs,
+                         TF_Status *status);
+
+// Wraps the handle, and takes it over.
+TF_CAPI_EXPORT
+struct TF_AbstractTensor *TF_CreateAbstractTensorFromEagerTensor(struct TFE_TensorHandle *handle,
+                                                                 TF_Status *status);
+
+// The handle inside an eager tensor, which keeps owning it.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *TF_AbstractTensorGetEagerTensor(struct TF_AbstractTensor *tensor,
+                                                         TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteAbstractTensor(struct TF_AbstractTensor *tensor);
+
+TF_CAPI_EXPORT struct TF_OutputList *TF_NewOutputList(void);
+
+TF_CAPI_EXPORT void TF_DeleteOutputList(struct TF_OutputList *list);
+
+// Makes the list this many nulls, which is the room that `TF_ExecuteOperation` has.
+TF_CAPI_EXPORT void TF_OutputListSetNumOutputs(struct TF_OutputList *list, int num_outputs, TF_Status *status);
+
+TF_CAPI_EXPORT int TF_OutputListNumOutputs(struct TF_OutputList *list);
+
+// Null if there is no such item.
+TF_CAPI_EXPORT struct TF_AbstractTensor *TF_OutputListGet(struct TF_OutputList *list, int index);
+
+TF_CAPI_EXPORT
+void TF_OutputListPushBack(struct TF_OutputList *list,
+                           struct TF_AbstractTensor *tensor,
+                           TF_Status *status);
 
 // The version of TensorFlow whose API this library implements.
 TF_CAPI_EXPORT const char *TF_Version(void);

@@ -36,6 +36,7 @@ fn the_header_is_up_to_date() {
 #[test]
 fn structs_have_one_layout() {
     assert_same_layout!(c::TF_Buffer, TF_Buffer, data, length, data_deallocator);
+    assert_same_layout!(c::TF_Shape, crate::unified::context::TF_Shape, num_dims, dim_sizes);
     assert_same_layout!(c::TF_TString, TString);
     assert_same_layout!(c::TF_Output, graph::TF_Output, oper, index);
     assert_same_layout!(c::TF_Input, graph::TF_Input, oper, index);

@@ -24,4 +24,5 @@ pub mod status;
 pub mod string;
 pub mod tensor;
 pub mod types;
+pub mod unified;
 pub mod version;

@@ -10,6 +10,7 @@
 #include <tensorflow/c/c_api_macros.h>
 #include <tensorflow/c/eager/c_api.h>
 #include <tensorflow/c/eager/c_api_experimental.h>
+#include <tensorflow/c/eager/c_api_unified_experimental.h>
 #include <tensorflow/c/eager/dlpack.h>
 #include <tensorflow/c/tf_attrtype.h>
 #include <tensorflow/c/tf_buffer.h>

@@ -1,4 +1,6 @@
-//! Gradients of graphs.
+//! Gradients of graphs, and of eager code.
+
+pub mod tape;
 
 use std::ffi::{c_char, c_int};
 use std::ptr::null;

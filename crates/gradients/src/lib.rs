@@ -7,8 +7,13 @@ mod backward;
 mod builder;
 mod graph;
 mod rules;
+mod tape;
 #[cfg(test)]
 mod tests;
 mod value;
 
 pub use graph::add_gradients;
+pub use tape::{CustomGradient, Tape, execute, record_custom};
+
+/// How deep inside functions, branches and loops a gradient can reach.
+const MAX_NESTING: usize = 32;

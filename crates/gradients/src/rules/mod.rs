@@ -11,7 +11,7 @@ mod unary;
 
 use std::sync::LazyLock;
 
-use ff_tensor::{Result, status};
+use ff_tensor::{DType, DTypeSet, Result, status};
 use foldhash::HashMap;
 
 use crate::backward::Backward;
@@ -50,6 +50,21 @@ pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
 
 fn by_op(rules: &'static [Rule]) -> impl Iterator<Item = (&'static str, &'static Rule)> {
     rules.iter().flat_map(|rule| rule.0.split(' ').map(move |op| (op, rule)))
+}
+
+/// Whether no gradient ever passes through the op.
+pub fn is_constant(rule: &Rule) -> bool {
+    rule.0 == CONSTANT[0].0
+}
+
+/// Whether values of this type change smoothly.
+pub fn is_continuous(dtype: DType) -> bool {
+    DTypeSet::FLOAT.union(DTypeSet::COMPLEX).contains(dtype)
+}
+
+/// Whether a tensor of this type can have a gradient, or stand for something that has.
+pub fn carries_gradient(dtype: DType) -> bool {
+    is_continuous(dtype) || matches!(dtype, DType::Resource | DType::Variant)
 }
 
 pub fn find(op: &str) -> Result<&'static Rule> {

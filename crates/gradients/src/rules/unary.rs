@@ -3,10 +3,9 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, TAU};
 
 use ff_framework::Attrs;
-use ff_tensor::DTypeSet;
 
 use super::Reads::{Both, Inputs, Outputs, Shapes};
-use super::Rule;
+use super::{Rule, is_continuous};
 use crate::backward::Backward;
 use crate::value::Value;
 
@@ -108,8 +107,7 @@ fn times_i<'a>(c: &'a Backward) -> Value<'a> {
 }
 
 fn cast(c: &Backward) {
-    let continuous = DTypeSet::FLOAT.union(DTypeSet::COMPLEX);
-    if continuous.contains(c.x(0).dtype()) && continuous.contains(c.y().dtype()) {
+    if is_continuous(c.x(0).dtype()) && is_continuous(c.y().dtype()) {
         c.give(0, || c.dy().cast(c.x(0).dtype()));
     }
 }

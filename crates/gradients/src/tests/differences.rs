@@ -4,11 +4,12 @@ use ff_framework::testing::noise;
 use ff_framework::{Attrs, OpDef};
 use ff_graph::{Graph, Output};
 use ff_runtime::{RunRequest, Session, SessionConfig, SharedGraph, registry};
-use ff_tensor::{DType, DTypeSet, PartialShape, Result, Tensor, require};
+use ff_tensor::{DType, PartialShape, Result, Tensor, require};
 
 use crate::add_gradients;
 use crate::builder::Builder;
 use crate::graph::writer::Writer;
+use crate::rules::is_continuous;
 
 /// One op, at one point.
 pub struct Case {
@@ -19,10 +20,6 @@ pub struct Case {
     pub fixed: &'static [usize],
     /// How many of the outputs count.
     pub outputs: usize,
-}
-
-fn is_continuous(dtype: DType) -> bool {
-    DTypeSet::FLOAT.union(DTypeSet::COMPLEX).contains(dtype)
 }
 
 /// The elements, with a complex number as two.
@@ -120,14 +117,15 @@ impl Case {
         targets.truncate(self.outputs);
         let varies = |input: &usize| is_continuous(self.inputs[*input].dtype()) && !self.fixed.contains(input);
         let sources: Vec<_> = (0..inputs.len()).filter(varies).collect();
-        trial.check(&targets, &sources).map(drop)
+        let (weights, gradients) = trial.check(&targets, &sources)?;
+        super::tape::check(&super::tape::new_context(), self, &sources, weights, &gradients)
     }
 }
 
 #[test]
 fn gradients_match_differences() {
     let describe = |case: &Case| {
-        let error = case.check().err().filter(|error| !error.message().contains("no kernel for the op"))?;
+        let error = case.check().err()?;
         Some(format!("{} {:?}: {error}", case.op, case.inputs[0].dtype()))
     };
     let failures: Vec<_> = super::cases::all().iter().filter_map(describe).collect();

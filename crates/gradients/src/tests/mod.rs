@@ -1,2 +1,3 @@
 mod cases;
 mod differences;
+mod tape;

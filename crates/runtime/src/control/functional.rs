@@ -155,7 +155,7 @@ impl Kernel for While {
 }
 
 /// A scalar is true unless it is zero or an empty string; anything else, unless it has no elements.
-fn is_true(value: &Tensor) -> Result<bool> {
+pub fn is_true(value: &Tensor) -> Result<bool> {
     if value.rank() > 0 {
         return Ok(!value.is_empty());
     }

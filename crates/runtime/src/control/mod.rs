@@ -1,7 +1,7 @@
 //! Kernels for control flow: calls, branches and loops over functions, and the dataflow primitives.
 
 mod dataflow;
-mod functional;
+pub mod functional;
 
 use ff_framework::KernelDef;
 

@@ -37,6 +37,10 @@ impl Functions {
         self.0.read().library.get(name).cloned()
     }
 
+    pub fn library(&self) -> FunctionLibrary {
+        self.0.read().library.clone()
+    }
+
     fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut state = self.0.write();
         let compiler = state.compiler.take();

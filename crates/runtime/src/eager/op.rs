@@ -205,7 +205,7 @@ impl Op {
     }
 
     /// Leaves the op ready for new inputs.
-    pub(super) fn take_inputs(&mut self) -> Handles {
+    pub fn take_inputs(&mut self) -> Handles {
         self.rewind();
         std::mem::take(&mut self.inputs)
     }

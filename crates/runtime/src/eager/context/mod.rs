@@ -205,6 +205,10 @@ impl Context {
         self.0.functions.get(name)
     }
 
+    pub fn library(&self) -> ff_graph::FunctionLibrary {
+        self.0.functions.library()
+    }
+
     pub fn add_function(&self, def: FunctionDef) -> Result<()> {
         self.0.functions.add(def)
     }
