@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod crop;
+mod decode;
 mod floats;
 mod resize;
 mod suppress;
@@ -12,4 +13,4 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[crop::KERNELS, resize::KERNELS, suppress::KERNELS];
+pub const KERNELS: &[&[KernelDef]] = &[crop::KERNELS, decode::KERNELS, resize::KERNELS, suppress::KERNELS];

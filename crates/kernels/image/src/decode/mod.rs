@@ -1,0 +1,95 @@
+//! Decodes image files. The format is told from the first bytes, whichever op is used.
+
+mod bmp;
+mod gif;
+mod jpeg;
+mod png;
+#[cfg(test)]
+mod tests;
+
+use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_tensor::{DType, Element, PartialShape, Result, TString, Tensor, invalid, require};
+
+/// Over all of a file's frames. A file that claims more is refused before anything is allocated for it.
+const MAX_PIXELS: usize = 1 << 28;
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("DecodeBmp", still_shape, build),
+    KernelDef::new("DecodeGif", gif_shape, build),
+    KernelDef::new("DecodeImage", image_shape, build),
+    KernelDef::new("DecodeJpeg", still_shape, build),
+    KernelDef::new("DecodePng", still_shape, build),
+];
+
+fn channels_dim(c: &ShapeCtx) -> Result<Option<usize>> {
+    c.input(0).with_rank(0)?;
+    Ok(c.attrs.optional("channels")?.or(Some(3)).filter(|&channels| channels > 0))
+}
+
+fn still_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, [None, None, channels_dim(c)?])
+}
+
+fn gif_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(0, [None, None, None, channels_dim(c)?])
+}
+
+fn image_shape(c: &mut ShapeCtx) -> Result<()> {
+    still_shape(c)?;
+    if c.attrs.get("expand_animations")? { c.set_output(0, PartialShape::UNKNOWN) } else { Ok(()) }
+}
+
+fn check_size(frames: usize, height: usize, width: usize) -> Result<()> {
+    let pixels = frames.saturating_mul(height).saturating_mul(width);
+    require!(
+        (1..=MAX_PIXELS).contains(&pixels),
+        "an image must have 1 to {MAX_PIXELS} pixels, but this one claims {frames} frames of {width} by {height}"
+    )
+}
+
+fn map<A: Element + Copy, B: Element>(image: &Tensor, convert: impl Fn(A) -> B) -> Result<Tensor> {
+    let mut out = Tensor::alloc(B::DTYPE, image.shape())?;
+    out.data_mut()?.iter_mut().zip(image.data()?).for_each(|(to, &from)| *to = convert(from));
+    Ok(out)
+}
+
+fn rescale(image: Tensor, dtype: DType) -> Result<Tensor> {
+    match (image.dtype(), dtype) {
+        (DType::U8, DType::U16) => map(&image, |sample: u8| u16::from(sample) << 8),
+        (DType::U8, DType::F32) => map(&image, |sample: u8| f32::from(sample) * (1.0 / 255.0)),
+        (DType::U16, DType::F32) => map(&image, |sample: u16| f32::from(sample) * (1.0 / 65535.0)),
+        _ => Ok(image),
+    }
+}
+
+fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (op, attrs) = (node.op.name, node.attrs);
+    let channels: i64 = attrs.optional("channels")?.unwrap_or(3);
+    require!(matches!(channels, 0 | 1 | 3 | 4), "`channels` must be 0, 1, 3 or 4 but got {channels}")?;
+    let channels = (channels > 0).then_some(channels as usize);
+    let dtype = attrs.optional("dtype")?.unwrap_or(DType::U8);
+    let expands_animations: Option<bool> = attrs.optional("expand_animations")?;
+    let jpeg_options = jpeg::Options::new(attrs)?;
+    kernel(move |cx| {
+        cx.input(0).dims::<0>("contents")?;
+        let file: &[u8] = cx.input(0).item::<TString>()?;
+        require!(!file.is_empty(), "Input is empty.")?;
+        let suits = op == "DecodeImage" || (op == "DecodeBmp") == file.starts_with(b"BM");
+        let image = match file {
+            _ if !suits => return Err(invalid!("DecodeBmp is for BMP files, and only it and DecodeImage take them")),
+            [0xff, 0xd8, 0xff, ..] => jpeg::decode(file, channels, &jpeg_options)?,
+            [0x89, b'P', b'N', b'G', ..] => png::decode(file, channels, dtype != DType::U8)?,
+            [b'G', b'I', b'F', b'8', ..] => gif::decode(file, channels, expands_animations == Some(false))?,
+            [b'B', b'M', ..] => bmp::decode(file, channels)?,
+            _ => return Err(invalid!("Unknown image file format. One of JPEG, PNG, GIF, BMP required.")),
+        };
+        let mut shape = image.shape().to_vec();
+        if image.rank() == 3 && op == "DecodeGif" {
+            shape.insert(0, 1);
+        } else if image.rank() == 4 && op != "DecodeGif" && expands_animations != Some(true) {
+            let frames = shape.remove(0);
+            require!(frames == 1, "Got {frames} frames, but only DecodeGif and DecodeImage take animations")?;
+        }
+        cx.set_output(0, rescale(image.reshape(&shape)?, dtype)?)
+    })
+}
