@@ -122,10 +122,10 @@ TEST_F(QueueTest, TheLowestPriorityLeavesFirst) {
 TEST_F(QueueTest, AShuffleKeepsItsReserveUntilItIsClosed) {
   Open(Describe("RandomShuffleQueueV2").Int("min_after_dequeue", 3).Int("seed", 1).Int("seed2", 2));
   Run(Enqueue({1, 2, 3, 4, 5, 6, 7, 8}));
-  EXPECT_EQ(session.Fetch({Dequeue(5)}).size(), 5u);
+  EXPECT_EQ(session.Fetch({Dequeue(5)}), (Ints{8, 4, 1, 5, 7}));
   ExpectTimeout(Dequeue(1).oper);
   Run(Close());
-  EXPECT_EQ(session.Fetch({Dequeue(3)}).size(), 3u);
+  EXPECT_EQ(session.Fetch({Dequeue(3)}), (Ints{2, 3, 6}));
 }
 
 TEST_F(QueueTest, OneRunMayEnqueueAndDequeue) {

@@ -12,6 +12,8 @@ mod tests;
 use ff_framework::{KernelDef, ShapeCtx};
 use ff_tensor::{Dims, Result, Shape, Tensor, require, shape_from_signed};
 
+pub use stateful::random_words;
+
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[stateful::KERNELS, stateless::KERNELS];
 

@@ -32,11 +32,27 @@ impl Position {
     }
 }
 
+/// Seeds that are both zero ask for a new sequence each time.
+fn or_fresh(seeds: [u64; 2]) -> [u64; 2] {
+    if seeds == [0, 0] { [0, 1].map(|part| RandomState::new().hash_one(part)) } else { seeds }
+}
+
+/// Gives one by one the words of the sequence that the attributes `seed` and `seed2` choose.
+pub fn random_words(seeds: [i64; 2]) -> impl FnMut() -> u32 {
+    let [key, stream] = or_fresh(seeds.map(|seed| seed as u64));
+    let mut drawn = 0;
+    move || {
+        let word = Philox::new(key, [drawn / 4, stream]).block()[drawn as usize % 4];
+        drawn += 1;
+        word
+    }
+}
+
 fn build(node: &NodeInfo, distribution: Distribution) -> Result<Box<dyn Kernel>> {
     let dtype: DType = node.attrs.get(if distribution == Distribution::Bounded { "Tout" } else { "dtype" })?;
     let seeds = [node.attrs.get::<i64>("seed")? as u64, node.attrs.get::<i64>("seed2")? as u64];
     let is_seeded = seeds != [0, 0];
-    let [key, stream] = if is_seeded { seeds } else { [0, 1].map(|part| RandomState::new().hash_one(part)) };
+    let [key, stream] = or_fresh(seeds);
     // A node has a kernel in each plan, so they share a position through the device. An eager op has one kernel, and
     // starts again when that is dropped. It borrows its name from the signature, which a node of that name does not.
     let is_node = !std::ptr::eq(node.name, node.op.name);

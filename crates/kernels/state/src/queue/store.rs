@@ -1,8 +1,8 @@
 //! A queue's elements, and the order in which they leave.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 
+use ff_kernels_random::random_words;
 use ff_tensor::{Result, Tensor};
 
 use super::signature::Kind;
@@ -24,19 +24,10 @@ pub enum Store {
     },
 }
 
-/// Seeds that are both zero ask for a new sequence each time.
-fn generator(seeds: [i64; 2]) -> impl FnMut() -> u32 {
-    let mut hasher = if seeds == [0, 0] { RandomState::new().build_hasher() } else { DefaultHasher::new() };
-    move || {
-        seeds.hash(&mut hasher);
-        hasher.finish() as u32
-    }
-}
-
 impl Store {
     pub fn new(kind: Kind) -> Store {
         match kind {
-            Kind::Shuffle { seeds } => Store::Shuffled { elements: Vec::new(), random: Box::new(generator(seeds)) },
+            Kind::Shuffle { seeds } => Store::Shuffled { elements: Vec::new(), random: Box::new(random_words(seeds)) },
             _ => Store::Ordered { elements: BTreeMap::new(), has_priorities: kind == Kind::Priority, arrivals: 0 },
         }
     }
