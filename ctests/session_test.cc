@@ -55,6 +55,16 @@ TEST_F(SessionTest, MistakesLeaveItWorking) {
   EXPECT_EQ(session.Fetch({sum}, {{feed, one}}), Ints{3});
 }
 
+TEST_F(SessionTest, SomeNodesAreRefusedOnlyWhenTheyRun) {
+  session.Run({}, {Node(graph, "ArgMax", "largest", {two, Const(graph, "axis", Scalar(0))}).Add()}, {}, status);
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT);
+  Node pool(graph, "MaxPool", "pool", {Const(graph, "image", MakeTensor({1, 2, 2, 2}, Ints(8)))});
+  TF_SetAttrIntList(pool, "ksize", Dims{1, 2, 2, 2}.data(), 4);
+  TF_SetAttrIntList(pool, "strides", Dims(4, 1).data(), 4);
+  session.Run({}, {pool.Text("padding", "VALID").Add()}, {}, status);
+  EXPECT_STATUS(status, TF_UNIMPLEMENTED);
+}
+
 TEST_F(SessionTest, NullAndForeignArgumentsGiveStatuses) {
   FERROFLOW_ONLY("it follows the pointers");
   Graph other;

@@ -2,7 +2,7 @@
 
 use ff_framework::{AttrValue, Fact, Registry, ShapeCtx};
 use ff_proto::VersionDef;
-use ff_tensor::{Result, Status, invalid, status};
+use ff_tensor::{Code, Result, Status, invalid, status};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -143,10 +143,15 @@ impl Graph {
         let dtypes = node.output_ports.iter().map(|port| port.dtype);
         let is_bound = node.attrs.iter().all(|(_, value)| !matches!(value, AttrValue::Placeholder(_)));
         let (NodeOp::Builtin(op), true) = (&node.op, is_bound) else { return Ok(dtypes.map(Fact::unknown).collect()) };
-        ShapeCtx::infer(self.registry.shape_fn(op.name), &node.attrs, inputs, dtypes).map_err(|error| {
+        ShapeCtx::infer(self.registry.shape_fn(op.name), &node.attrs, inputs, dtypes.clone()).or_else(|error| {
+            // Such a node is valid, and like an op without a kernel it fails only a run that reaches it.
+            if error.code() == Code::Unimplemented {
+                return Ok(dtypes.map(Fact::unknown).collect());
+            }
             let shapes: Vec<_> = inputs.iter().map(|input| input.shape.to_string()).collect();
             let (name, op, shapes) = (&node.name, op.name, shapes.join(", "));
-            Status::new(error.code(), format!("{error} for '{{{{node {name}}}}} = {op}' with input shapes: {shapes}."))
+            let message = format!("{error} for '{{{{node {name}}}}} = {op}' with input shapes: {shapes}.");
+            Err(Status::new(error.code(), message))
         })
     }
 

@@ -21,7 +21,11 @@ pub const KERNELS: &[KernelDef] = &[
 ];
 
 fn shape(c: &mut ShapeCtx) -> Result<()> {
-    let Some(dims) = c.input(0).with_rank_at_least(1)?.dims().map(<[_]>::to_vec) else { return Ok(()) };
+    let Some(dims) = c.input(0).dims().map(<[_]>::to_vec) else { return Ok(()) };
+    // As in TensorFlow, a scalar input or a vector's wrong axis is left for the kernel to refuse.
+    if dims.len() <= 1 {
+        return c.set_output(0, PartialShape::scalar());
+    }
     let Some(axis) = c.index(1) else { return c.set_output(0, PartialShape::of_rank(dims.len() - 1)) };
     let axis = resolve_axis(axis, dims.len())?;
     c.set_output(0, dims[..axis].iter().chain(&dims[axis + 1..]).copied().collect::<PartialShape>())

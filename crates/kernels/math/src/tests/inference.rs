@@ -22,6 +22,7 @@ fn shapes_are_as_exact_as_the_inputs_allow() {
         (lenient(), vec![floats(&[-1]), floats(&[1])], "[?]"),
         (op("Mean"), vec![floats(&[-1, 7, 7, 8]), Fact::constant(vector([1, 2]))], "[?,8]"),
         (op("Sum"), vec![floats(&[2, 3]), shaped(DType::I32, &[])], "[?]"),
+        (op("ArgMax"), vec![floats(&[]), Fact::constant(scalar(0))], "[]"),
         (op("ArgMax"), vec![floats(&[2, 3]), Fact::constant(scalar(-1))], "[2]"),
         (op("Range"), [0, 1000, 3].map(|x| Fact::constant(scalar(x))).into(), "[334]"),
     ];
