@@ -77,6 +77,22 @@ TEST_F(Gradients, MatchCalculus) {
   EXPECT_EQ(Fetch(Add({Apply("DivNoNan", {x, zero})}, {x, zero})), (Floats{0, 0}));
 }
 
+TEST_F(Gradients, PassThroughALoop) {
+  TF_Output x = Number("x", 0), y;
+  const TF_WhileParams loop = [&] {
+    TF_WhileParams loop = TF_NewWhile(graph, &x, 1, status);
+    const TF_Output limit = Const(loop.cond_graph, "limit", MakeTensor<float>({}, {10}));
+    const TF_Output one = Const(loop.body_graph, "one", MakeTensor<float>({}, {1}));
+    loop.cond_output = Node(loop.cond_graph, "Less", "less", {loop.cond_inputs[0], limit}).Add();
+    loop.body_outputs[0] = Node(loop.body_graph, "Add", "next", {loop.body_inputs[0], one}).Add();
+    loop.name = "loop";
+    return loop;
+  }();
+  TF_FinishWhile(&loop, status, &y);
+  ASSERT_OK(status);
+  EXPECT_EQ(Fetch(Add({y}, {x})), Floats{1});
+}
+
 TEST_F(Gradients, AStoppedSourceHasNone) {
   const TF_Output x = Number("x", 4);
   EXPECT_EQ(Add({Apply("StopGradient", {x})}, {x})[0].oper, nullptr);

@@ -8,7 +8,6 @@ use ff_graph::Output;
 use ff_tensor::Result;
 
 use crate::builder::{Builder, Scope};
-use crate::rules::Rule;
 use crate::value::Value;
 
 /// One use of an op, and the gradients that have reached it.
@@ -25,10 +24,10 @@ pub struct Step<'a> {
 
 impl Step<'_> {
     /// The gradient of each input that is wanted and has one.
-    pub fn differentiate(&self, rule: &Rule, builder: &dyn Builder) -> Result<Vec<Option<Output>>> {
+    pub fn differentiate(&self, formula: fn(&Backward), builder: &dyn Builder) -> Result<Vec<Option<Output>>> {
         let backward =
             Backward { scope: Scope::new(builder), step: self, results: vec![None; self.inputs.len()].into() };
-        (rule.2)(&backward);
+        formula(&backward);
         let results = backward.finish(backward.results.take());
         results.map_err(|error| error.context(format_args!("the gradient of {}", self.op)))
     }

@@ -49,6 +49,11 @@ impl Graph {
         }
     }
 
+    /// A graph with no nodes, and the functions of this one.
+    pub fn sibling(&self) -> Graph {
+        Graph { library: self.library.clone(), ..Graph::new(self.registry) }
+    }
+
     pub fn registry(&self) -> &'static Registry {
         self.registry
     }

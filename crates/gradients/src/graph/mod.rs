@@ -1,15 +1,17 @@
 //! Adds the nodes that compute gradients to a graph.
 
+mod control;
+mod routine;
 pub(crate) mod writer;
 
-use ff_graph::{Graph, NodeId, Output};
+use ff_graph::{Graph, Node, NodeId, Output};
 use ff_tensor::{Result, invalid, require};
 use foldhash::{HashMap, HashSet};
 
+use self::routine::DataflowLoop;
 use self::writer::Writer;
 use crate::backward::Step;
 use crate::builder::Scope;
-use crate::rules;
 
 /// Adds the gradient of the sum of `targets` by each of `sources`, or nothing. `seeds` are the gradients of the
 /// targets, ones by default. A source whose every way to a target is stopped has none.
@@ -27,7 +29,7 @@ pub fn add_gradients(
         .try_for_each(|&end| graph.check_output(end).map(drop))?;
     require!(seeds.is_none_or(|seeds| seeds.len() == targets.len()), "Must specify a gradient input for each output.")?;
     let prefix = choose_prefix(graph, prefix)?;
-    let ancestors: HashSet<_> = ancestors(graph, targets).into_iter().collect();
+    let ancestors: HashSet<_> = ancestors(graph.nodes(), targets, &|_| false).into_iter().collect();
     if let Some(source) = sources.iter().find(|source| !ancestors.contains(&source.node)) {
         let name = &graph.nodes()[source.node].name;
         return Err(invalid!(
@@ -55,16 +57,17 @@ fn choose_prefix(graph: &mut Graph, given: Option<&str>) -> Result<String> {
     Ok(names.find(|name: &String| graph.name_in_scope(name).is_none()).unwrap_or_default())
 }
 
-/// The nodes that `targets` are computed from, each after its inputs but for the back edges of loops.
-fn ancestors(graph: &Graph, targets: &[Output]) -> Vec<NodeId> {
+/// The nodes that compute `targets` from the given tensors, each after its inputs but for the back edges of loops.
+fn ancestors(nodes: &[Node], targets: &[Output], is_given: &dyn Fn(Output) -> bool) -> Vec<NodeId> {
     let (mut order, mut seen) = (Vec::new(), HashSet::default());
-    let mut pending: Vec<_> = targets.iter().map(|target| (target.node, false)).collect();
+    let producer = |&tensor: &Output| (!is_given(tensor)).then_some((tensor.node, false));
+    let mut pending: Vec<_> = targets.iter().filter_map(producer).collect();
     while let Some((node, has_inputs_done)) = pending.pop() {
         if has_inputs_done {
             order.push(node);
         } else if seen.insert(node) {
             pending.push((node, true));
-            pending.extend(graph.nodes()[node].inputs.iter().map(|input| (input.node, false)));
+            pending.extend(nodes[node].inputs.iter().filter_map(producer));
         }
     }
     order
@@ -89,7 +92,7 @@ fn dependants(graph: &Graph, sources: &[Output]) -> HashSet<Output> {
 /// Carries `seeds` from `targets` back to `sources`.
 fn propagate(writer: &Writer, targets: &[Output], seeds: &[Output], sources: &[Output]) -> Result<Vec<Option<Output>>> {
     let scope = Scope::new(writer);
-    let order = ancestors(&writer.graph.borrow(), targets);
+    let order = ancestors(writer.graph.borrow().nodes(), targets, &|_| false);
     let varying = dependants(&writer.graph.borrow(), sources);
     let mut terms = HashMap::<Output, Vec<_>>::default();
     targets.iter().zip(seeds).for_each(|(&target, &seed)| terms.entry(target).or_default().push(scope.value(seed)));
@@ -101,13 +104,22 @@ fn propagate(writer: &Writer, targets: &[Output], seeds: &[Output], sources: &[O
         let total = |output| Some(scope.total(&terms.remove(output)?)?.id);
         let gradients = scope.finish(outputs.iter().map(total).collect::<Vec<_>>())?;
         totals.extend(outputs.iter().copied().zip(gradients.iter().copied()));
-        let wanted: Vec<_> = node.inputs.iter().map(|input| varying.contains(input)).collect();
+        let are_varying = |inputs: &[Output]| inputs.iter().map(|input| varying.contains(input)).collect::<Vec<_>>();
+        let wanted = are_varying(&node.inputs);
         if !wanted.contains(&true) || gradients.iter().all(Option::is_none) {
             continue;
         }
-        let (op, attrs, inputs) = (node.op.name(), &node.attrs, &node.inputs);
-        let step = Step { op, attrs, inputs, outputs: &outputs, gradients: &gradients, wanted: &wanted };
-        for (&input, gradient) in inputs.iter().zip(step.differentiate(rules::find(op)?, writer)?) {
+        let (inputs, results) = if node.op.name() == "Exit" {
+            let DataflowLoop { cond, body, inputs, variable } = DataflowLoop::ending_at(&writer.graph.borrow(), &node)?;
+            let seeds: Vec<_> = (0..inputs.len()).map(|each| gradients[0].filter(|_| each == variable)).collect();
+            let results = control::repeat(writer, &cond, &body, &inputs, &seeds, &are_varying(&inputs))?;
+            (inputs, results)
+        } else {
+            let (op, attrs, inputs) = (node.op.name(), &node.attrs, &node.inputs);
+            let step = Step { op, attrs, inputs, outputs: &outputs, gradients: &gradients, wanted: &wanted };
+            (inputs.clone(), control::differentiate(writer, &node, &step)?)
+        };
+        for (input, gradient) in inputs.into_iter().zip(results) {
             terms.entry(input).or_default().extend(gradient.map(|gradient| scope.value(gradient)));
         }
     }

@@ -1,5 +1,6 @@
 //! Ops that gather and scatter.
 
+use ff_framework::Attrs;
 use ff_tensor::DType;
 
 use super::Reads::{Both, Shapes};
@@ -11,6 +12,10 @@ pub const RULES: &[Rule] = &[
     ("Gather GatherV2 ResourceGather", Shapes, gather),
     ("GatherNd ResourceGatherNd", Shapes, |c| {
         c.give(0, || c.op("ScatterNd", &[c.x(1), c.dy(), c.x(0).shape().cast(c.x(1).dtype())]));
+    }),
+    ("TopKV2", Shapes, |c| {
+        let (inputs, attrs) = ([numbered(c.x(0)), c.output(1).int32(), c.int(-1)], Attrs::new().with("batch_dims", -1));
+        c.give(0, || collect(c, 0, &[c.op_with("GatherV2", &inputs, attrs)]));
     }),
     ("ScatterNd", Shapes, |c| c.give(1, || c.dy().with("GatherNd", c.x(0)))),
     ("ScatterNdNonAliasingAdd TensorScatterAdd", Shapes, |c| {
@@ -65,7 +70,8 @@ fn numbered(x: Value) -> Value {
 /// Sums the gradients of the output elements by their `origins` in the input `source`.
 fn collect<'a>(c: &'a Backward, source: usize, origins: &[Value<'a>]) -> Value<'a> {
     let flat = |parts: &[Value<'a>]| c.concat(&parts.iter().map(|part| part.flatten()).collect::<Vec<_>>(), c.int(0));
-    c.op("UnsortedSegmentSum", &[flat(&c.dys()), flat(origins) - 1.0, c.x(source).size()]).reshape(c.x(source).shape())
+    c.op("UnsortedSegmentSum", &[flat(&c.dys()[..origins.len()]), flat(origins) - 1.0, c.x(source).size()])
+        .reshape(c.x(source).shape())
 }
 
 /// Values that tie share the gradient.

@@ -11,6 +11,7 @@ use crate::value::Value;
 pub const RULES: &[Rule] = &[
     ("MatMul", Inputs, matrix_product),
     ("BatchMatMul BatchMatMulV2 BatchMatMulV3", Inputs, batch_product),
+    ("Einsum", Inputs, |c| (0..c.step.inputs.len()).for_each(|input| c.give(input, || einsum(c, input)))),
     ("BiasAdd BiasAddV1", Shapes, |c| {
         c.give(0, || c.dy());
         c.give(1, || c.alike("BiasAddGrad", &[c.dy()]));
@@ -66,6 +67,30 @@ fn product<'a>(
     };
     give(0, &|| if flip_a { times(b, flip_b, dy, true) } else { times(dy, false, b, !flip_b) });
     give(1, &|| if flip_b { times(dy, true, a, flip_a) } else { times(a, !flip_a, dy, false) });
+}
+
+/// Contracts the gradient with the other operand. Broadcast axes stay in front until the end, where they can be summed.
+fn einsum<'a>(c: &'a Backward, input: usize) -> Value<'a> {
+    let equation = c.attr::<&str>("equation").replace(' ', "");
+    let (operands, result) = equation.split_once("->").unwrap_or_default();
+    let term = |operand: usize| operands.split(',').nth(operand).unwrap_or_default();
+    let apply =
+        |equation: String, operands: &[Value]| c.op_with("Einsum", operands, Attrs::new().with("equation", equation));
+
+    let (own, x) = (term(input), c.x(input));
+    let (terms, factors) = match c.step.inputs.len() {
+        2 => (format!("{result},{}", term(1 - input)), vec![c.dy(), c.x(1 - input).conj()]),
+        _ => (result.into(), vec![c.dy()]),
+    };
+    let is_first_use = |&(at, label): &(usize, char)| label != '.' && own.find(label) == Some(at);
+    let labels: String = own.char_indices().filter(is_first_use).map(|(_, label)| label).collect();
+    let kept: String = labels.chars().filter(|&label| terms.contains(label)).collect();
+    let ones = apply(format!("{own}->...{labels}"), &[c.fill(x.shape(), 1.0, x.dtype())]);
+    let mut gradient = apply(format!("{terms}->...{kept}"), &factors);
+    if kept != labels {
+        gradient = apply(format!("...{kept},...{labels}->...{labels}"), &[gradient, ones]);
+    }
+    apply(format!("...{labels}->{own}"), &[gradient.unbroadcast(ones)])
 }
 
 fn through_softmax<'a>(gradient: Value<'a>, softmax: Value<'a>) -> Value<'a> {

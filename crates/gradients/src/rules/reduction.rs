@@ -23,6 +23,7 @@ pub const RULES: &[Rule] = &[
     ("SparseSegmentSum SparseSegmentSumWithNumSegments", Shapes, |c| sparse(c, "SparseSegmentSumGrad")),
     ("SparseSegmentMean SparseSegmentMeanWithNumSegments", Shapes, |c| sparse(c, "SparseSegmentMeanGrad")),
     ("SparseSegmentSqrtN SparseSegmentSqrtNWithNumSegments", Shapes, |c| sparse(c, "SparseSegmentSqrtNGrad")),
+    ("L2Loss", Inputs, |c| c.give(0, || c.dy() * c.x(0))),
     ("Cumsum", Shapes, |c| c.give(0, || scan_back(c, "Cumsum", c.dy()))),
     ("Cumprod", Both, |c| c.give(0, || scan_back(c, "Cumsum", c.dy() * c.y().conj()).with("DivNoNan", c.x(0).conj()))),
     ("CumulativeLogsumexp", Both, |c| c.give(0, || running_softmax(c, c.dy()) - running_softmax(c, -c.dy()))),

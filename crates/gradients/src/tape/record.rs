@@ -133,7 +133,7 @@ impl Record {
         let gradients: Vec<_> = gradients.into_iter().map(|each| Some(runner.enter(Saved::Whole(each?)))).collect();
         let (inputs, outputs) = (&enter(&self.inputs), &enter(&self.outputs));
         let step = Step { op, attrs, inputs, outputs, gradients: &gradients, wanted };
-        let results = step.differentiate(rules::find(op)?, &runner)?;
+        let results = step.differentiate(rules::find(op)?.2, &runner)?;
         results.into_iter().map(|result| result.map(|result| runner.handle(result)).transpose()).collect()
     }
 }

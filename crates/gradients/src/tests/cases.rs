@@ -177,6 +177,17 @@ fn layers(t: &mut Table) {
     }
     t.add("BatchMatMul", &[single(&[2, 2, 3]), single(&[2, 3, 2])]);
     t.with("BatchMatMulV3", &[real(&[1, 2, 3]), real(&[2, 3, 2])], &[("Tout", DType::F64.into())]);
+    for (equation, inputs) in [
+        ("ij,jk->ki", vec![complex(&[2, 3]), complex(&[3, 1])]),
+        ("i...j,jk->...k", vec![real(&[2, 2, 3]), real(&[3, 2])]),
+        ("a...,...a->...", vec![real(&[3, 1]), real(&[2, 2, 3])]),
+        ("iij->j", vec![real(&[2, 2, 3])]),
+    ] {
+        t.with("Einsum", &inputs, &[("equation", equation.into())]);
+    }
+    t.add("L2Loss", &[real(&[2, 3])]);
+    t.add("TopKV2", &[real(&[2, 4]), scalar(2)])[0].outputs = 1;
+    t.add("TopKV2", &[real(&[4]), scalar(2)])[0].outputs = 1;
     t.add("BiasAdd BiasAddV1", &[real(&[2, 3]), real(&[3])]);
     let channels_first = [("data_format", "NCHW".into())];
     t.with("BiasAdd", &[real(&[1, 2, 3, 1]), real(&[2])], &channels_first);

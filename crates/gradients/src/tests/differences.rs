@@ -1,13 +1,12 @@
 //! Holds gradients against central differences.
 
+use ff_framework::Attrs;
 use ff_framework::testing::noise;
-use ff_framework::{Attrs, OpDef};
 use ff_graph::{Graph, Output};
 use ff_runtime::{RunRequest, Session, SessionConfig, SharedGraph, registry};
 use ff_tensor::{DType, PartialShape, Result, Tensor, require};
 
 use crate::add_gradients;
-use crate::builder::Builder;
 use crate::graph::writer::Writer;
 use crate::rules::is_continuous;
 
@@ -60,7 +59,7 @@ impl Trial {
     pub fn add(&self, op: &str, inputs: &[Output], attrs: Attrs) -> Result<Vec<Output>> {
         let mut graph = self.graph.write();
         let prefix = format!("n{}", graph.nodes().len());
-        Writer::new(&mut graph, &prefix).apply(OpDef::named(op)?, inputs, attrs)
+        Writer::new(&mut graph, &prefix).add(op, inputs, attrs)
     }
 
     /// The graph learns nothing of the shape.

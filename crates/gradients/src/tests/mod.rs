@@ -1,3 +1,5 @@
 mod cases;
+mod control;
+mod coverage;
 mod differences;
 mod tape;

@@ -5,6 +5,7 @@ use ff_tensor::{Result, Tensor, invalid, require};
 
 use super::differences::{Case, reals};
 use crate::Tape;
+use crate::rules::is_continuous;
 use crate::tape::run;
 
 pub fn new_context() -> Context {
@@ -26,7 +27,12 @@ pub fn check(
     tape.start()?;
     sources.iter().try_for_each(|source| tape.watch(source))?;
     let outputs = run(context, case.op, &inputs, &case.attrs, 0)?;
-    let targets: Vec<_> = outputs.into_iter().zip(weights).map(|(output, seed)| (output, Some(handle(seed)))).collect();
+    let targets: Vec<_> = outputs
+        .into_iter()
+        .filter(|output| is_continuous(output.dtype()))
+        .zip(weights)
+        .map(|(output, seed)| (output, Some(handle(seed))))
+        .collect();
     for (got, want) in tape.gradient(&targets, &sources)?.into_iter().zip(expected) {
         let got = got.ok_or_else(|| invalid!("the tape has no gradient"))?.resolve()?;
         let is_close =
