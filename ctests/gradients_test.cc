@@ -84,7 +84,7 @@ TEST_F(Gradients, PassThroughALoop) {
     const TF_Output limit = Const(loop.cond_graph, "limit", MakeTensor<float>({}, {10}));
     const TF_Output one = Const(loop.body_graph, "one", MakeTensor<float>({}, {1}));
     loop.cond_output = Node(loop.cond_graph, "Less", "less", {loop.cond_inputs[0], limit}).Add();
-    loop.body_outputs[0] = Node(loop.body_graph, "Add", "next", {loop.body_inputs[0], one}).Add();
+    loop.body_outputs[0] = Sum(loop.body_graph, "next", loop.body_inputs[0], one);
     loop.name = "loop";
     return loop;
   }();

@@ -62,14 +62,20 @@ fn place(count: usize, positions: &[usize], values: &[Output]) -> Gradients {
     gradients
 }
 
-/// The gradient of a tensor, or of a variable, on which nothing depends.
+/// The gradient of a tensor, variable or list on which nothing depends.
 fn zero_gradient(writer: &Writer, tensor: Output) -> Result<Output> {
     let (scope, fact) = (Scope::new(writer), writer.fact(tensor));
-    if fact.dtype != DType::Resource {
-        return scope.finish(scope.value(tensor).map("ZerosLike").id);
-    }
-    let held = fact.handle.ok_or_else(|| invalid!("the type of a variable that a gradient reaches is not known"))?;
-    scope.finish(scope.fill(scope.value(tensor).shape(), 0.0, held.dtype).id)
+    let unknown = || invalid!("the type of a variable or list that a gradient reaches is not known");
+    let (value, held) = (scope.value(tensor), fact.handle.map(|held| held.dtype).ok_or_else(unknown));
+    let zeros = match fact.dtype {
+        DType::Resource => scope.fill(value.shape(), 0.0, held?),
+        DType::Variant => {
+            let attrs = Attrs::new().with("element_dtype", held?);
+            scope.op_with("TensorListStack", &[value, scope.int(-1)], attrs).map("ZerosLike")
+        }
+        _ => value.map("ZerosLike"),
+    };
+    scope.finish(zeros.id)
 }
 
 fn or_zeros(writer: &Writer, gradients: &[Option<Output>], tensors: &[Output]) -> Result<Vec<Output>> {
@@ -184,12 +190,16 @@ pub fn repeat(
     require!([body.args.len(), body.returns.len()] == [count; 2], "a loop's body must take and return {count} values")?;
     let select = |test: &dyn Fn(usize) -> bool| (0..count).filter(|&variable| test(variable)).collect::<Vec<_>>();
     // Any number may come to depend on a source in a later round.
-    let carried = select(&|each| is_continuous(dtypes[each]));
+    let holds_numbers = |each: usize| writer.fact(inputs[each]).handle.is_some_and(|held| is_continuous(held.dtype));
+    let carried = select(&|each| match dtypes[each] {
+        DType::Variant => wanted[each] || gradients[each].is_some() || holds_numbers(each),
+        dtype => is_continuous(dtype),
+    });
     let summed = select(&|each| dtypes[each] == DType::Resource && wanted[each]);
-    // Lists count as sources so that a gradient that reaches one is an error, and is not lost.
-    let lists = select(&|each| dtypes[each] == DType::Variant);
+    let unknown_lists = select(&|each| dtypes[each] == DType::Variant && !carried.contains(&each));
     let tracked = [&carried[..], &summed].concat();
 
+    let facts: Vec<_> = inputs.iter().map(|&input| writer.fact(input)).collect();
     let traced = retrace(writer, cond, body, inputs)?;
     let (history, last) = traced.split_at(1 + count);
     let seeds: Vec<_> = tracked.iter().map(|&variable| gradients[variable]).collect();
@@ -207,9 +217,16 @@ pub fn repeat(
             both.map_or((list.id, list.id), |both| (both[0].id, both[1].id))
         };
         let (history, values): (Vec<_>, Vec<_>) = scope.finish(history.iter().zip(&dtypes).map(pop).unzip())?;
+        facts.iter().zip(&values).try_for_each(|(fact, &value)| inner.copy_held_type(fact, value))?;
         let targets = pick(&body.replay(inner, &values)?, &carried);
-        let found =
-            propagate(inner, &targets, &totals[..carried.len()], &pick(&values, &[&tracked[..], &lists].concat()))?;
+        let found = propagate(
+            inner,
+            &targets,
+            &totals[..carried.len()],
+            &pick(&values, &[&tracked[..], &unknown_lists].concat()),
+        )?;
+        let is_complete = found[tracked.len()..].iter().all(Option::is_none);
+        require!(is_complete, "the type of a list that a gradient reaches in a loop is not known")?;
         let mut next = or_zeros(inner, &found, &pick(&values, &tracked))?;
         for (next, &total) in next.iter_mut().zip(totals).skip(carried.len()) {
             *next = (scope.value(*next) + scope.value(total)).id;

@@ -5,6 +5,7 @@
 mod array;
 mod binary;
 mod indexing;
+mod list;
 mod nn;
 mod reduction;
 mod unary;
@@ -43,7 +44,7 @@ const CONSTANT: &[Rule] = &[(
 
 /// The ops that have a formula, each with its rule.
 pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
-    [array::RULES, binary::RULES, indexing::RULES, nn::RULES, reduction::RULES, unary::RULES]
+    [array::RULES, binary::RULES, indexing::RULES, list::RULES, nn::RULES, reduction::RULES, unary::RULES]
         .into_iter()
         .flat_map(by_op)
 }

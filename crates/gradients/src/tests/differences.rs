@@ -134,9 +134,10 @@ fn gradients_match_differences() {
 #[test]
 fn every_rule_has_a_case() {
     let cases = super::cases::all();
-    // These take a variable or always fail, and have tests of their own.
+    // These take a variable or a list, or always fail, and have tests of their own.
     let apart = ["PreventGradient", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"];
-    let is_unchecked = |op: &&str| !apart.contains(op) && cases.iter().all(|case| case.op != *op);
+    let is_unchecked =
+        |op: &&str| !apart.contains(op) && !op.starts_with("TensorList") && cases.iter().all(|case| case.op != *op);
     let unchecked: Vec<_> = crate::rules::differentiable().map(|(op, _)| op).filter(is_unchecked).collect();
     assert_eq!(unchecked, [""; 0]);
 }

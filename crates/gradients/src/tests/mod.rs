@@ -2,4 +2,5 @@ mod cases;
 mod control;
 mod coverage;
 mod differences;
+mod lists;
 mod tape;
