@@ -1,26 +1,9 @@
 // DLPack, which Google's library declares but does not export.
-#include "tensorflow/c/eager/dlpack.h"
+#include "support/dlpack.h"
 
 #include "support/eager.h"
 
 namespace {
-
-// The layout that DLPack specifies.
-struct DLManagedTensor {
-  void* data;
-  struct {
-    int32_t type, id;
-  } device;
-  int32_t ndim;
-  struct {
-    uint8_t code, bits;
-    uint16_t lanes;
-  } dtype;
-  int64_t *shape, *strides;
-  uint64_t byte_offset;
-  void* manager_ctx;
-  void (*deleter)(DLManagedTensor*);
-};
 
 class DLPack : public BothModesTest {
  protected:
@@ -91,11 +74,11 @@ TEST_P(DLPack, HandleFromDLPackRejectsOverflowingDims) {
 
 TEST_P(DLPack, WhatCannotBeImportedStaysTheCallers) {
   Dims shape = {2, 3}, transposed = {1, 2};
-  DLManagedTensor strided = Describe(shape, transposed.data()), on_gpu = Describe(shape), vectors = Describe(shape),
+  DLManagedTensor strided = Describe(shape, transposed.data()), opencl = Describe(shape), vectors = Describe(shape),
                   no_data = Describe(shape);
-  on_gpu.device.type = 2, vectors.dtype.lanes = 4, no_data.data = nullptr;
+  opencl.device.type = 4, vectors.dtype.lanes = 4, no_data.data = nullptr;
   for (auto [in, fragment] : {std::pair(&strided, "strides"),
-                              {&on_gpu, "device type 2"},
+                              {&opencl, "device type 4"},
                               {&vectors, "4 lanes"},
                               {&no_data, "is null"},
                               {nullptr, "is null"}}) {

@@ -243,7 +243,7 @@ TF_CAPI_EXPORT const char *TF_DeviceListName(const struct TF_DeviceList *list, i
 // The type, such as "CPU", which lives as long as the list.
 TF_CAPI_EXPORT const char *TF_DeviceListType(const struct TF_DeviceList *list, int index, TF_Status *status);
 
-// A nominal size: a CPU device may use all of the host's memory.
+// How much of a GPU's memory may be used. For a CPU the size is nominal: the device may use all of the host's memory.
 TF_CAPI_EXPORT int64_t TF_DeviceListMemoryBytes(const struct TF_DeviceList *list, int index, TF_Status *status);
 
 // A number, never 0, that tells this device from others of the same name.
@@ -503,8 +503,8 @@ struct TFE_TensorHandle *TFE_NewCustomDeviceTensorHandle(struct TFE_Context *con
 // A `DLManagedTensor` that shares the handle's memory and keeps it alive, until its deleter is called.
 TF_CAPI_EXPORT void *TFE_HandleToDLPack(struct TFE_TensorHandle *handle, TF_Status *status);
 
-// A handle over the memory of a row-major `DLManagedTensor` on the CPU. On success the library calls its deleter, when
-// it has done with the memory; on failure the tensor stays the caller's.
+// A handle over the memory of a row-major `DLManagedTensor` on a CPU or GPU. On success the library calls its deleter,
+// when it has done with the memory; on failure the tensor stays the caller's.
 TF_CAPI_EXPORT struct TFE_TensorHandle *TFE_HandleFromDLPack(void *dlm, TF_Status *status, struct TFE_Context *context);
 
 // Calls the deleter of a `DLManagedTensor`, if it has one.
@@ -667,7 +667,8 @@ TF_CAPI_EXPORT int64_t TFE_TensorHandleNumElements(struct TFE_TensorHandle *hand
 // The full name of the device whose op made the handle. The text is never freed.
 TF_CAPI_EXPORT const char *TFE_TensorHandleDeviceName(struct TFE_TensorHandle *handle, TF_Status *status);
 
-// The full name of the device whose memory holds the value. For CPU and custom devices, it is the handle's device.
+// The full name of the device whose memory holds the value: the handle's device, or the CPU for what a GPU keeps on the
+// host, such as shapes.
 TF_CAPI_EXPORT const char *TFE_TensorHandleBackingDeviceName(struct TFE_TensorHandle *handle, TF_Status *status);
 
 // The type of the handle's device, such as "CPU".
@@ -676,8 +677,8 @@ TF_CAPI_EXPORT const char *TFE_TensorHandleDeviceType(struct TFE_TensorHandle *h
 // The number of the handle's device among those of its type.
 TF_CAPI_EXPORT int TFE_TensorHandleDeviceID(struct TFE_TensorHandle *handle, TF_Status *status);
 
-// The address of the value in its device's memory, valid while the handle lives. On a custom device, it is the `data`
-// that the handle was made with.
+// The address of the value in its backing device's memory, valid while the handle lives. It waits for a GPU to compute
+// the value. On a custom device, it is the `data` that the handle was made with.
 TF_CAPI_EXPORT void *TFE_TensorHandleDevicePointer(struct TFE_TensorHandle *handle, TF_Status *status);
 
 // The number of bytes at `TFE_TensorHandleDevicePointer`, for a handle on a physical device.

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ptr::null;
 use std::sync::LazyLock;
 
+use ff_cuda::GpuDevice;
 use ff_framework::Device;
 use ff_tensor::invalid;
 
@@ -20,6 +21,7 @@ pub struct TF_DeviceList(Vec<Description>);
 struct Description {
     name: CString,
     kind: CString,
+    memory_bytes: i64,
     incarnation: u64,
 }
 
@@ -29,6 +31,7 @@ impl TF_DeviceList {
         let describe = |device: &dyn Device| Description {
             name: CString::new(device.name()).unwrap_or_default(),
             kind: CString::new(device.kind()).unwrap_or_default(),
+            memory_bytes: GpuDevice::of(device).map_or(NOMINAL_MEMORY, |gpu| gpu.memory_limit() as i64),
             incarnation: SALT.hash_one(std::ptr::from_ref(device).addr()) | 1,
         };
         TF_DeviceList(devices.into_iter().map(describe).collect())
@@ -86,7 +89,7 @@ pub unsafe extern "C" fn TF_DeviceListType(
     unsafe { read(list, index, status, null(), |device| device.kind.as_ptr()) }
 }
 
-/// A nominal size: a CPU device may use all of the host's memory.
+/// How much of a GPU's memory may be used. For a CPU the size is nominal: the device may use all of the host's memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_DeviceListMemoryBytes(
     list: *const TF_DeviceList,
@@ -94,7 +97,7 @@ pub unsafe extern "C" fn TF_DeviceListMemoryBytes(
     status: *mut TF_Status,
 ) -> i64 {
     // SAFETY: the caller's contract.
-    unsafe { read(list, index, status, -1, |_| NOMINAL_MEMORY) }
+    unsafe { read(list, index, status, -1, |device| device.memory_bytes) }
 }
 
 /// A number, never 0, that tells this device from others of the same name.

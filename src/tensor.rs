@@ -67,6 +67,27 @@ impl CallerMemory {
         // SAFETY: the caller's contract.
         unsafe { self.into_tensor(dtype, shape, dtype.width().min(8)) }
     }
+
+    /// Memory of the GPU with this ordinal, or else of the host. A GPU's int32 and empty tensors may be either.
+    pub unsafe fn into_tensor_on(self, gpu: Option<usize>, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        let data = self.data.cast_const().cast();
+        // SAFETY: the caller's contract.
+        unsafe {
+            match gpu_holding(gpu, dtype, required_bytes(dtype, shape, self.len)?, data)? {
+                Some(ordinal) => ff_cuda::wrap_foreign(ordinal, dtype, shape, data, self),
+                None => self.into_device_tensor(dtype, shape),
+            }
+        }
+    }
+}
+
+/// `gpu`, if the `len` bytes at `data` are in its memory, and `None` if they are of a kind that stays on the host.
+pub fn gpu_holding(gpu: Option<usize>, dtype: DType, len: usize, data: *const u8) -> Result<Option<usize>> {
+    let Some(ordinal) = gpu.filter(|_| len > 0 && dtype.is_plain()) else { return Ok(None) };
+    let is_reachable = [0, len - 1].iter().all(|&offset| ff_cuda::is_reachable(ordinal, data.wrapping_add(offset)));
+    require!(is_reachable || dtype == DType::I32, "the {len} bytes at {data:?} are not in the GPU's memory")?;
+    require!(data.addr().is_multiple_of(dtype.width().min(8)), "{data:?} is not aligned for {dtype} on a GPU")?;
+    Ok(is_reachable.then_some(ordinal))
 }
 
 /// The size of a tensor's data, which must be within the `offered` bytes.

@@ -141,7 +141,7 @@ pub unsafe extern "C" fn TFE_ContextListDevices(
     context: *mut TFE_Context,
     status: *mut TF_Status,
 ) -> *mut TF_DeviceList {
-    let list = |context: &Context| Ok(boxed(TF_DeviceList::new(context.devices().iter().map(|device| &**device))));
+    let list = |context: &Context| Ok(boxed(TF_DeviceList::new(context.devices()?.iter().map(|device| &**device))));
     // SAFETY: the caller's contract.
     unsafe { with_context(context, status, null_mut(), list) }
 }

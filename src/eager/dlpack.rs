@@ -10,10 +10,11 @@ use super::context::{TFE_Context, with_context};
 use super::handle::{TFE_TensorHandle, with_handle};
 use crate::ffi::{borrow, boxed, delete, slice};
 use crate::status::TF_Status;
-use crate::tensor::CallerMemory;
+use crate::tensor::{CallerMemory, gpu_holding};
 use crate::types::shape;
 
 const CPU: i32 = 1;
+const CUDA: i32 = 2;
 
 /// DLPack's type code for each type that it has.
 #[rustfmt::skip]
@@ -58,7 +59,7 @@ fn row_major_strides(shape: &[usize]) -> Vec<i64> {
 }
 
 impl ManagedTensor {
-    fn export(tensor: Tensor, device_id: i32) -> Result<ManagedTensor> {
+    fn export(tensor: Tensor, cpu_id: i32) -> Result<ManagedTensor> {
         unsafe extern "C" fn release(managed: *mut ManagedTensor) {
             // SAFETY: both were boxed for export, and the consumer calls this once.
             unsafe {
@@ -70,10 +71,11 @@ impl ManagedTensor {
         let code = TYPE_CODES.iter().find(|(known, _)| *known == dtype);
         let &(_, type_code) = code.ok_or_else(|| invalid!("DLPack doesn't support the type {dtype}"))?;
         let shape = tensor.shape().iter().map(|&size| size as i64).collect();
+        let (device_type, device_id) = tensor.device_memory().map_or((CPU, cpu_id), |at| (CUDA, at.ordinal() as i32));
         let owner = Exported { shape, strides: row_major_strides(tensor.shape()), tensor };
         Ok(ManagedTensor {
             data: owner.tensor.as_ptr().cast(),
-            device_type: CPU,
+            device_type,
             device_id,
             ndim: owner.shape.len() as i32,
             type_code,
@@ -120,16 +122,16 @@ pub unsafe extern "C" fn TFE_HandleToDLPack(handle: *mut TFE_TensorHandle, statu
     // SAFETY: the caller's contract.
     unsafe {
         with_handle(handle, status, null_mut(), |handle| {
-            let location = handle.location();
-            let is_on_cpu = location.kind() == c"CPU" && handle.custom_tensor().is_none();
-            require!(is_on_cpu, "DLPack doesn't support a handle on {location}")?;
+            let location = handle.backing_location()?;
+            let is_physical = [c"CPU", c"GPU"].contains(&location.kind()) && handle.custom_tensor().is_none();
+            require!(is_physical, "DLPack doesn't support a handle on {location}")?;
             Ok(boxed(ManagedTensor::export(handle.exported()?, location.id())?).cast())
         })
     }
 }
 
-/// A handle over the memory of a row-major `DLManagedTensor` on the CPU. On success the library calls its deleter, when
-/// it has done with the memory; on failure the tensor stays the caller's.
+/// A handle over the memory of a row-major `DLManagedTensor` on a CPU or GPU. On success the library calls its deleter,
+/// when it has done with the memory; on failure the tensor stays the caller's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_HandleFromDLPack(
     dlm: *mut c_void,
@@ -144,16 +146,22 @@ pub unsafe extern "C" fn TFE_HandleFromDLPack(
     unsafe {
         with_context(context, status, null_mut(), |context| {
             let managed = borrow(dlm.cast::<ManagedTensor>(), "the DLManagedTensor")?;
-            require!(managed.device_type == CPU, "Unsupported DLPack device type {}", managed.device_type)?;
-            let location = context.locate_physical(&format!("CPU:{}", managed.device_id))?;
+            let (kind, id) = (managed.device_type, managed.device_id);
+            let location = match kind {
+                CPU => Some(context.locate_physical(&format!("CPU:{id}"))?),
+                CUDA => context.locate_gpu(id as usize),
+                _ => None,
+            };
+            let location = location.ok_or_else(|| invalid!("Unsupported DLPack device type {kind}, number {id}"))?;
             let (dtype, shape) = (managed.dtype()?, shape(managed.shape, managed.ndim)?);
             managed.expect_row_major(&shape)?;
             let len = shape.iter().product::<usize>().saturating_mul(dtype.width());
             // Checks for null data and an impossible size while the tensor is still the caller's.
             slice(managed.data.cast::<u8>(), len, "the DLManagedTensor's data")?;
             let data = managed.data.wrapping_byte_add(managed.byte_offset as usize);
+            let gpu = gpu_holding(context.gpu_ordinal(location), dtype, len, data.cast())?;
             let memory = CallerMemory { data, len, deallocator: Some(release), arg: dlm };
-            Ok(TFE_TensorHandle::give(Handle::new(memory.into_device_tensor(dtype, &shape)?, location)))
+            Ok(TFE_TensorHandle::give(Handle::new(memory.into_tensor_on(gpu, dtype, &shape)?, location)))
         })
     }
 }

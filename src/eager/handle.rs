@@ -134,7 +134,8 @@ pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
     unsafe {
         with_context(context, status, null_mut(), |context| {
             let location = context.locate_physical(optional_c_str(device_name, "device_name")?.unwrap_or_default())?;
-            let tensor = memory.into_device_tensor(data_type(dtype)?, &shape(dims, num_dims)?)?;
+            let (gpu, shape) = (context.gpu_ordinal(location), shape(dims, num_dims)?);
+            let tensor = memory.into_tensor_on(gpu, data_type(dtype)?, &shape)?;
             Ok(TFE_TensorHandle::give(Handle::new(tensor, location)))
         })
     }
@@ -268,14 +269,15 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceName(
     unsafe { with_handle(handle, status, null(), |handle| Ok(handle.location().name().as_ptr())) }
 }
 
-/// The full name of the device whose memory holds the value. For CPU and custom devices, it is the handle's device.
+/// The full name of the device whose memory holds the value: the handle's device, or the CPU for what a GPU keeps on the
+/// host, such as shapes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleBackingDeviceName(
     handle: *mut TFE_TensorHandle,
     status: *mut TF_Status,
 ) -> *const c_char {
     // SAFETY: the caller's contract.
-    unsafe { TFE_TensorHandleDeviceName(handle, status) }
+    unsafe { with_handle(handle, status, null(), |handle| Ok(handle.backing_location()?.name().as_ptr())) }
 }
 
 /// The type of the handle's device, such as "CPU".
@@ -295,8 +297,8 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceID(handle: *mut TFE_TensorHandle,
     unsafe { with_handle(handle, status, -1, |handle| Ok(handle.location().id())) }
 }
 
-/// The address of the value in its device's memory, valid while the handle lives. On a custom device, it is the `data`
-/// that the handle was made with.
+/// The address of the value in its backing device's memory, valid while the handle lives. It waits for a GPU to compute
+/// the value. On a custom device, it is the `data` that the handle was made with.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleDevicePointer(
     handle: *mut TFE_TensorHandle,

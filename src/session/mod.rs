@@ -113,7 +113,7 @@ pub unsafe extern "C" fn TF_ExtendSession(session: *mut TF_Session, status: *mut
 pub unsafe extern "C" fn TF_SessionListDevices(session: *mut TF_Session, status: *mut TF_Status) -> *mut TF_DeviceList {
     // SAFETY: the caller's contract.
     unsafe {
-        guard(status, null_mut(), || Ok(boxed(TF_DeviceList::new([borrow(session, "session")?.engine.device()]))))
+        guard(status, null_mut(), || Ok(boxed(TF_DeviceList::new(borrow(session, "session")?.engine.devices()?))))
     }
 }
 

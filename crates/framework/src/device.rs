@@ -1,5 +1,6 @@
 //! Where kernels run and resources live.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use ff_simd::ThreadPool;
@@ -28,11 +29,16 @@ pub trait Device: Send + Sync {
 
     /// A copy in this device's memory of another device's tensor. Devices in the host's memory share the buffer.
     fn receive(&self, tensor: &Tensor) -> Result<Tensor> {
-        Ok(tensor.clone())
+        tensor.to_host()
     }
 
     /// `Unimplemented` if the device has no kernel for the op.
     fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>>;
+
+    /// The device itself, if it has memory of its own, for callers that know what else its type offers.
+    fn as_accelerator(&self) -> Option<&dyn Any> {
+        None
+    }
 }
 
 pub struct CpuDevice {

@@ -60,13 +60,22 @@ impl FunctionRunner for NoFunctions {
 /// A device with two threads. Ops run on one bench share its resources.
 pub struct Bench {
     registry: &'static Registry,
-    device: CpuDevice,
+    device: Box<dyn Device>,
 }
 
 impl Bench {
     pub fn new(tables: &[&'static [KernelDef]]) -> Bench {
         let registry = Box::leak(Box::new(Registry::new(tables.iter().copied())));
-        Bench { registry, device: CpuDevice::new(CPU_DEVICE_NAME, Arc::new(ThreadPool::new(2)), registry) }
+        Bench { registry, device: Box::new(CpuDevice::new(CPU_DEVICE_NAME, Arc::new(ThreadPool::new(2)), registry)) }
+    }
+
+    #[must_use]
+    pub fn on(self, device: impl Device + 'static) -> Bench {
+        Bench { device: Box::new(device), ..self }
+    }
+
+    pub fn device(&self) -> &dyn Device {
+        &*self.device
     }
 
     pub fn op(&self, name: &str) -> TestOp<'_> {
@@ -81,7 +90,7 @@ impl Bench {
         output_count: usize,
     ) -> Result<Vec<Tensor>> {
         let cancellation = &Cancellation::default();
-        let env = RunEnv { device: &self.device, functions: &NoFunctions, cancellation, depth: 0 };
+        let env = RunEnv { device: self.device(), functions: &NoFunctions, cancellation, depth: 0 };
         let mut outputs = vec![None; output_count];
         let _mode = FlushDenormals::new();
         kernel.compute(&mut KernelCtx::new(&env, &mut inputs, &mut outputs))?;
@@ -112,13 +121,23 @@ impl TestOp<'_> {
         let inputs = inputs.into();
         let facts: Vec<_> = inputs.iter().cloned().map(Fact::constant).collect();
         self.complete(&facts)?;
-        let node = NodeInfo { name: self.op.name, op: self.op, attrs: &self.attrs };
-        let ports = self.op.output_ports(&self.attrs)?;
-        let outputs = self.bench.compute(&*self.bench.device.create_kernel(&node)?, inputs, ports.len())?;
+        let outputs = self.compute(inputs)?;
         if self.op.inputs.iter().chain(self.op.outputs).all(|arg| !arg.is_ref) {
             self.assert_inference_agrees(&facts, &outputs);
         }
         Ok(outputs)
+    }
+
+    /// As `run_all`, without the shape function.
+    pub fn run_unchecked(mut self, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        self.complete(&inputs.iter().map(|input| Fact::unknown(input.dtype())).collect::<Vec<_>>())?;
+        self.compute(inputs)
+    }
+
+    fn compute(&self, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        let node = NodeInfo { name: self.op.name, op: self.op, attrs: &self.attrs };
+        let ports = self.op.output_ports(&self.attrs)?;
+        self.bench.compute(&*self.bench.device.create_kernel(&node)?, inputs, ports.len())
     }
 
     /// What the shape function makes of such inputs.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ff_cuda::GpuDevice;
 use ff_framework::{Device, FuncRef, FunctionRunner, RunEnv};
 use ff_graph::FunctionLibrary;
 use ff_tensor::{Result, Tensor, status};
@@ -33,6 +34,12 @@ pub struct Compiler {
 pub(crate) struct Target<'a> {
     pub compiler: &'a Compiler,
     pub device: &'a dyn Device,
+}
+
+impl Target<'_> {
+    pub fn gpu(&self) -> Option<&GpuDevice> {
+        GpuDevice::of(self.device)
+    }
 }
 
 impl Compiler {

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use ff_cuda::GpuOptions;
 use ff_proto::ConfigProto;
 use ff_simd::ThreadPool;
 use parking_lot::Mutex;
@@ -18,22 +19,39 @@ pub struct SessionConfig {
     pub timeout: Option<Duration>,
     /// On unless `FERROFLOW_OPTIMIZE` is 0.
     pub optimizes: bool,
+    /// For graphs and ops that name no GPU: `FERROFLOW_DEVICE`, such as `GPU:0`.
+    pub default_device: Option<String>,
+    /// Whether a node that names a GPU may run on the CPU, for want of a kernel.
+    pub allows_soft_placement: bool,
+    /// TF32 is off unless `FERROFLOW_TF32` is 1.
+    pub gpu: GpuOptions,
 }
 
 impl Default for SessionConfig {
     fn default() -> SessionConfig {
         let optimizes = std::env::var_os("FERROFLOW_OPTIMIZE").is_none_or(|value| value != "0");
-        SessionConfig { threads: None, timeout: None, optimizes }
+        let default_device = std::env::var("FERROFLOW_DEVICE").ok().filter(|name| !name.is_empty());
+        let allows_tf32 = std::env::var_os("FERROFLOW_TF32").is_some_and(|value| value == "1");
+        let gpu = GpuOptions { allows_tf32, ..GpuOptions::default() };
+        SessionConfig { threads: None, timeout: None, optimizes, default_device, allows_soft_placement: false, gpu }
     }
 }
 
 impl SessionConfig {
     /// Ops run one after another on the caller's thread, which is within any inter-op limit.
     pub fn from_proto(config: &ConfigProto) -> SessionConfig {
+        let defaults = SessionConfig::default();
         SessionConfig {
             threads: usize::try_from(config.intra_op_parallelism_threads).ok().and_then(NonZero::new),
             timeout: timeout_from_millis(config.operation_timeout_in_ms),
-            ..SessionConfig::default()
+            allows_soft_placement: config.allow_soft_placement,
+            gpu: GpuOptions {
+                max_count: config.device_count.get("GPU").map(|&count| usize::try_from(count).unwrap_or(0)),
+                visible_list: config.gpu_options.visible_device_list.clone(),
+                memory_fraction: config.gpu_options.per_process_gpu_memory_fraction,
+                ..defaults.gpu
+            },
+            ..defaults
         }
     }
 

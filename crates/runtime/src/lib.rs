@@ -7,6 +7,7 @@ mod compiler;
 mod config;
 mod control;
 pub mod eager;
+mod gpu;
 mod ir;
 mod loader;
 mod optimize;

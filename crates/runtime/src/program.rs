@@ -42,6 +42,9 @@ impl Program {
     /// The arguments have the right types.
     pub fn run(&self, compiler: &Compiler, env: &RunEnv, mut args: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let plan = self.plan(&Target { compiler, device: env.device }, &args)?;
+        if let Some(outcome) = plan.try_replay(env, &args) {
+            return outcome;
+        }
         let mut results = Vec::with_capacity(self.ir.results().len());
         plan.run(env, &mut Scratch::default(), &mut |position| std::mem::take(&mut args[position]), &mut results)?;
         Ok(results)

@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use crate::compiler::Compiler;
+use crate::gpu::SessionDevices;
 use crate::ir::{Source, lower};
 use crate::partial::PartialRuns;
 use crate::plan::WeightCache;
@@ -39,7 +40,7 @@ pub struct RunRequest<'a> {
 pub struct Session {
     graph: SharedGraph,
     config: SessionConfig,
-    device: CpuDevice,
+    devices: SessionDevices,
     weights: Arc<WeightCache>,
     /// By the hash of the request, so that finding one allocates nothing.
     prepared: RwLock<HashMap<u64, Arc<Prepared>>>,
@@ -53,6 +54,7 @@ struct Prepared {
     fetches: Vec<Output>,
     targets: Vec<NodeId>,
     edit_count: u64,
+    gpu: Option<usize>,
     compiler: Compiler,
     program: Program,
 }
@@ -62,7 +64,7 @@ impl Session {
         Session {
             graph,
             config: config.clone(),
-            device: CpuDevice::new(CPU_DEVICE_NAME, config.thread_pool(), registry()),
+            devices: SessionDevices::new(CpuDevice::new(CPU_DEVICE_NAME, config.thread_pool(), registry())),
             weights: Arc::default(),
             prepared: RwLock::default(),
             partial_runs: Mutex::default(),
@@ -70,8 +72,10 @@ impl Session {
         }
     }
 
-    pub fn device(&self) -> &dyn Device {
-        &self.device
+    /// The CPU, and then the GPUs.
+    pub fn devices(&self) -> Result<Vec<&dyn Device>> {
+        let gpus = self.devices.gpus(&self.config)?.iter().map(|gpu| gpu as &dyn Device);
+        Ok([self.devices.get(None)].into_iter().chain(gpus).collect())
     }
 
     /// Cancels the runs in progress, and refuses later ones.
@@ -95,7 +99,7 @@ impl Session {
         check(&graph, request).map(|()| graph)
     }
 
-    /// Returns the value of each fetch, given one for each feed.
+    /// Returns the value of each fetch, on the host, given one for each feed.
     pub fn run(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
         self.expect_open()?;
         self.run_prepared(&*self.prepare(request)?, request, values)
@@ -108,19 +112,24 @@ impl Session {
             return Err(mismatch.context(format_args!("feeding {}", self.feed_names(request))));
         }
         let cancellation = &Cancellation { flag: Some(&self.is_closed), deadline };
-        let env = RunEnv { device: &self.device, functions: &prepared.compiler, cancellation, depth: 0 };
-        prepared.program.run(&prepared.compiler, &env, values)
+        let env =
+            RunEnv { device: self.devices.get(prepared.gpu), functions: &prepared.compiler, cancellation, depth: 0 };
+        let results = prepared.program.run(&prepared.compiler, &env, values)?;
+        if prepared.gpu.is_none() { Ok(results) } else { results.iter().map(Tensor::to_host).collect() }
     }
 
     /// Runs targets that will not be run again, and so are not worth optimising or remembering.
     pub(crate) fn run_once(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<()> {
-        let prepared = self.lower(&self.graph.read(), request, false)?;
+        let prepared = self.lower(&self.graph.read(), request, false, None)?;
         self.run_prepared(&prepared, request, values).map(drop)
     }
 
     /// Runs, once and as written, nodes that are derived from the graph's and have its feeds.
     pub(crate) fn run_source(&self, source: Source, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let prepared = self.lower_source(&self.graph.read(), source, false)?;
+        let prepared = {
+            let graph = self.graph.read();
+            self.lower_source(&graph, source, false, self.devices.place(&graph, &self.config)?)?
+        };
         self.run_prepared(&prepared, &RunRequest { feeds: &prepared.feeds, ..RunRequest::default() }, values)
     }
 
@@ -130,12 +139,12 @@ impl Session {
         self
     }
 
-    /// The op of each step that a run would take.
+    /// The plan that a run would follow.
     #[cfg(test)]
-    pub(crate) fn planned_ops(&self, request: &RunRequest, values: &[Tensor]) -> Result<Vec<&'static str>> {
+    pub(crate) fn plan(&self, request: &RunRequest, values: &[Tensor]) -> Result<Arc<crate::plan::Plan>> {
         let prepared = self.prepare(request)?;
-        let target = crate::compiler::Target { compiler: &prepared.compiler, device: &self.device };
-        Ok(prepared.program.plan(&target, values)?.ops())
+        let target = crate::compiler::Target { compiler: &prepared.compiler, device: self.devices.get(prepared.gpu) };
+        prepared.program.plan(&target, values)
     }
 
     fn feed_names(&self, request: &RunRequest) -> String {
@@ -151,6 +160,7 @@ impl Session {
         let is_current = |prepared: &&Arc<Prepared>| {
             (&*prepared.feeds, &*prepared.fetches, &*prepared.targets) == key
                 && prepared.edit_count == graph.edit_count()
+                && prepared.gpu == self.devices.chosen()
         };
         if let Some(prepared) = self.prepared.read().get(&hash).filter(is_current) {
             return Ok(prepared.clone());
@@ -159,7 +169,8 @@ impl Session {
         if let Some(prepared) = cache.get(&hash).filter(is_current) {
             return Ok(prepared.clone());
         }
-        let prepared = Arc::new(self.lower(&graph, request, self.config.optimizes)?);
+        let gpu = self.devices.place(&graph, &self.config)?;
+        let prepared = Arc::new(self.lower(&graph, request, self.config.optimizes, gpu)?);
         if cache.len() >= MAX_CACHED_REQUESTS {
             cache.clear();
         }
@@ -167,18 +178,19 @@ impl Session {
         Ok(prepared)
     }
 
-    fn lower(&self, graph: &Graph, request: &RunRequest, optimizes: bool) -> Result<Prepared> {
+    fn lower(&self, graph: &Graph, request: &RunRequest, optimizes: bool, gpu: Option<usize>) -> Result<Prepared> {
         check(graph, request)?;
         let RunRequest { feeds, fetches, targets, .. } = *request;
         let source = Source { nodes: graph.nodes(), feeds: feeds.to_vec(), fetches, targets: targets.to_vec() };
-        self.lower_source(graph, source, optimizes)
+        self.lower_source(graph, source, optimizes, gpu)
     }
 
-    fn lower_source(&self, graph: &Graph, source: Source, optimizes: bool) -> Result<Prepared> {
+    fn lower_source(&self, graph: &Graph, source: Source, optimizes: bool, gpu: Option<usize>) -> Result<Prepared> {
         Ok(Prepared {
             program: Program::new(lower(&source, graph.library())?),
             compiler: Compiler::with_options(graph.library().clone(), self.weights.clone(), optimizes),
             edit_count: graph.edit_count(),
+            gpu,
             feeds: source.feeds,
             fetches: source.fetches.to_vec(),
             targets: source.targets,
@@ -190,7 +202,7 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.close();
-        self.device.resources().clear();
+        self.devices.cpu.resources().clear();
         ff_tensor::release_cached_memory();
     }
 }

@@ -4,7 +4,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 
 use crate::memory::{ALIGNMENT, Block};
-use crate::{DType, Object, TString};
+use crate::{DType, DeviceMemory, Object, TString};
 
 /// Gives memory that the library did not allocate back to its owner.
 pub(crate) type Release = Box<dyn FnOnce() + Send + Sync>;
@@ -25,6 +25,7 @@ enum Contents {
         len: usize,
     },
     Foreign(Release),
+    Device(Box<dyn DeviceMemory>),
 }
 
 pub(crate) struct Buffer(NonNull<Header>);
@@ -54,6 +55,14 @@ impl Buffer {
         Buffer::with_room(0, Contents::Foreign(release))
     }
 
+    pub fn on_device(memory: Box<dyn DeviceMemory>) -> Option<Buffer> {
+        Buffer::with_room(0, Contents::Device(memory))
+    }
+
+    pub fn device_memory(&self) -> Option<&dyn DeviceMemory> {
+        if let Contents::Device(memory) = &self.header().contents { Some(&**memory) } else { None }
+    }
+
     #[inline]
     fn with_room(room: usize, contents: Contents) -> Option<Buffer> {
         let block = Block::new(room.checked_add(size_of::<Header>()).filter(|&size| size <= isize::MAX as usize)?)?;
@@ -78,7 +87,11 @@ impl Buffer {
 
     #[inline]
     pub fn is_foreign(&self) -> bool {
-        matches!(self.header().contents, Contents::Foreign(_))
+        match &self.header().contents {
+            Contents::Own { .. } => false,
+            Contents::Foreign(_) => true,
+            Contents::Device(memory) => memory.is_foreign(),
+        }
     }
 
     /// Whether the memory is ours and nobody else can see it.
@@ -108,6 +121,7 @@ impl Buffer {
         let Header { block, contents, .. } = unsafe { self.0.read() };
         match contents {
             Contents::Foreign(release) => release(),
+            Contents::Device(memory) => drop(memory),
             Contents::Own { dtype, len } => match dtype.storage() {
                 // SAFETY: `new` initialised `len` elements, which nothing else refers to now.
                 DType::String => unsafe { drop_all::<TString>(self.data(), len) },

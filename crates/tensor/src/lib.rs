@@ -4,6 +4,7 @@
 
 #[allow(unsafe_code)]
 mod buffer;
+mod device_memory;
 mod dtype;
 #[allow(unsafe_code)]
 mod element;
@@ -20,6 +21,7 @@ mod tensor;
 #[cfg(test)]
 mod tests;
 
+pub use device_memory::DeviceMemory;
 pub use dtype::{DType, DTypeSet};
 pub use element::{Bool, Cell, Element};
 pub use half::{bf16, f16};

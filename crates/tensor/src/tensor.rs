@@ -7,11 +7,15 @@ use smallvec::SmallVec;
 
 use crate::buffer::Buffer;
 use crate::shape::copy_shape;
-use crate::{ALIGNMENT, Bool, Cell, Complex32, Complex64, DType, Dims, Element, Object, Result, Shape, TString};
+use crate::{
+    ALIGNMENT, Bool, Cell, Complex32, Complex64, DType, DeviceMemory, Dims, Element, Object, Result, Shape, TString,
+};
 use crate::{bf16, element_count, f16, invalid, match_cell, match_dtype, require, status};
 
 pub struct Tensor {
     dtype: DType,
+    /// Then the type is plain, and `data` is an address that only the device can read.
+    is_on_device: bool,
     shape: Shape,
     len: usize,
     /// `len` initialised elements, aligned for their type, that live as long as `buffer`.
@@ -34,7 +38,14 @@ impl Tensor {
         let buffer = Buffer::new(dtype, len).ok_or_else(|| {
             status!(ResourceExhausted, "OOM when allocating a {dtype} tensor of shape {}", Dims(shape))
         })?;
-        Ok(Tensor { dtype, shape: copy_shape(shape), len, data: buffer.data(), buffer: Some(buffer) })
+        Ok(Tensor {
+            dtype,
+            is_on_device: false,
+            shape: copy_shape(shape),
+            len,
+            data: buffer.data(),
+            buffer: Some(buffer),
+        })
     }
 
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
@@ -86,8 +97,41 @@ impl Tensor {
         data: *mut u8,
         release: impl FnOnce() + Send + Sync + 'static,
     ) -> Result<Tensor> {
-        let buffer = Buffer::foreign(Box::new(release)).ok_or_else(|| status!(ResourceExhausted, "out of memory"))?;
-        Ok(Tensor { dtype, shape: copy_shape(shape), len: element_count(shape)?, data, buffer: Some(buffer) })
+        Tensor::over(dtype, shape, data, Buffer::foreign(Box::new(release)))
+    }
+
+    /// Plain elements at `address` of an accelerator's memory. The host's accessors refuse them.
+    pub fn on_device(dtype: DType, shape: &[usize], address: usize, memory: Box<dyn DeviceMemory>) -> Result<Tensor> {
+        require!(dtype.is_plain(), "a {dtype} tensor cannot be in a device's memory")?;
+        Tensor::over(dtype, shape, ptr::without_provenance_mut(address), Buffer::on_device(memory))
+    }
+
+    fn over(dtype: DType, shape: &[usize], data: *mut u8, buffer: Option<Buffer>) -> Result<Tensor> {
+        let is_on_device =
+            buffer.as_ref().ok_or_else(|| status!(ResourceExhausted, "out of memory"))?.device_memory().is_some();
+        Ok(Tensor { dtype, is_on_device, shape: copy_shape(shape), len: element_count(shape)?, data, buffer })
+    }
+
+    #[inline]
+    pub fn is_on_device(&self) -> bool {
+        self.is_on_device
+    }
+
+    pub fn device_memory(&self) -> Option<&dyn DeviceMemory> {
+        self.buffer.as_ref()?.device_memory()
+    }
+
+    /// The tensor itself if it is on the host, and otherwise a copy there.
+    pub fn to_host(&self) -> Result<Tensor> {
+        let Some(memory) = self.device_memory() else { return Ok(self.clone()) };
+        let mut copy = Tensor::alloc(self.dtype, &self.shape)?;
+        memory.download(self, copy.bytes_mut()?)?;
+        Ok(copy)
+    }
+
+    #[inline]
+    fn expect_on_host(&self) -> Result<()> {
+        require!(!self.is_on_device, "a tensor in a GPU's memory cannot be read on the CPU without a copy")
     }
 
     #[inline]
@@ -175,6 +219,7 @@ impl Tensor {
 
     #[inline]
     fn cell_pointer<T: Cell>(&self) -> Result<*mut T> {
+        self.expect_on_host()?;
         let data = self.data.cast::<T>();
         require!(T::holds(self.dtype) && data.is_aligned(), "{} elements cannot be read that way", self.dtype)?;
         Ok(data)
@@ -198,6 +243,7 @@ impl Tensor {
 
     #[inline]
     fn expect_plain(&self) -> Result<()> {
+        self.expect_on_host()?;
         require!(self.dtype.is_plain(), "a {} tensor has no raw bytes", self.dtype)
     }
 
@@ -269,11 +315,14 @@ impl Tensor {
         let fits = elements.start <= elements.end && elements.end <= self.len && elements.len() == len;
         require!(fits, "elements {elements:?} of {} do not make the shape {}", self.len, Dims(shape))?;
         let data = self.data.wrapping_add(elements.start * self.dtype.width());
-        Ok(Tensor { dtype: self.dtype, shape: copy_shape(shape), len, data, buffer: self.buffer.clone() })
+        Ok(Tensor { shape: copy_shape(shape), len, data, buffer: self.buffer.clone(), ..*self })
     }
 
-    /// A copy in a buffer of its own.
+    /// A copy in a buffer of its own, in the same memory.
     pub fn deep_copy(&self) -> Result<Tensor> {
+        if let Some(memory) = self.device_memory() {
+            return memory.duplicate(self);
+        }
         let mut copy = Tensor::alloc(self.dtype, &self.shape)?;
         if self.dtype.is_plain() {
             copy.bytes_mut()?.copy_from_slice(self.bytes()?);
@@ -308,12 +357,15 @@ impl Tensor {
     /// Whether `export` would change nothing.
     #[inline]
     pub fn is_exportable(&self) -> bool {
-        self.is_aligned_for_c() && self.version().is_none()
+        !self.is_on_device && self.is_aligned_for_c() && self.version().is_none()
     }
 
-    /// Makes the tensor fit to hand to C, which may write through it: sealed or misaligned storage is copied.
+    /// Makes the tensor fit to hand to C, which may write through it: sealed, misaligned or device storage is copied.
     #[inline]
     pub fn export(mut self) -> Result<Tensor> {
+        if self.is_on_device {
+            return self.to_host();
+        }
         if !self.is_aligned_for_c() {
             return self.deep_copy();
         }
@@ -329,7 +381,8 @@ impl Default for Tensor {
     #[inline]
     fn default() -> Tensor {
         let data = ptr::without_provenance_mut(ALIGNMENT);
-        Tensor { dtype: DType::F32, shape: Shape::from_buf_and_len([0; 4], 1), len: 0, data, buffer: None }
+        let shape = Shape::from_buf_and_len([0; 4], 1);
+        Tensor { dtype: DType::F32, is_on_device: false, shape, len: 0, data, buffer: None }
     }
 }
 
@@ -347,7 +400,7 @@ impl PartialEq for Tensor {
             && match self.dtype.storage() {
                 DType::String => self.data::<TString>() == other.data(),
                 DType::Variant => self.data::<Object>() == other.data(),
-                _ => self.data == other.data || self.bytes() == other.bytes(),
+                _ => self.data == other.data || !self.is_on_device && self.bytes() == other.bytes(),
             }
     }
 }

@@ -110,3 +110,39 @@ fn partial_shapes_combine() {
     assert_eq!(broadcast_shapes(&[3, 1], &[0]).unwrap()[..], [3, 0]);
     assert!(broadcast_shapes(&[3], &[2]).is_err());
 }
+
+/// A device's memory that holds the byte `n` at address `n`.
+struct Counting;
+
+impl DeviceMemory for Counting {
+    fn ordinal(&self) -> usize {
+        0
+    }
+
+    fn is_foreign(&self) -> bool {
+        false
+    }
+
+    fn download(&self, tensor: &Tensor, out: &mut [u8]) -> Result<()> {
+        out.iter_mut().zip(tensor.as_ptr().addr()..).for_each(|(byte, address)| *byte = address as u8);
+        Ok(())
+    }
+
+    fn duplicate(&self, _: &Tensor) -> Result<Tensor> {
+        Err(status!(ResourceExhausted, "full"))
+    }
+
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn the_host_reads_a_device_tensor_only_through_a_copy() {
+    let mut whole = Tensor::on_device(DType::U8, &[2, 2], 64, Box::new(Counting)).unwrap();
+    assert!(whole.data::<u8>().is_err() && whole.data_mut::<u8>().is_err() && whole.bytes().is_err());
+    assert!(whole.bytes_mut().is_err() && whole.to_indices().is_err() && !whole.is_exportable());
+    let part = whole.view(1..3, &[2]).unwrap().reshape(&[2, 1]).unwrap();
+    assert_eq!(part.clone().seal().unwrap_err().code(), Code::ResourceExhausted);
+    assert_eq!(part.export(), Tensor::from_slice(&[2, 1], &[65u8, 66]));
+}

@@ -39,7 +39,7 @@ use ff_framework::KernelDef;
 pub use gather::gather;
 pub use index_nd::{NdIndexing, gathered_shape};
 pub use join::{concat, stack};
-pub use moves::{Update, update_slices};
+pub use moves::{Span, Update, update_slices};
 pub use subscript::Subscript;
 pub use tile::broadcast_to;
 pub use transpose::transpose;

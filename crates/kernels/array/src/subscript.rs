@@ -101,7 +101,7 @@ impl Subscript {
     }
 
     /// The spans, and the shape of the result, for `bounds`: the tensors `begin`, `end` and `strides`.
-    pub(crate) fn resolve(&self, shape: &[usize], bounds: &[Tensor]) -> Result<(SmallVec<[Span; 6]>, Shape)> {
+    pub fn resolve(&self, shape: &[usize], bounds: &[Tensor]) -> Result<(SmallVec<[Span; 6]>, Shape)> {
         let [begin, end, strides] = bounds else { return Err(invalid!("a slice needs begin, end and strides")) };
         let (begin, end, strides) =
             (int_vector(begin, "begin")?, int_vector(end, "end")?, int_vector(strides, "strides")?);

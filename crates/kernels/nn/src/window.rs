@@ -99,11 +99,7 @@ impl Window {
     }
 
     /// Where a window of `kernel` rows and columns lies on an NHWC image.
-    pub(crate) fn geometry(
-        &self,
-        [batch, rows, columns, channels]: [usize; 4],
-        kernel: [usize; 2],
-    ) -> Result<Geometry> {
+    pub fn geometry(&self, [batch, rows, columns, channels]: [usize; 4], kernel: [usize; 2]) -> Result<Geometry> {
         Ok(Geometry {
             batch,
             rows: self.axis(0, rows, kernel[0])?,

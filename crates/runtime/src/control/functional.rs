@@ -109,7 +109,7 @@ impl Selector {
             Selector::Predicate => usize::from(!is_true(input)?),
             Selector::Index => {
                 require!(input.rank() == 0, "branch_index must be a scalar, but it is {input:?}")?;
-                usize::try_from(input.to_index()?).unwrap_or(usize::MAX).min(branch_count - 1)
+                usize::try_from(input.to_host()?.to_index()?).unwrap_or(usize::MAX).min(branch_count - 1)
             }
         })
     }
@@ -158,6 +158,9 @@ impl Kernel for While {
 pub fn is_true(value: &Tensor) -> Result<bool> {
     if value.rank() > 0 {
         return Ok(!value.is_empty());
+    }
+    if value.is_on_device() {
+        return is_true(&value.to_host()?);
     }
     match_dtype!(value.dtype(), [Bool, f32, f64, i8, i16, i32, i64, u8, TString], T => {
         Ok(*value.item::<T>()? != T::default())

@@ -80,6 +80,10 @@ impl DeviceSpec {
         self.kind.is_some() && self.id.is_some()
     }
 
+    pub fn is_gpu(&self) -> bool {
+        self.kind.as_deref() == Some("GPU")
+    }
+
     fn is_full(&self) -> bool {
         self.names_a_device() && self.job.is_some() && self.replica.is_some() && self.task.is_some()
     }

@@ -126,17 +126,23 @@ impl Handle {
     pub fn resolve(self: &Arc<Self>) -> Result<Tensor> {
         match self.custom_device()? {
             Some(device) => device.copy_from(self, Location::host())?.tensor().cloned(),
-            None => self.tensor().cloned(),
+            None => self.tensor()?.to_host(),
         }
     }
 
     /// Storage that C may write through, and that lives as long as the handle.
     pub fn exported(&self) -> Result<Tensor> {
         let tensor = self.tensor()?;
-        if tensor.version().is_none() {
-            return Ok(tensor.clone());
-        }
-        self.mirror(self.location, || tensor.deep_copy())
+        let is_sealed = tensor.version().is_some();
+        let exported = if is_sealed { self.mirror(self.location, || tensor.deep_copy())? } else { tensor.clone() };
+        exported.device_memory().map_or(Ok(()), |memory| memory.wait())?;
+        Ok(exported)
+    }
+
+    /// The device whose memory holds the value: a GPU keeps some values, such as shapes, on the host.
+    pub fn backing_location(&self) -> Result<Location> {
+        let may_be_on_host = self.location.spec().is_gpu() && self.custom_tensor().is_none();
+        Ok(if may_be_on_host && !self.tensor()?.is_on_device() { Location::host() } else { self.location })
     }
 
     pub fn custom_tensor(&self) -> Option<&dyn CustomTensor> {

@@ -20,6 +20,7 @@ mod trace;
 pub use cancellation::CancellationManager;
 pub use context::{Context, ContextOptions};
 pub use custom::{CustomDevice, CustomTensor};
+pub(crate) use device_name::DeviceSpec;
 pub use device_name::{HOST_TASK, Location};
 pub use executor::Executor;
 pub use handle::{Handle, Handles};

@@ -67,7 +67,8 @@ pub fn compute(ir: &Ir, id: NodeId, target: &Target) -> Option<Vec<Tensor>> {
     if predicted.fold(0, usize::saturating_add) > budget {
         return None;
     }
-    let kernel = target.device.create_kernel(&NodeInfo { name: &node.name, op, attrs }).ok()?;
+    let host = target.gpu().map_or(target.device, |gpu| gpu.host());
+    let kernel = host.create_kernel(&NodeInfo { name: &node.name, op, attrs }).ok()?;
     let cancellation = &Cancellation::default();
     let env = RunEnv { device: target.device, functions: target.compiler, cancellation, depth: 0 };
     let mut outputs = vec![None; node.output_count()];

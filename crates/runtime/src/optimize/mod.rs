@@ -58,7 +58,9 @@ impl Optimizer<'_> {
     fn specialise(&mut self, ir: &mut Ir, args: &[Fact]) -> Result<()> {
         assume(ir, args)?;
         self.simplify(ir)?;
-        for rules in [RECOVERIES, simplify::RULES, FUSIONS, &[chain::join]] {
+        // Chains keep data in a CPU's cache.
+        let chains: &[Rule] = if self.target.gpu().is_none() { &[chain::join] } else { &[] };
+        for rules in [RECOVERIES, simplify::RULES, FUSIONS, chains] {
             ir.sweep(|ir, id| {
                 apply(rules, ir, id);
                 Ok(())

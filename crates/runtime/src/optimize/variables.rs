@@ -104,7 +104,7 @@ impl Snapshot {
             }
             // Counted before it is read, so that a write in between is noticed.
             let watch = Watch::new(handle);
-            match Variable::of(handle).and_then(Variable::read) {
+            match Variable::of(handle).and_then(|variable| variable.read()?.to_host()?.seal()) {
                 Ok(value) => drop(self.frozen.insert(address, (watch, value))),
                 Err(_) => drop(self.restless.insert(address, watch)),
             }

@@ -5,6 +5,7 @@ use ff_tensor::Result;
 use foldhash::HashMap;
 
 use super::kernels::create_kernel;
+use super::replay::Replay;
 use super::{Action, Plan, Read, Slot, Step, blame};
 use crate::compiler::Target;
 use crate::control::Flow;
@@ -12,9 +13,18 @@ use crate::ir::{Ir, Node, NodeId, Op, Value};
 
 impl Plan {
     pub fn build(ir: &Ir, target: &Target) -> Result<Plan> {
+        let replay = target.gpu().and_then(|_| Replay::for_pure(ir));
         let mut builder = Builder {
             ir,
-            plan: Plan { steps: vec![], constants: vec![], args: vec![], results: vec![], slot_count: 0, defect: None },
+            plan: Plan {
+                steps: vec![],
+                constants: vec![],
+                args: vec![],
+                results: vec![],
+                slot_count: 0,
+                defect: None,
+                replay,
+            },
             lifetimes: Lifetimes::of(ir),
             places: HashMap::default(),
             free_slots: Vec::new(),

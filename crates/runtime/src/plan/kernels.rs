@@ -1,5 +1,6 @@
 //! The kernel that runs each kind of IR node.
 
+use ff_cuda::{Fused, GpuDevice};
 use ff_framework::{Kernel, NodeInfo};
 use ff_kernels_nn::fused;
 use ff_tensor::{Result, Status, status};
@@ -11,6 +12,11 @@ use crate::ir::{Ir, Linear, NodeId, Op};
 
 pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Kernel>> {
     let node = &ir[id];
+    if let Some(gpu) = target.gpu()
+        && let Some(fused) = fused_for(gpu, &node.op, target)?
+    {
+        return gpu.create_fused(fused);
+    }
     let types = || node.facts().map(|fact| fact.dtype).collect();
     let compiled = |function: &Ir| Plan::build(function, target).map(Callee::Compiled);
     let layer = |linear: &Linear| {
@@ -34,4 +40,18 @@ pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Ker
             return Err(status!(Internal, "{} is not a step", node.op.name()));
         }
     })
+}
+
+fn fused_for(gpu: &GpuDevice, op: &Op, target: &Target) -> Result<Option<Fused>> {
+    Ok(Some(match op {
+        Op::Linear(linear) => Fused::Linear {
+            weights: target.compiler.weights.uploaded(linear, gpu)?,
+            bias: linear.bias.clone(),
+            activation: linear.activation,
+        },
+        Op::LayerNorm(norm) => Fused::LayerNorm((**norm).clone()),
+        Op::Activate(activation) => Fused::Activate(*activation),
+        Op::Attention(attention) => Fused::Attention(attention.clone()),
+        _ => return Ok(None),
+    }))
 }

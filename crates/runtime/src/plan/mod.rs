@@ -4,6 +4,7 @@
 
 mod build;
 mod kernels;
+mod replay;
 mod weights;
 
 use std::sync::Arc;
@@ -22,6 +23,8 @@ pub struct Plan {
     slot_count: usize,
     /// Why a step that always runs has no kernel. It is raised before any step has had an effect.
     defect: Option<Status>,
+    /// Only on a GPU.
+    replay: Option<Box<replay::Replay>>,
 }
 
 type Slot = usize;

@@ -1,7 +1,9 @@
 //! Shares packed weights between the plans that use them.
 
+use std::any::Any;
 use std::sync::{Arc, Weak};
 
+use ff_cuda::{GpuDevice, LayerWeights};
 use ff_kernels_nn::fused::{self, PackedWeights};
 use ff_simd::ThreadPool;
 use ff_tensor::{Result, Shape};
@@ -12,10 +14,11 @@ use crate::ir::Linear;
 
 /// Holds nothing alive: packed weights go with the last plan that has them.
 #[derive(Default)]
-pub struct WeightCache(Mutex<HashMap<Key, Weak<PackedWeights>>>);
+pub struct WeightCache(Mutex<HashMap<Key, Weak<dyn Any + Send + Sync>>>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
+    gpu: Option<usize>,
     /// Constants are sealed, so these three name their contents.
     version: Option<u64>,
     address: usize,
@@ -26,8 +29,23 @@ struct Key {
 
 impl WeightCache {
     pub fn packed(&self, linear: &Linear, pool: &ThreadPool) -> Result<Arc<PackedWeights>> {
+        self.shared(linear, None, || PackedWeights::new(&linear.kind, &linear.weights, linear.scale.as_deref(), pool))
+    }
+
+    pub fn uploaded(&self, linear: &Linear, gpu: &GpuDevice) -> Result<Arc<LayerWeights>> {
+        let upload = || LayerWeights::new(gpu, linear.kind, &linear.weights, linear.scale.as_deref());
+        self.shared(linear, Some(gpu.ordinal()), upload)
+    }
+
+    fn shared<T: Any + Send + Sync>(
+        &self,
+        linear: &Linear,
+        gpu: Option<usize>,
+        pack: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
         let Linear { kind, weights, scale, .. } = linear;
         let key = Key {
+            gpu,
             version: weights.version(),
             address: weights.as_ptr().addr(),
             shape: weights.shape().into(),
@@ -35,14 +53,14 @@ impl WeightCache {
             scale_bits: scale.as_ref().map(|scale| scale.iter().map(|factor| factor.to_bits()).collect()),
         };
         let mut entries = self.0.lock();
-        if let Some(packed) = entries.get(&key).and_then(Weak::upgrade) {
+        if let Some(packed) = entries.get(&key).and_then(|packed| packed.upgrade()?.downcast().ok()) {
             return Ok(packed);
         }
-        let packed = Arc::new(PackedWeights::new(kind, weights, scale.as_deref(), pool)?);
+        let packed = Arc::new(pack()?);
         if entries.len() == entries.capacity() {
             entries.retain(|_, packed| packed.strong_count() > 0);
         }
-        entries.insert(key, Arc::downgrade(&packed));
+        entries.insert(key, Arc::<T>::downgrade(&packed));
         Ok(packed)
     }
 }

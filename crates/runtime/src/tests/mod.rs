@@ -1,5 +1,6 @@
 mod dataflow;
 mod functions;
+mod gpu;
 mod net;
 mod partial_runs;
 mod queues;

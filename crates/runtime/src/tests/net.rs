@@ -103,7 +103,10 @@ impl Net {
     }
 
     pub fn session(&self, optimizes: bool) -> Session {
-        Session::new(self.graph.clone(), &SessionConfig { threads: 2.try_into().ok(), timeout: None, optimizes })
+        Session::new(
+            self.graph.clone(),
+            &SessionConfig { threads: 2.try_into().ok(), optimizes, ..SessionConfig::default() },
+        )
     }
 
     pub fn run_on(&self, session: &Session, fetches: &[Output]) -> Result<Vec<Tensor>> {
@@ -116,8 +119,12 @@ impl Net {
     }
 
     pub fn plan_on(&self, session: &Session, fetches: &[Output]) -> Vec<&'static str> {
+        self.plan(session, fetches).ops()
+    }
+
+    pub fn plan(&self, session: &Session, fetches: &[Output]) -> std::sync::Arc<crate::plan::Plan> {
         let (feeds, values) = &*self.feeds.borrow();
-        session.planned_ops(&RunRequest { feeds, fetches, ..RunRequest::default() }, values).unwrap()
+        session.plan(&RunRequest { feeds, fetches, ..RunRequest::default() }, values).unwrap()
     }
 
     /// The steps of the optimised plan, after checking that it gives what the plain one does.

@@ -117,7 +117,7 @@ fn more_shapes_than_plans_are_all_answered() {
         let value = noise(vec![len; rank], 0);
         assert_eq!(session.run(&request, vec![value]), Ok(vec![scalar(len.pow(rank as u32) as i32)]));
     }
-    let steps = |len| session.planned_ops(&request, &[noise([len], 0)]).unwrap().len();
+    let steps = |len| session.plan(&request, &[noise([len], 0)]).unwrap().ops().len();
     assert_eq!((steps(50), steps(60)), (0, 2), "only the shape that recurs has earned a plan");
 }
 

@@ -11,7 +11,6 @@ use crate::eager::dispatch::{Dispatch, Extras, Outputs};
 use crate::eager::executor::Task;
 use crate::eager::kernel_cache::KernelCache;
 use crate::eager::op::Target;
-use crate::eager::placement::Placed;
 use crate::eager::{Call, Executor, Handle, Handles, Location, Op, custom};
 
 impl Context {
@@ -130,10 +129,6 @@ impl Context {
     fn build(&self, call: &Call) -> Result<Dispatch> {
         let placed = self.place(call)?;
         Dispatch::build(call, placed, self.0.functions.clone(), self.0.runs_ops_as_functions.load(Ordering::SeqCst))
-    }
-
-    fn place(&self, call: &Call) -> Result<Placed> {
-        self.0.devices.read().choose(call, self.0.is_soft.load(Ordering::SeqCst))
     }
 }
 

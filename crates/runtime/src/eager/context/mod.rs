@@ -1,10 +1,12 @@
 //! The devices, functions, built kernels and settings that eager ops share.
 
 mod execute;
+mod gpus;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use ff_cuda::GpuOptions;
 use ff_framework::{CpuDevice, Device, OpDef, ResourceManager};
 use ff_proto::{ConfigProto, FunctionDef, RunMetadata};
 use ff_simd::ThreadPool;
@@ -47,6 +49,10 @@ struct State {
     pool: Arc<ThreadPool>,
     shared_resources: Arc<ResourceManager>,
     devices: RwLock<Devices>,
+    gpu_options: GpuOptions,
+    default_gpu: Option<DeviceSpec>,
+    /// The outcome of adding the GPUs, which waits until one is named or listed.
+    gpus_added: OnceLock<Result<()>>,
     functions: Arc<Functions>,
     trace: Arc<Trace>,
     steps: Mutex<Vec<Option<Span>>>,
@@ -59,7 +65,7 @@ struct State {
 
 impl Context {
     pub fn new(options: &ContextOptions) -> Result<Context> {
-        let config = &options.config;
+        let (config, settings) = (&options.config, SessionConfig::from_proto(&options.config));
         let executor = if options.is_async { Executor::asynchronous(0)? } else { Executor::synchronous() };
         let context = Context(Arc::new(State {
             executor: Arc::new(executor),
@@ -67,7 +73,10 @@ impl Context {
             lanes: Lanes::new(),
             kernels: Mutex::default(),
             generation: AtomicU64::new(0),
-            pool: SessionConfig::from_proto(config).thread_pool(),
+            pool: settings.thread_pool(),
+            default_gpu: crate::gpu::default_gpu(&settings)?,
+            gpu_options: settings.gpu,
+            gpus_added: OnceLock::new(),
             shared_resources: Arc::new(ResourceManager::new(HOST_TASK)),
             devices: RwLock::default(),
             functions: Arc::default(),
@@ -97,14 +106,19 @@ impl Context {
             (1..=MAX_CPU_DEVICES).contains(&count),
             "a context needs 1 to {MAX_CPU_DEVICES} CPU devices, not {count}"
         )?;
-        let cpu = |id| CpuDevice::new(format!("{task}/device:CPU:{id}"), self.0.pool.clone(), registry());
-        self.add_devices(
-            (first..count).map(|id| Arc::new(cpu(id).sharing(self.0.shared_resources.clone())) as _).collect(),
-        )
+        self.add_devices((first..count).map(|id| self.new_cpu(&format!("{task}/device:CPU:{id}"))).collect())
+    }
+
+    fn new_cpu(&self, name: &str) -> Arc<dyn Device> {
+        Arc::new(CpuDevice::new(name, self.0.pool.clone(), registry()).sharing(self.0.shared_resources.clone()))
     }
 
     /// Adds all of the devices, or none.
     pub fn add_devices(&self, new: Vec<Arc<dyn Device>>) -> Result<()> {
+        self.append_devices(new).map(|()| self.clear_caches())
+    }
+
+    fn append_devices(&self, new: Vec<Arc<dyn Device>>) -> Result<()> {
         let mut devices = self.0.devices.write();
         let place = |device: Arc<dyn Device>| {
             let location = Location::named(device.name())?;
@@ -113,25 +127,27 @@ impl Context {
         };
         let placed = new.into_iter().map(place).collect::<Result<Vec<_>>>()?;
         devices.physical.extend(placed);
-        drop(devices);
-        self.clear_caches();
         Ok(())
     }
 
     /// The devices that run kernels; custom devices are not among them.
-    pub fn devices(&self) -> Vec<Arc<dyn Device>> {
-        self.0.devices.read().physical.iter().map(|placed| placed.device.clone()).collect()
+    pub fn devices(&self) -> Result<Vec<Arc<dyn Device>>> {
+        self.add_gpus()?;
+        Ok(self.0.devices.read().physical.iter().map(|placed| placed.device.clone()).collect())
     }
 
     /// The device that a name such as `CPU:1` picks.
     pub fn locate(&self, name: &str) -> Result<Location> {
+        if name.to_ascii_uppercase().contains("GPU") {
+            self.add_gpus()?;
+        }
         self.0.devices.read().locate(name)
     }
 
     /// As `locate`, but a custom device will not do.
     pub fn locate_physical(&self, name: &str) -> Result<Location> {
-        let devices = self.0.devices.read();
-        Ok(devices.physical_at(devices.locate(name)?)?.location)
+        let location = self.locate(name)?;
+        Ok(self.0.devices.read().physical_at(location)?.location)
     }
 
     pub fn register_custom_device(&self, name: &str, device: Arc<dyn CustomDevice>) -> Result<()> {

@@ -1,0 +1,12 @@
+// A block for each row.
+
+KERNEL run(float* out, const float* x, const float* scale, const float* offset, int len, float epsilon) {
+  x += (size_t)blockIdx.x * len;
+  out += (size_t)blockIdx.x * len;
+  float sum = 0, squares = 0;
+  for (unsigned i = threadIdx.x; i < len; i += THREADS) sum += x[i];
+  const float mean = across_block(sum, Plus()) / len;
+  for (unsigned i = threadIdx.x; i < len; i += THREADS) squares += (x[i] - mean) * (x[i] - mean);
+  const float factor = 1 / sqrtf(across_block(squares, Plus()) / len + epsilon);
+  for (unsigned i = threadIdx.x; i < len; i += THREADS) out[i] = (x[i] - mean) * factor * scale[i] + offset[i];
+}

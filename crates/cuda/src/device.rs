@@ -1,0 +1,170 @@
+//! A card as a device of one session or context.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ff_framework::{Device, Kernel, NodeInfo, ResourceManager};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, Result, Tensor, invalid};
+use smallvec::SmallVec;
+
+use crate::card::{Card, Stream, cards};
+use crate::kernels::fused::Fused;
+use crate::mirrors::Mirrors;
+use crate::{Recording, kernels};
+
+/// Which GPUs may be used, and how.
+#[derive(Clone, Debug, Default)]
+pub struct GpuOptions {
+    pub max_count: Option<usize>,
+    /// CUDA's numbers for the cards that are to be `GPU:0`, `GPU:1` and so on, with commas between. Empty for all.
+    pub visible_list: String,
+    /// How much of a card's memory the process may hold. 0 for all.
+    pub memory_fraction: f64,
+    /// Lets products and convolutions round their operands to TF32.
+    pub allows_tf32: bool,
+}
+
+impl GpuOptions {
+    fn cards(&self) -> Result<Vec<&'static Card>> {
+        if self.max_count == Some(0) || cards().is_empty() {
+            return Ok(Vec::new());
+        }
+        let (list, count) = (&self.visible_list, self.max_count.unwrap_or(usize::MAX));
+        if list.is_empty() {
+            return Ok(cards().iter().take(count).collect());
+        }
+        let find = |entry: &str| {
+            let unknown = || invalid!("visible_device_list has '{entry}', but there are {} GPUs", cards().len());
+            entry.trim().parse().ok().and_then(|ordinal: usize| cards().get(ordinal)).ok_or_else(unknown)
+        };
+        list.split(',').take(count.min(cards().len())).map(find).collect()
+    }
+}
+
+/// What the kernels of one device share.
+pub struct Tenant {
+    card: &'static Card,
+    pub memory_limit: usize,
+    pub allows_tf32: bool,
+    pub mirrors: Mirrors,
+}
+
+impl Tenant {
+    pub fn stream(&self) -> Result<Stream<'_>> {
+        let mut stream: Stream<'_> = self.card.lock()?;
+        stream.tenant = Some(self);
+        Ok(stream)
+    }
+
+    /// Moves to the host those that are on another card. This precedes taking the stream: nobody holds two cards.
+    pub fn within_reach(&self, tensors: &[Tensor]) -> Result<SmallVec<[Tensor; 4]>> {
+        let is_remote = |tensor: &Tensor| tensor.device_memory().is_some_and(|at| at.ordinal() != self.card.ordinal);
+        tensors.iter().map(|tensor| if is_remote(tensor) { tensor.to_host() } else { Ok(tensor.clone()) }).collect()
+    }
+}
+
+impl Drop for Tenant {
+    fn drop(&mut self) {
+        self.mirrors.clear();
+        self.card.release_cached_memory();
+    }
+}
+
+pub struct GpuDevice {
+    name: String,
+    /// Has the threads and resources, and the kernels for what stays on the host.
+    host: Arc<dyn Device>,
+    pub(crate) tenant: Arc<Tenant>,
+}
+
+impl GpuDevice {
+    /// A device for each GPU that the options allow, named within `task`. `host` makes the CPU side of a device, given
+    /// its name. Starts the driver, unless the options allow none.
+    pub fn all(task: &str, options: &GpuOptions, host: impl Fn(&str) -> Arc<dyn Device>) -> Result<Vec<GpuDevice>> {
+        let device = |(id, card): (usize, &'static Card)| {
+            let name = format!("{task}/device:GPU:{id}");
+            let fraction = if options.memory_fraction > 0.0 { options.memory_fraction.min(1.0) } else { 1.0 };
+            let memory_limit = (card.memory_bytes as f64 * fraction) as usize;
+            let tenant = Tenant { card, memory_limit, allows_tf32: options.allows_tf32, mirrors: Mirrors::default() };
+            GpuDevice { host: host(&name), name, tenant: Arc::new(tenant) }
+        };
+        Ok(options.cards()?.into_iter().enumerate().map(device).collect())
+    }
+
+    #[inline]
+    pub fn of(device: &dyn Device) -> Option<&GpuDevice> {
+        device.as_accelerator()?.downcast_ref()
+    }
+
+    /// CUDA's number for the card.
+    pub fn ordinal(&self) -> usize {
+        self.tenant.card.ordinal
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.tenant.memory_limit
+    }
+
+    pub fn host(&self) -> &dyn Device {
+        &*self.host
+    }
+
+    /// If not, `create_kernel` gives the CPU's kernel, with copies of its inputs to the host.
+    pub fn has_kernel(&self, node: &NodeInfo) -> bool {
+        kernels::covers(node)
+    }
+
+    pub fn create_fused(&self, fused: Fused) -> Result<Box<dyn Kernel>> {
+        fused.build(&self.tenant)
+    }
+
+    /// Records the work of `compute`, which is given stand-ins for `examples`. It must have run before, and fails if
+    /// it needs a value on the host.
+    pub fn record(
+        &self,
+        examples: &[Tensor],
+        compute: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<Recording> {
+        Recording::new(self.tenant.clone(), examples, compute)
+    }
+}
+
+impl Device for GpuDevice {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn kind(&self) -> &str {
+        "GPU"
+    }
+
+    fn pool(&self) -> &ThreadPool {
+        self.host.pool()
+    }
+
+    fn resources(&self) -> &ResourceManager {
+        self.host.resources()
+    }
+
+    fn shared_resources(&self) -> &ResourceManager {
+        self.host.shared_resources()
+    }
+
+    /// As in TensorFlow, int32 stays on the host, where it serves as shapes and axes.
+    fn receive(&self, tensor: &Tensor) -> Result<Tensor> {
+        let tensor = self.tenant.within_reach(std::slice::from_ref(tensor))?.remove(0);
+        if tensor.dtype() == DType::I32 || !tensor.dtype().is_plain() || tensor.is_empty() {
+            return Ok(tensor);
+        }
+        self.tenant.stream()?.resident(&tensor)
+    }
+
+    fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+        kernels::create(node, self.host.create_kernel(node)?, &self.tenant)
+    }
+
+    fn as_accelerator(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}

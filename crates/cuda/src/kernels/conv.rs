@@ -1,0 +1,231 @@
+//! Convolution of NHWC images, by whichever method the card is quickest at.
+
+use std::sync::OnceLock;
+
+use ff_framework::NodeInfo;
+use ff_kernels_nn::fused::Window;
+use ff_simd::Activation;
+use ff_tensor::{DType, Result, Tensor, require};
+use foldhash::HashMap;
+
+use super::fused::Epilogue;
+use super::{Compute, Def, F32, def, single};
+use crate::blas::{Product, remember};
+use crate::card::Stream;
+use crate::dnn::Algorithm;
+use crate::launch::{THREADS, args, narrow, source};
+use crate::memory::address;
+
+pub const DEFS: &[Def] =
+    &[def("Conv2D", F32, |node| build(node, false)), def("DepthwiseConv2dNative", F32, |node| build(node, true))];
+
+const MAX_PATCH_ELEMENTS: usize = 1 << 28;
+
+/// As in `cu/prelude.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Axis {
+    pub input: i32,
+    pub output: i32,
+    pub kernel: i32,
+    pub stride: i32,
+    pub dilation: i32,
+    pub pad_before: i32,
+}
+
+/// As in `cu/prelude.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Sizes {
+    pub batch: i32,
+    pub rows: Axis,
+    pub columns: Axis,
+    pub channels: i32,
+    pub outputs: i32,
+    pub groups: i32,
+}
+
+impl Sizes {
+    /// `filter` is `[rows, columns, channels / groups, outputs]`.
+    pub fn new(window: &Window, input: [usize; 4], filter: [usize; 4]) -> Result<Sizes> {
+        let ([batch, .., channels], [rows, columns, inputs, outputs]) = (input, filter);
+        require!(!input.contains(&0) && !filter.contains(&0), "the input or the filter is empty")?;
+        require!(channels % inputs == 0 && outputs % (channels / inputs) == 0, "the channels make no groups")?;
+        let geometry = window.geometry(input, [rows, columns])?;
+        let axis = |axis: ff_simd::Axis| -> Result<Axis> {
+            require!(axis.output > 0, "the output is empty")?;
+            Ok(Axis {
+                input: narrow(axis.input)?,
+                output: narrow(axis.output)?,
+                kernel: narrow(axis.kernel)?,
+                stride: narrow(axis.stride)?,
+                dilation: narrow(axis.dilation)?,
+                pad_before: narrow(axis.pad_before)?,
+            })
+        };
+        Ok(Sizes {
+            batch: narrow(batch)?,
+            rows: axis(geometry.rows)?,
+            columns: axis(geometry.columns)?,
+            channels: narrow(channels)?,
+            outputs: narrow(outputs)?,
+            groups: narrow(channels / inputs)?,
+        })
+    }
+
+    pub fn output_shape(&self) -> [usize; 4] {
+        [self.batch, self.rows.output, self.columns.output, self.outputs].map(|size| size as usize)
+    }
+
+    /// The rows and columns of the matrix that has a row for each window.
+    fn patch_matrix(&self) -> [usize; 2] {
+        let product = |sizes: [i32; 3]| sizes.iter().fold(1, |all: usize, &size| all.saturating_mul(size as usize));
+        [[self.batch, self.rows.output, self.columns.output], [self.rows.kernel, self.columns.kernel, self.channels]]
+            .map(product)
+    }
+
+    /// Whether the image is that matrix.
+    fn is_pointwise(&self) -> bool {
+        let is_plain = |axis: &Axis| (axis.kernel, axis.stride, axis.output) == (1, 1, axis.input);
+        [self.rows, self.columns].iter().all(is_plain)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    /// A matrix product with the windows written out.
+    Patches,
+    Direct,
+    Dnn(Algorithm),
+}
+
+/// The fastest method for some sizes, whether the filter is constant, and whether TF32 is allowed.
+pub type Methods = HashMap<(Sizes, bool, bool), Method>;
+
+pub struct Filter {
+    /// On the card.
+    pub weights: Tensor,
+    is_depthwise: bool,
+    is_constant: bool,
+    /// In cuDNN's order.
+    outputs_first: OnceLock<Tensor>,
+}
+
+impl Filter {
+    pub fn new(weights: Tensor, is_depthwise: bool, is_constant: bool) -> Filter {
+        Filter { weights, is_depthwise, is_constant, outputs_first: OnceLock::new() }
+    }
+
+    /// A depthwise filter is one with a group for each channel.
+    fn shape(&self, channels: usize) -> Result<[usize; 4]> {
+        let [rows, columns, inputs, last] = self.weights.dims("the filter")?;
+        require!(!self.is_depthwise || inputs == channels, "the depths differ")?;
+        Ok(if self.is_depthwise { [rows, columns, 1, inputs * last] } else { [rows, columns, inputs, last] })
+    }
+}
+
+/// One convolution, whose operands are floats on the card and fit its sizes.
+pub struct Convolution<'a> {
+    stream: &'a Stream<'a>,
+    sizes: Sizes,
+    x: Tensor,
+    filter: &'a Filter,
+}
+
+impl<'a> Convolution<'a> {
+    pub fn new(stream: &'a Stream, window: &Window, x: &Tensor, filter: &'a Filter) -> Result<Convolution<'a>> {
+        let input = x.dims("the input")?;
+        let are_floats = [x, &filter.weights].iter().all(|tensor| tensor.dtype() == DType::F32);
+        require!(are_floats && stream.holds(&filter.weights), "misfit operands")?;
+        let sizes = Sizes::new(window, input, filter.shape(input[3])?)?;
+        Ok(Convolution { stream, sizes, x: stream.resident(x)?, filter })
+    }
+
+    /// Those that are worth timing. As on the CPU, only constant filters get Winograd's rounding.
+    pub fn methods(&self) -> Vec<Method> {
+        let (sizes, [rows, columns]) = (&self.sizes, self.sizes.patch_matrix());
+        if sizes.groups == 1 && sizes.is_pointwise() {
+            return vec![Method::Patches];
+        }
+        let has_patches = sizes.groups == 1 && rows.saturating_mul(columns) <= MAX_PATCH_ELEMENTS;
+        let mut methods = vec![if has_patches { Method::Patches } else { Method::Direct }];
+        if self.stream.dnn_for(sizes).is_some() {
+            methods.push(Method::Dnn(Algorithm::CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM));
+            if self.filter.is_constant && (sizes.rows.kernel, sizes.columns.kernel) == (3, 3) {
+                methods.push(Method::Dnn(Algorithm::CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED));
+            }
+        }
+        methods
+    }
+
+    pub fn run(&self, epilogue: &Epilogue) -> Result<Tensor> {
+        let (stream, key) = (self.stream, (self.sizes, self.filter.is_constant, self.stream.allows_tf32()));
+        epilogue.expect_shape(&self.sizes.output_shape())?;
+        let known = stream.methods.borrow().get(&key).copied();
+        let choose = || stream.fastest(self.methods(), |&method| self.run_by(method, epilogue).map(drop));
+        let method = known.map_or_else(choose, Ok)?;
+        if known.is_none() {
+            remember(&mut stream.methods.borrow_mut(), key, method);
+        }
+        self.run_by(method, epilogue)
+    }
+
+    pub fn run_by(&self, method: Method, epilogue: &Epilogue) -> Result<Tensor> {
+        let (&Convolution { stream, sizes, filter, .. }, shape) = (self, self.sizes.output_shape());
+        let out = match method {
+            Method::Patches => {
+                let ([rows, depth], is_tuned) = (sizes.patch_matrix(), filter.is_constant);
+                let product = Product { batch: 1, rows, depth, columns: shape[3], is_tuned, ..Product::default() };
+                return epilogue.after_product(stream, product, [&self.patches()?, &filter.weights], &shape);
+            }
+            Method::Direct => {
+                let out = stream.alloc(DType::F32, &shape)?;
+                let (at, len) = ([&out, &self.x, &filter.weights].map(address), narrow(out.len())?);
+                let args = args![at[0], at[1], at[2], sizes, len];
+                // SAFETY: `sizes` describes the three tensors.
+                unsafe { stream.launch(source!("convolve"), "", out.len().div_ceil(THREADS), args) }?;
+                out
+            }
+            // SAFETY: as above.
+            Method::Dnn(algorithm) => unsafe { stream.convolve_by_dnn(algorithm, &sizes, &self.x, self.for_dnn()?) }?,
+        };
+        epilogue.apply(stream, out)
+    }
+
+    fn patches(&self) -> Result<Tensor> {
+        let (stream, sizes) = (self.stream, self.sizes);
+        if sizes.is_pointwise() {
+            return Ok(self.x.clone());
+        }
+        let out = stream.alloc(DType::F32, &sizes.patch_matrix())?;
+        let is_wide = sizes.channels % 4 == 0 && address(&self.x).is_multiple_of(16);
+        let (defines, width) = if is_wide { ("using V = float4;", 4) } else { ("using V = float;", 1) };
+        let (at, len, depth) = ([&out, &self.x].map(address), narrow(out.len())? / width, sizes.channels / width);
+        let args = args![at[0], at[1], sizes, len, depth];
+        // SAFETY: `sizes` describes both tensors, which are aligned for the type.
+        unsafe { stream.launch(source!("patches"), defines, (len as usize).div_ceil(THREADS), args) }.map(|()| out)
+    }
+
+    fn for_dnn(&self) -> Result<&Tensor> {
+        if let Some(known) = self.filter.outputs_first.get() {
+            return Ok(known);
+        }
+        // What is made during a recording has no value until the first replay, and so cannot be kept for others.
+        if self.filter.is_constant {
+            self.stream.expect_live("reorder weights")?;
+        }
+        let weights = self.filter.weights.clone().reshape(&self.filter.shape(self.sizes.channels as usize)?)?;
+        let reordered = self.stream.transpose(&weights, &[3, 0, 1, 2])?;
+        Ok(self.filter.outputs_first.get_or_init(|| reordered))
+    }
+}
+
+fn build(node: &NodeInfo, is_depthwise: bool) -> Result<Compute> {
+    require!(node.attrs.get("data_format") == Ok("NHWC"), "channels come first")?;
+    let window = Window::from_attrs(node.attrs)?;
+    single(move |stream, inputs| {
+        let filter = Filter::new(stream.resident(&inputs[1])?, is_depthwise, false);
+        let epilogue = Epilogue { bias: None, residual: None, activation: Activation::None };
+        Convolution::new(stream, &window, &inputs[0], &filter)?.run(&epilogue)
+    })
+}

@@ -1,0 +1,110 @@
+//! Matrix products, softmax, pooling and batch normalisation.
+
+use ff_framework::NodeInfo;
+use ff_kernels_nn::fused::{Padding, Window};
+use ff_tensor::{DType, Result, Tensor, broadcast_shapes, invalid, require};
+use smallvec::smallvec;
+
+use super::conv::Sizes;
+use super::elementwise::literal;
+use super::map::View;
+use super::{Compute, Def, F32, def, single};
+use crate::blas::Product;
+use crate::card::Stream;
+use crate::launch::{THREADS, args, narrow, source};
+use crate::memory::address;
+
+pub const DEFS: &[Def] = &[
+    def("AvgPool", F32, |node| pool(node, false)),
+    def("BatchMatMul", F32, batch_product),
+    def("BatchMatMulV2", F32, batch_product),
+    def("FusedBatchNormV3", F32, batch_norm),
+    def("LogSoftmax", F32, |_| single(|stream, inputs| softmax(stream, &inputs[0], true))),
+    def("MatMul", F32, product),
+    def("MaxPool", F32, |node| pool(node, true)),
+    def("Softmax", F32, |_| single(|stream, inputs| softmax(stream, &inputs[0], false))),
+];
+
+fn product(node: &NodeInfo) -> Result<Compute> {
+    let transposed = [node.attrs.get("transpose_a")?, node.attrs.get("transpose_b")?];
+    single(move |stream, inputs| {
+        require!(inputs.iter().all(|input| input.rank() == 2), "not matrices")?;
+        multiply(stream, inputs, transposed)
+    })
+}
+
+fn batch_product(node: &NodeInfo) -> Result<Compute> {
+    let (transposed, broadcasts) =
+        ([node.attrs.get("adj_x")?, node.attrs.get("adj_y")?], node.op.name != "BatchMatMul");
+    single(move |stream, inputs| {
+        let batches = [0, 1].map(|side| inputs[side].shape().split_last_chunk::<2>().map(|(batch, _)| batch));
+        require!(broadcasts || batches[0] == batches[1], "the batches differ")?;
+        multiply(stream, inputs, transposed)
+    })
+}
+
+fn multiply(stream: &Stream, inputs: &[Tensor], transposed: [bool; 2]) -> Result<Tensor> {
+    let parts = |side: usize| -> Result<_> {
+        let (batch, &[a, b]) = inputs[side].shape().split_last_chunk().ok_or_else(|| invalid!("not a matrix"))?;
+        Ok((batch, if transposed[side] { [b, a] } else { [a, b] }))
+    };
+    let ((left_batch, [rows, depth]), (right_batch, [other_depth, columns])) = (parts(0)?, parts(1)?);
+    require!(depth == other_depth, "the depths differ")?;
+    let batch = broadcast_shapes(left_batch, right_batch)?;
+    let shape = [&batch[..], &[rows, columns]].concat();
+    ff_tensor::element_count(&shape)?;
+    let (count, counts) = (batch.iter().product(), [left_batch, right_batch].map(|own| own.iter().product::<usize>()));
+    let operand = |side: usize| {
+        let x = &inputs[side];
+        if counts[side] == 1 || counts[side] == count {
+            return stream.resident(x);
+        }
+        let full = [&batch[..], &x.shape()[x.rank() - 2..]].concat();
+        stream.collect(&full, View::broadcast(x, &full)?)
+    };
+    let shared = counts.map(|count| count == 1);
+    let product = Product { batch: count, rows, depth, columns, transposed, shared, ..Product::default() };
+    stream.multiply(product, [&operand(0)?, &operand(1)?], [None, None], &shape)
+}
+
+fn softmax(stream: &Stream, x: &Tensor, is_log: bool) -> Result<Tensor> {
+    let &row_len = x.shape().last().ok_or_else(|| invalid!("a scalar"))?;
+    let (x, out) = (stream.resident(x)?, stream.alloc(DType::F32, x.shape())?);
+    let (at, len, is_log) = ([&out, &x].map(address), narrow(row_len)?, i32::from(is_log));
+    // SAFETY: both tensors have that many rows of that length.
+    unsafe { stream.launch(source!("softmax"), "", x.len() / row_len, args![at[0], at[1], len, is_log]) }.map(|()| out)
+}
+
+fn pool(node: &NodeInfo, is_max: bool) -> Result<Compute> {
+    /// A thread visits every tap, in the padding too.
+    const MAX_TAPS: usize = 1 << 16;
+    let window = Window::from_attrs(node.attrs)?;
+    let is_plain = node.attrs.get("data_format") == Ok("NHWC") && !matches!(window.padding, Padding::Explicit(_));
+    let [1, rows, columns, 1] = node.attrs.get::<Vec<usize>>("ksize")?[..] else { return Err(invalid!("not spatial")) };
+    require!(is_plain && rows.saturating_mul(columns) <= MAX_TAPS, "a rare window")?;
+    single(move |stream, inputs| {
+        let shape = inputs[0].dims("the input")?;
+        let sizes = Sizes::new(&window, shape, [rows, columns, 1, shape[3]])?;
+        let (x, out) = (stream.resident(&inputs[0])?, stream.alloc(DType::F32, &sizes.output_shape())?);
+        let (at, len, is_max) = ([&out, &x].map(address), narrow(out.len())?, i32::from(is_max));
+        let args = args![at[0], at[1], sizes, len, is_max];
+        // SAFETY: `sizes` describes both tensors.
+        unsafe { stream.launch(source!("pool"), "", out.len().div_ceil(THREADS), args) }.map(|()| out)
+    })
+}
+
+fn batch_norm(node: &NodeInfo) -> Result<Compute> {
+    let is_plain = node.attrs.get("data_format") == Ok("NHWC") && node.attrs.get("is_training") == Ok(false);
+    require!(is_plain, "not inference with the channels last")?;
+    let formula = format!("(a - d) * (b / sqrt(e + {})) + c", literal(node.attrs.get("epsilon")?));
+    Ok(Box::new(move |tenant, inputs| {
+        let stream = tenant.stream()?;
+        let [.., channels] = inputs[0].dims::<4>("the input")?;
+        require!(inputs[1..].iter().all(|input| input.shape() == [channels]), "the parameters do not suit")?;
+        let y = stream.map(DType::F32, &formula, &inputs.iter().collect::<Vec<_>>())?;
+        let zeros = stream.zeros(DType::F32, &[channels])?;
+        let (mean, variance, spare) =
+            (stream.resident(&inputs[3])?, stream.resident(&inputs[4])?, zeros.view(0..1, &[])?);
+        Ok(smallvec![y, mean, variance, zeros.clone(), zeros, spare])
+    }))
+}

@@ -1,0 +1,95 @@
+//! Copies between the host and a card, through a ring of pinned buffers: the host fills or drains one while the card
+//! moves the others.
+
+use std::cell::Cell;
+
+use cudarc::driver::sys as cu;
+use ff_tensor::{Result, Tensor, require};
+
+use crate::card::{Stream, get_or_make};
+use crate::error::{Outcome, fetch};
+use crate::memory::address;
+
+const BUFFERS: usize = 16;
+const BUFFER_BYTES: usize = 256 << 10;
+const DOING: &str = "copying to or from the host";
+
+pub struct Staging {
+    buffers: Vec<Pinned>,
+    next: Cell<usize>,
+}
+
+struct Pinned {
+    data: *mut u8,
+    /// Marks the end of the last copy that used the buffer.
+    idle: cu::CUevent,
+}
+
+impl Pinned {
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event lives for ever.
+        unsafe { cu::cuEventSynchronize(self.idle) }.check(DOING)
+    }
+}
+
+impl Stream<'_> {
+    fn staging(&self) -> Result<&Staging> {
+        self.expect_live("copy to or from the host")?;
+        // SAFETY: the context is current, and each call writes its result on success.
+        get_or_make(&self.staging, || unsafe {
+            let all = fetch(DOING, |out| cu::cuMemHostAlloc(out, BUFFERS * BUFFER_BYTES, 0))?.cast::<u8>();
+            let buffer = |index| {
+                let flags = cu::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+                Ok(Pinned {
+                    data: all.add(index * BUFFER_BYTES),
+                    idle: fetch(DOING, |out| cu::cuEventCreate(out, flags))?,
+                })
+            };
+            Ok(Staging { buffers: (0..BUFFERS).map(buffer).collect::<Result<_>>()?, next: Cell::new(0) })
+        })
+    }
+
+    /// Queues a copy of `bytes` into `target`. They have all been read when this returns.
+    pub fn write(&self, target: &Tensor, bytes: &[u8]) -> Result<()> {
+        require!(self.holds(target) && target.byte_len() == bytes.len(), "an upload needs a target of its size")?;
+        let staging = self.staging()?;
+        for (chunk, to) in bytes.chunks(BUFFER_BYTES).zip((address(target)..).step_by(BUFFER_BYTES)) {
+            let buffer = &staging.buffers[staging.next.replace((staging.next.get() + 1) % BUFFERS)];
+            buffer.wait()?;
+            // SAFETY: the buffer is idle and large enough, and the chunk lies within the target.
+            unsafe {
+                buffer.data.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
+                cu::cuMemcpyHtoDAsync_v2(to, buffer.data.cast(), chunk.len(), self.raw).check(DOING)?;
+                cu::cuEventRecord(buffer.idle, self.raw).check(DOING)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies `source` into `out`, once it has been computed.
+    pub fn read(&self, source: &Tensor, out: &mut [u8]) -> Result<()> {
+        require!(self.holds(source) && source.byte_len() == out.len(), "a download needs a target of its size")?;
+        let (staging, len) = (self.staging()?, out.len());
+        let request = |index: usize| {
+            let (buffer, start) = (&staging.buffers[index % BUFFERS], index * BUFFER_BYTES);
+            if start >= len {
+                return Ok(());
+            }
+            let (from, bytes) = (address(source) + start as u64, BUFFER_BYTES.min(len - start));
+            // SAFETY: the range lies within the source, and the stream orders this after the buffer's earlier copies.
+            unsafe {
+                cu::cuMemcpyDtoHAsync_v2(buffer.data.cast(), from, bytes, self.raw).check(DOING)?;
+                cu::cuEventRecord(buffer.idle, self.raw).check(DOING)
+            }
+        };
+        (0..BUFFERS).try_for_each(request)?;
+        for (index, chunk) in out.chunks_mut(BUFFER_BYTES).enumerate() {
+            let buffer = &staging.buffers[index % BUFFERS];
+            buffer.wait()?;
+            // SAFETY: the chunk has arrived in the buffer.
+            unsafe { buffer.data.copy_to_nonoverlapping(chunk.as_mut_ptr(), chunk.len()) };
+            request(index + BUFFERS)?;
+        }
+        Ok(())
+    }
+}

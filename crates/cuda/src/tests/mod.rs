@@ -1,0 +1,55 @@
+//! The tests that need a GPU are ignored by default; `scripts/test-gpu` runs them.
+
+mod layers;
+mod memory;
+mod pool;
+mod twins;
+
+use std::sync::{Arc, LazyLock};
+
+use ff_framework::testing::{Bench, assert_close};
+use ff_framework::{CpuDevice, Kernel, KernelDef, Registry};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, Tensor};
+
+use crate::{GpuDevice, GpuOptions, absence};
+
+static TABLES: LazyLock<Vec<&[KernelDef]>> = LazyLock::new(|| {
+    [ff_kernels_array::KERNELS, ff_kernels_math::KERNELS, ff_kernels_nn::KERNELS, ff_kernels_state::KERNELS].concat()
+});
+
+fn gpu_with(options: &GpuOptions) -> GpuDevice {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(TABLES.iter().copied()));
+    let host = |name: &str| Arc::new(CpuDevice::new(name, Arc::new(ThreadPool::new(2)), &REGISTRY)) as _;
+    let first = GpuDevice::all("", options, host).unwrap().into_iter().next();
+    first.unwrap_or_else(|| panic!("there is no GPU: {:?}", absence()))
+}
+
+fn gpu() -> GpuDevice {
+    gpu_with(&GpuOptions::default())
+}
+
+/// `got` was computed on the GPU, and is `want`: exactly, unless they are floats.
+#[track_caller]
+fn assert_agrees(got: &Tensor, want: &Tensor, tolerance: f32) {
+    assert!(got.is_on_device(), "the CPU computed it");
+    let got = got.to_host().unwrap();
+    match want.dtype() {
+        DType::F32 => assert_close(&got, want, tolerance),
+        DType::F64 => {
+            assert_eq!(got.shape(), want.shape());
+            for (got, want) in got.data::<f64>().unwrap().iter().zip(want.data::<f64>().unwrap()) {
+                let is_close = got == want || (got - want).abs() <= 1e-12 * want.abs().max(1.0);
+                assert!(is_close || got.is_nan() && want.is_nan(), "{got} is not {want}");
+            }
+        }
+        _ => assert_eq!(&got, want),
+    }
+}
+
+#[track_caller]
+fn assert_twins(on_gpu: &dyn Kernel, on_cpu: &dyn Kernel, inputs: &[Tensor], tolerance: f32) {
+    let bench = Bench::new(&[]);
+    let [got, want] = [on_gpu, on_cpu].map(|kernel| bench.compute(kernel, inputs.to_vec(), 1).unwrap().remove(0));
+    assert_agrees(&got, &want, tolerance);
+}

@@ -1,0 +1,56 @@
+use std::cell::{Cell, RefCell};
+
+use crate::pool::{Heap, Pool};
+
+const CAPACITY: usize = 10_000;
+
+/// Hands out `CAPACITY` bytes at most.
+#[derive(Default)]
+struct Counted {
+    sizes: RefCell<Vec<usize>>,
+    held: Cell<usize>,
+}
+
+impl Heap for Counted {
+    fn allocate(&self, size: usize) -> Option<u64> {
+        self.held.set(Some(self.held.get() + size).filter(|&held| held <= CAPACITY)?);
+        self.sizes.borrow_mut().push(size);
+        Some(self.sizes.borrow().len() as u64 - 1)
+    }
+
+    fn free(&self, address: u64) {
+        self.held.set(self.held.get() - self.sizes.borrow()[address as usize]);
+    }
+}
+
+#[test]
+fn freed_blocks_are_reused_and_then_released_to_make_room() {
+    let (mut pool, heap) = (Pool::default(), Counted::default());
+    let first = pool.take(4000, usize::MAX, &heap).unwrap();
+    pool.give_back(first);
+    assert_eq!(pool.take(3900, usize::MAX, &heap), Some(first));
+    assert_eq!(pool.take(8000, usize::MAX, &heap), None);
+    pool.give_back(first);
+    assert!(pool.take(8000, usize::MAX, &heap).is_some());
+    assert_eq!(heap.held.get(), 8192);
+}
+
+#[test]
+fn a_limit_and_an_absurd_size_are_refused() {
+    let (mut pool, heap) = (Pool::default(), Counted::default());
+    assert!(pool.take(1024, 2000, &heap).is_some());
+    assert_eq!(pool.take(1024, 2000, &heap), None);
+    assert_eq!(pool.take(usize::MAX, usize::MAX, &heap), None);
+}
+
+#[test]
+fn a_recording_keeps_what_it_freed() {
+    let (mut pool, heap) = (Pool::default(), Counted::default());
+    pool.begin_private();
+    let block = pool.take(100, usize::MAX, &heap).unwrap();
+    pool.give_back(block);
+    assert_eq!(pool.take(100, usize::MAX, &heap), Some(block));
+    pool.give_back(block);
+    assert_eq!(pool.end_private(), [block]);
+    assert_ne!(pool.take(100, usize::MAX, &heap), Some(block));
+}

@@ -1,0 +1,65 @@
+//! A context's GPUs, which join its devices when one is first named or listed.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use ff_cuda::GpuDevice;
+use ff_framework::{Device, NodeInfo};
+use ff_tensor::{Result, status};
+
+use super::Context;
+use crate::eager::placement::Placed;
+use crate::eager::{Call, DeviceSpec, HOST_TASK, Location};
+use crate::gpu::missing_default;
+
+impl Context {
+    pub(super) fn add_gpus(&self) -> Result<()> {
+        let add = || {
+            let gpus = GpuDevice::all(HOST_TASK, &self.0.gpu_options, |name| self.new_cpu(name))?;
+            self.append_devices(gpus.into_iter().map(|gpu| Arc::new(gpu) as _).collect())
+        };
+        self.0.gpus_added.get_or_init(add).clone()
+    }
+
+    /// CUDA's number for the card at `location`, if that is a GPU.
+    pub fn gpu_ordinal(&self, location: Location) -> Option<usize> {
+        GpuDevice::of(&*self.0.devices.read().physical_at(location).ok()?.device).map(GpuDevice::ordinal)
+    }
+
+    /// The GPU that is the card with CUDA's number `ordinal`.
+    pub fn locate_gpu(&self, ordinal: usize) -> Option<Location> {
+        let is_card = |device: &Arc<dyn Device>| GpuDevice::of(&**device).is_some_and(|gpu| gpu.ordinal() == ordinal);
+        Location::named(self.devices().ok()?.into_iter().find(is_card)?.name()).ok()
+    }
+
+    /// Where a call runs. An op that a GPU has no kernel for moves to the CPU, if placement is soft or it asked for no
+    /// device. One that a resource holds on the GPU stays, and computes on the host from there.
+    pub(super) fn place(&self, call: &Call) -> Result<Placed> {
+        let wanted = call.pinned.map(Location::spec).or(call.device.as_deref());
+        let wanted = wanted.filter(|&wanted| *wanted != DeviceSpec::default());
+        if wanted.or(self.0.default_gpu.as_ref()).is_some_and(DeviceSpec::is_gpu) {
+            self.add_gpus()?;
+        }
+        let (devices, is_soft) = (self.0.devices.read(), self.0.is_soft.load(Ordering::SeqCst));
+        let placed = match self.0.default_gpu.as_ref().filter(|_| wanted.is_none()) {
+            Some(spec) => {
+                let found = devices.physical.iter().find(|placed| spec.matches(placed.location));
+                found.cloned().ok_or_else(|| missing_default(spec))?
+            }
+            None => devices.choose(call, is_soft)?,
+        };
+        let Some((gpu, op)) = GpuDevice::of(&*placed.device).zip(call.primitive()) else { return Ok(placed) };
+        let (name, mut attrs) = (op.name, call.attrs.clone());
+        op.complete_attrs(&mut attrs)?;
+        if call.pinned.is_some() || gpu.has_kernel(&NodeInfo { name, op, attrs: &attrs }) {
+            return Ok(placed);
+        }
+        if is_soft || wanted.is_none() {
+            return devices.physical_at(Location::host());
+        }
+        Err(status!(
+            NotFound,
+            "No registered '{name}' OpKernel for GPU devices with these types. With soft placement it runs on the CPU"
+        ))
+    }
+}

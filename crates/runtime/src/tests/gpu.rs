@@ -1,0 +1,95 @@
+//! Sessions on a GPU. `scripts/test-gpu` runs the tests that need one.
+
+use ff_framework::testing::{assert_close, noise, scalar, vector};
+use ff_graph::Output;
+use ff_tensor::{Code, DType, Tensor};
+
+use super::net::{Net, run_target};
+use crate::{RunRequest, Session, SessionConfig};
+
+fn session_on(net: &Net, device: &str) -> Session {
+    Session::new(net.graph.clone(), &SessionConfig { default_device: Some(device.into()), ..SessionConfig::default() })
+}
+
+/// Holds several runs against the CPU's, and says whether they came to be replayed.
+fn agrees_and_replays(net: &Net, fetches: &[Output]) -> bool {
+    let (gpu, want) = (session_on(net, "GPU:0"), net.run_on(&session_on(net, "CPU:0"), fetches).unwrap());
+    for _ in 0..3 {
+        net.run_on(&gpu, fetches).unwrap().iter().zip(&want).for_each(|(got, want)| assert_close(got, want, 1e-5));
+    }
+    net.plan(&gpu, fetches).is_recorded()
+}
+
+#[test]
+fn a_default_device_that_is_absent_is_an_error() {
+    let net = Net::new();
+    let error = net.run_on(&session_on(&net, "GPU:99"), &[net.number(1.0)]).unwrap_err();
+    assert!(error.message().contains("FERROFLOW_DEVICE asks for /device:GPU:99"), "{error}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn only_plans_that_never_wait_for_the_gpu_are_replayed() {
+    type Case = (fn(&Net, Output) -> Vec<Output>, bool);
+    let cases: [Case; 6] = [
+        (|n, x| vec![n.op("Relu", [n.op("MatMul", [x, n.weights(&[3, 4])])])], true),
+        (|n, x| vec![x, n.op("Mul", [x, x]), n.number(2.0), n.op("Sub", [n.op("Exp", [x]), x])], true),
+        (|n, x| vec![n.op("Exp", [n.op("Cumsum", [x, n.constant(scalar(0))])])], true),
+        (|n, x| vec![n.op("Cumsum", [n.op("Exp", [x]), n.constant(scalar(0))])], false),
+        (|n, x| vec![n.op("Sum", [n.op("Exp", [x]), n.fed(scalar(1))])], false),
+        (|n, x| vec![n.op("Reshape", [n.op("Exp", [x]), n.fed(vector([3, 2]))])], false),
+    ];
+    for (index, (build, replays)) in cases.into_iter().enumerate() {
+        let net = Net::new();
+        assert_eq!(agrees_and_replays(&net, &build(&net, net.input(&[2, 3]))), replays, "case {index}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn replays_read_new_inputs_and_keep_assertions_on_any_thread() {
+    let (n, table) = (Net::new(), noise([5], 0));
+    let id = n.fed(scalar(0));
+    let is_valid = n.op("Less", [id, n.constant(scalar(5))]);
+    let check = n.node("Assert", &[is_valid, id], &[], &[]);
+    let row = n.node("GatherV2", &[n.constant(table.clone()), id, n.constant(scalar(0))], &[], &[check]);
+    let (session, fetches) = (session_on(&n, "GPU:0"), [n.op("Neg", [row])]);
+    let request = RunRequest { feeds: &[id], fetches: &fetches, ..RunRequest::default() };
+    let work = || {
+        for id in (0..6).cycle().take(60) {
+            let got = session.run(&request, vec![scalar(id)]).map_err(|error| error.code());
+            let want = table.data::<f32>().unwrap().get(id as usize).map(|value| vec![scalar(-value)]);
+            assert_eq!(got, want.ok_or(Code::InvalidArgument));
+        }
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
+    assert!(n.plan(&session, &fetches).is_recorded());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn loops_take_their_condition_from_the_gpu() {
+    let n = Net::new();
+    let cond = n.function("cond", &[DType::F32], |n, args| vec![n.op("Less", [args[0], n.number(50.0)])]);
+    let body = n.function("body", &[DType::F32], |n, args| vec![n.op("Mul", [args[0], n.number(3.0)])]);
+    let result = n.with("While", [n.fed(scalar(1f32))], &[("cond", cond), ("body", body)]);
+    assert!(!agrees_and_replays(&n, &[result]));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn variables_are_followed_between_the_host_and_the_gpu() {
+    let n = Net::new();
+    let (variable, value, session) = (n.variable("v"), n.placeholder(DType::F32), session_on(&n, "GPU:0"));
+    let doubled = n.op("Mul", [n.read(variable), n.fed(scalar(2f32))]);
+    let steps: [(Output, Tensor, [f32; 2]); 4] = [
+        (n.op("AssignVariableOp", [variable, value]), vector([1f32, 2.0]), [2.0, 4.0]),
+        (n.op("AssignAddVariableOp", [variable, value]), vector([1f32, 1.0]), [4.0, 6.0]),
+        (n.op("ResourceScatterAdd", [variable, n.ints(&[1]), value]), vector([4f32]), [4.0, 14.0]),
+        (n.op("AssignVariableOp", [variable, n.op("Neg", [value])]), vector([1f32, 2.0]), [-2.0, -4.0]),
+    ];
+    for (change, fed, want) in steps {
+        run_target(&session, change, &[value], vec![fed]).unwrap();
+        (0..3).for_each(|_| assert_eq!(n.run_on(&session, &[doubled]).unwrap(), [vector(want)]));
+    }
+}
