@@ -167,6 +167,7 @@ def main() -> int:
     parser.add_argument("--tf32", action="store_true", help="allow TF32 on both sides")
     args = parser.parse_args()
 
+    os.environ["FERROFLOW_GPU"] = "1"
     os.environ["FERROFLOW_TF32"] = str(int(args.tf32))
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = args.tf32
     torch.backends.cudnn.benchmark = True

@@ -23,7 +23,7 @@ pub struct SessionConfig {
     pub default_device: Option<String>,
     /// Whether a node that names a GPU may run on the CPU, for want of a kernel.
     pub allows_soft_placement: bool,
-    /// TF32 is off unless `FERROFLOW_TF32` is 1.
+    /// No GPU is used unless `FERROFLOW_GPU` is 1 or the default device is one, and no TF32 unless `FERROFLOW_TF32` is 1.
     pub gpu: GpuOptions,
 }
 
@@ -31,8 +31,10 @@ impl Default for SessionConfig {
     fn default() -> SessionConfig {
         let optimizes = std::env::var_os("FERROFLOW_OPTIMIZE").is_none_or(|value| value != "0");
         let default_device = std::env::var("FERROFLOW_DEVICE").ok().filter(|name| !name.is_empty());
-        let allows_tf32 = std::env::var_os("FERROFLOW_TF32").is_some_and(|value| value == "1");
-        let gpu = GpuOptions { allows_tf32, ..GpuOptions::default() };
+        let is_on = |name| std::env::var_os(name).is_some_and(|value| value == "1");
+        let wants_gpus = is_on("FERROFLOW_GPU") || default_device.as_ref().is_some_and(|name| name.starts_with("GPU"));
+        let max_count = (!wants_gpus).then_some(0);
+        let gpu = GpuOptions { max_count, allows_tf32: is_on("FERROFLOW_TF32"), ..GpuOptions::default() };
         SessionConfig { threads: None, timeout: None, optimizes, default_device, allows_soft_placement: false, gpu }
     }
 }
@@ -41,12 +43,13 @@ impl SessionConfig {
     /// Ops run one after another on the caller's thread, which is within any inter-op limit.
     pub fn from_proto(config: &ConfigProto) -> SessionConfig {
         let defaults = SessionConfig::default();
+        let gpu_count = config.device_count.get("GPU").map(|&count| usize::try_from(count).unwrap_or(0));
         SessionConfig {
             threads: usize::try_from(config.intra_op_parallelism_threads).ok().and_then(NonZero::new),
             timeout: timeout_from_millis(config.operation_timeout_in_ms),
             allows_soft_placement: config.allow_soft_placement,
             gpu: GpuOptions {
-                max_count: config.device_count.get("GPU").map(|&count| usize::try_from(count).unwrap_or(0)),
+                max_count: defaults.gpu.max_count.or(gpu_count),
                 visible_list: config.gpu_options.visible_device_list.clone(),
                 memory_fraction: config.gpu_options.per_process_gpu_memory_fraction,
                 ..defaults.gpu
