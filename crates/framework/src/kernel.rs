@@ -30,6 +30,18 @@ pub struct NodeInfo<'a> {
     pub op: &'static OpDef,
     /// Checked against the signature, with defaults added.
     pub attrs: &'a Attrs,
+    /// An eager op has one kernel, whereas a node has one in each plan.
+    pub is_eager: bool,
+}
+
+impl<'a> NodeInfo<'a> {
+    pub fn node(name: &'a str, op: &'static OpDef, attrs: &'a Attrs) -> NodeInfo<'a> {
+        NodeInfo { name, op, attrs, is_eager: false }
+    }
+
+    pub fn eager(op: &'static OpDef, attrs: &'a Attrs) -> NodeInfo<'a> {
+        NodeInfo { name: op.name, op, attrs, is_eager: true }
+    }
 }
 
 pub type BuildFn = fn(&NodeInfo) -> Result<Box<dyn Kernel>>;

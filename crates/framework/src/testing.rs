@@ -135,7 +135,7 @@ impl TestOp<'_> {
     }
 
     fn compute(&self, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let node = NodeInfo { name: self.op.name, op: self.op, attrs: &self.attrs };
+        let node = NodeInfo::eager(self.op, &self.attrs);
         let ports = self.op.output_ports(&self.attrs)?;
         self.bench.compute(&*self.bench.device.create_kernel(&node)?, inputs, ports.len())
     }

@@ -124,7 +124,7 @@ impl Reduction {
 fn apply(op: &str, mut attrs: Attrs, inputs: &mut [Tensor], env: &RunEnv) -> Result<Tensor> {
     let op = OpDef::named(op)?;
     op.complete_attrs(&mut attrs)?;
-    let kernel = env.device.create_kernel(&NodeInfo { name: op.name, op, attrs: &attrs })?;
+    let kernel = env.device.create_kernel(&NodeInfo::eager(op, &attrs))?;
     let mut outputs = [None];
     kernel.compute(&mut KernelCtx::new(env, inputs, &mut outputs))?;
     outputs[0].take().ok_or_else(|| status!(Internal, "{} gave no output", op.name))

@@ -87,7 +87,7 @@ fn expect_runnable(node: &Node, gpu: Option<&GpuDevice>) -> Result<()> {
     let gpu = gpu.ok_or_else(|| invalid!("Cannot assign a device for operation {name}: there is no {device}"))?;
     let NodeOp::Builtin(op) = node.op else { return Ok(()) };
     require!(
-        gpu.has_kernel(&NodeInfo { name, op, attrs: &node.attrs }),
+        gpu.has_kernel(&NodeInfo::node(name, op, &node.attrs)),
         "Cannot assign a device for operation {name}: {device} has no kernel for {} with its types. With \
          allow_soft_placement it runs on the CPU",
         op.name

@@ -54,9 +54,9 @@ fn build(node: &NodeInfo, distribution: Distribution) -> Result<Box<dyn Kernel>>
     let is_seeded = seeds != [0, 0];
     let [key, stream] = or_fresh(seeds);
     // A node has a kernel in each plan, so they share a position through the device. An eager op has one kernel, and
-    // starts again when that is dropped. It borrows its name from the signature, which a node of that name does not.
-    let is_node = !std::ptr::eq(node.name, node.op.name);
-    let shared = (is_seeded && is_node).then(|| format!("{}:{}:{dtype}:{key}:{stream}", node.name, node.op.name));
+    // starts again when that is dropped.
+    let shared =
+        (is_seeded && !node.is_eager).then(|| format!("{}:{}:{dtype}:{key}:{stream}", node.name, node.op.name));
     let own = Position::default();
     kernel(move |cx| {
         let mut out = Tensor::alloc(dtype, &output_shape(cx.input(0))?)?;

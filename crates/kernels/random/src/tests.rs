@@ -10,7 +10,7 @@ fn kernel(op: &str, node: Option<&str>, dtype: DType, [seed, seed2]: [i64; 2]) -
     let def = crate::stateful::KERNELS.iter().find(|def| def.op == op).unwrap();
     let attrs = Attrs::new().with("dtype", dtype).with("Tout", dtype).with("seed", seed).with("seed2", seed2);
     let op = OpDef::named(op).unwrap();
-    def.instantiate(&NodeInfo { name: node.unwrap_or(op.name), op, attrs: &attrs }).unwrap()
+    def.instantiate(&node.map_or(NodeInfo::eager(op, &attrs), |name| NodeInfo::node(name, op, &attrs))).unwrap()
 }
 
 fn draw(bench: &Bench, kernel: &dyn Kernel, count: i32, bounds: &[Tensor]) -> Vec<f32> {

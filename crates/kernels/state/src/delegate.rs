@@ -12,7 +12,7 @@ impl Delegate {
         let mut kernels = ff_kernels_math::KERNELS.iter().copied().flatten();
         let (def, op) = kernels.find(|def| def.op == name).zip(OpDef::find(name)).ok_or_else(missing)?;
         op.complete_attrs(&mut attrs)?;
-        Ok(Delegate(def.instantiate(&NodeInfo { name, op, attrs: &attrs })?))
+        Ok(Delegate(def.instantiate(&NodeInfo::node(name, op, &attrs))?))
     }
 
     /// The kernel may move inputs out, and reuse those that are exclusive.

@@ -47,7 +47,7 @@ impl Dispatch {
             Some(op) if as_function && !op.inputs.iter().chain(op.outputs).any(|arg| arg.is_ref) => {
                 calling(FuncRef { name: functions.wrapping(op)?.signature.name.clone(), attrs })?
             }
-            Some(op) => device.create_kernel(&NodeInfo { name, op, attrs: &attrs })?,
+            Some(op) => device.create_kernel(&NodeInfo::eager(op, &attrs))?,
             None => calling(FuncRef { name: name.into(), attrs })?,
         };
         let op = call.primitive();

@@ -68,7 +68,7 @@ pub fn compute(ir: &Ir, id: NodeId, target: &Target) -> Option<Vec<Tensor>> {
         return None;
     }
     let host = target.gpu().map_or(target.device, |gpu| gpu.host());
-    let kernel = host.create_kernel(&NodeInfo { name: &node.name, op, attrs }).ok()?;
+    let kernel = host.create_kernel(&NodeInfo::node(&node.name, op, attrs)).ok()?;
     let cancellation = &Cancellation::default();
     let env = RunEnv { device: target.device, functions: target.compiler, cancellation, depth: 0 };
     let mut outputs = vec![None; node.output_count()];

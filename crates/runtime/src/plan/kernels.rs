@@ -24,7 +24,7 @@ pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Ker
         Ok::<_, Status>(fused::FusedLinear { weights, bias: linear.bias.clone(), activation: linear.activation })
     };
     Ok(match &node.op {
-        Op::Builtin(op, attrs) => target.device.create_kernel(&NodeInfo { name: &node.name, op, attrs })?,
+        Op::Builtin(op, attrs) => target.device.create_kernel(&NodeInfo::node(&node.name, op, attrs))?,
         Op::Call(function) => Box::new(Call { callee: Callee::Named((**function).clone()), types: types() }),
         Op::While(each) => Box::new(While { cond: compiled(&each.cond)?, body: compiled(&each.body)?, types: types() }),
         Op::Branch(selector, branches) => {

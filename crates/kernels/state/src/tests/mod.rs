@@ -17,7 +17,7 @@ fn instantiate(name: &str, mut attrs: Attrs) -> Box<dyn Kernel> {
     let op = OpDef::find(name).unwrap();
     op.complete_attrs(&mut attrs).unwrap();
     let def = crate::KERNELS.iter().copied().flatten().find(|def| def.op == name).unwrap();
-    def.instantiate(&NodeInfo { name, op, attrs: &attrs }).unwrap()
+    def.instantiate(&NodeInfo::node(name, op, &attrs)).unwrap()
 }
 
 fn code<T>(result: Result<T>) -> Result<T, Code> {

@@ -51,7 +51,7 @@ impl Context {
         let Some((gpu, op)) = GpuDevice::of(&*placed.device).zip(call.primitive()) else { return Ok(placed) };
         let (name, mut attrs) = (op.name, call.attrs.clone());
         op.complete_attrs(&mut attrs)?;
-        if call.pinned.is_some() || gpu.has_kernel(&NodeInfo { name, op, attrs: &attrs }) {
+        if call.pinned.is_some() || gpu.has_kernel(&NodeInfo::eager(op, &attrs)) {
             return Ok(placed);
         }
         if is_soft || wanted.is_none() {
