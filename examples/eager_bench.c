@@ -8,7 +8,7 @@
 
 #include "check.h"
 
-enum { kCalls = 200000, kRounds = 7 };
+enum { kCalls = 50000, kRounds = 101 };
 
 static double now(void) {
   struct timespec time;
@@ -39,20 +39,25 @@ static void* add_repeatedly(void* context) {
   return NULL;
 }
 
-// The best of several rounds, in nanoseconds for each call of all threads together.
+// Nanoseconds for each call of all threads together.
 static double time_calls(TFE_Context* context, int count) {
-  double best = 1e18;
-  for (int round = 0; round < kRounds; round++) {
-    pthread_t threads[2];
-    const double start = now();
-    for (int i = 0; i < count; i++) {
-      if (pthread_create(&threads[i], NULL, add_repeatedly, context) != 0) exit(1);
-    }
-    for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
-    const double each = (now() - start) / kCalls / count;
-    if (each < best) best = each;
+  pthread_t threads[2];
+  const double start = now();
+  for (int i = 0; i < count; i++) {
+    if (pthread_create(&threads[i], NULL, add_repeatedly, context) != 0) exit(1);
   }
-  return best;
+  for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
+  return (now() - start) / kCalls / count;
+}
+
+static int compare(const void* a, const void* b) {
+  const double x = *(const double*)a, y = *(const double*)b;
+  return (x > y) - (x < y);
+}
+
+static double median(double values[kRounds]) {
+  qsort(values, kRounds, sizeof *values, compare);
+  return values[kRounds / 2];
 }
 
 int main(void) {
@@ -60,8 +65,13 @@ int main(void) {
   TFE_ContextOptions* options = TFE_NewContextOptions();
   TFE_Context* context = TFE_NewContext(options, status);
   check(status);
-  const double one = time_calls(context, 1), two = time_calls(context, 2);
-  printf("one thread: %.0f ns a call\ntwo threads: %.2f times the rate of one\n", one, one / two);
+  // A shared machine's speed drifts, so each ratio compares two rounds that are next to each other.
+  double times[kRounds], ratios[kRounds];
+  for (int round = 0; round < kRounds; round++) {
+    times[round] = time_calls(context, 1);
+    ratios[round] = times[round] / time_calls(context, 2);
+  }
+  printf("one thread: %.0f ns a call\ntwo threads: %.2f times the rate of one\n", median(times), median(ratios));
   TFE_DeleteContext(context);
   TFE_DeleteContextOptions(options);
   TF_DeleteStatus(status);
