@@ -17,6 +17,8 @@ pub fn decode(file: &[u8], channels: Option<usize>, is_deep: bool) -> Result<Ten
     decoder.set_ignore_iccp_chunk(true);
     let header = decoder.read_header_info().map_err(damaged)?;
     let (height, width, declared) = (header.height as usize, header.width as usize, header.color_type);
+    // TensorFlow does not scale an added alpha channel: that of a 1-bit image is 1.
+    let added_alpha = u16::MAX >> (16 - header.bit_depth as u8);
     super::check_size(1, height, width)?;
     let mut reader = decoder.read_info().map_err(damaged)?;
     let (expanded, depth) = reader.output_color_type();
@@ -32,7 +34,7 @@ pub fn decode(file: &[u8], channels: Option<usize>, is_deep: bool) -> Result<Ten
     let pixel_len = stored << usize::from(is_stored_deep);
     let mut pixels = try_vec(0, height * width * pixel_len)?;
     reader.next_frame(&mut pixels).map_err(damaged)?;
-    let samples = pixels.chunks(pixel_len).flat_map(|pixel| convert(pixel, is_stored_deep, channels));
+    let samples = pixels.chunks(pixel_len).flat_map(|pixel| convert(pixel, is_stored_deep, channels, added_alpha));
     if is_deep {
         image.data_mut()?.iter_mut().zip(samples).for_each(|(to, sample)| *to = sample);
     } else {
@@ -42,14 +44,14 @@ pub fn decode(file: &[u8], channels: Option<usize>, is_deep: bool) -> Result<Ten
 }
 
 /// The wanted channels of one stored pixel, at 16 bits.
-fn convert(pixel: &[u8], is_deep: bool, channels: usize) -> impl Iterator<Item = u16> + use<> {
+fn convert(pixel: &[u8], is_deep: bool, channels: usize, added_alpha: u16) -> impl Iterator<Item = u16> + use<> {
     let sample = |index: usize| match is_deep {
         true => u16::from_be_bytes([pixel[2 * index], pixel[2 * index + 1]]),
         false => pixel[index].into(),
     };
     let (stored, opaque) = if is_deep { (pixel.len() / 2, u16::MAX) } else { (pixel.len(), u8::MAX.into()) };
     let colour = if stored < 3 { [sample(0); 3] } else { [0, 1, 2].map(sample) };
-    let alpha = if stored.is_multiple_of(2) { sample(stored - 1) } else { opaque };
+    let alpha = if stored.is_multiple_of(2) { sample(stored - 1) } else { added_alpha };
     let wanted = if channels < 3 {
         // libpng rounds at 16 bits and truncates at 8.
         let sum: u32 = colour.iter().zip(LUMA).map(|(&sample, weight)| u32::from(sample) * weight).sum();

@@ -17,6 +17,15 @@ fn png(height: u32, pixels: &[u8]) -> Vec<u8> {
     file
 }
 
+/// One white pixel.
+fn one_bit_png() -> Vec<u8> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, 1, 1);
+    encoder.set_depth(png::BitDepth::One);
+    encoder.write_header().unwrap().write_image_data(&[0x80]).unwrap();
+    file
+}
+
 fn bmp(height: i32) -> Vec<u8> {
     let fields = [0, 0, 54, 40, 1, height, 24 << 16 | 1, 0, 0, 0, 0, 0, 0].map(i32::to_le_bytes);
     [b"BM", fields.as_flattened(), &[30, 20, 10, 0, 0, 0, 255, 0]].concat()
@@ -56,6 +65,7 @@ fn each_format_decodes() {
         ("DecodeImage", png(2, &RGB), 0, tensor([2, 1, 3], RGB)),
         ("DecodeJpeg", png(2, &RGB), 1, tensor([2, 1, 1], [76u8, 18])),
         ("DecodePng", png(2, &RGB), 4, tensor([2, 1, 4], [255u8, 0, 0, 255, 10, 20, 30, 255])),
+        ("DecodePng", one_bit_png(), 4, tensor([1, 1, 4], [255u8, 255, 255, 1])),
         ("DecodeBmp", bmp(2), 0, tensor([2, 1, 3], RGB)),
         ("DecodeImage", bmp(-2), 4, tensor([2, 1, 4], [10u8, 20, 30, 255, 255, 0, 0, 255])),
         ("DecodeImage", gif(), 0, tensor([2, 2, 1, 3], [RGB, [255, 0, 0, 255, 0, 0]].concat())),
