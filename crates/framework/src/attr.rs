@@ -261,6 +261,11 @@ impl Attrs {
         self.0.is_empty()
     }
 
+    /// The functions that the values name, in lists too.
+    pub fn functions(&self) -> impl Iterator<Item = &FuncRef> {
+        self.0.iter().flat_map(|(_, value)| value.items()).filter_map(<&FuncRef>::from_attr)
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&AttrName, &AttrValue)> {
         self.0.iter().map(|(name, value)| (name, value))
     }

@@ -18,6 +18,13 @@ pub struct Port {
     pub is_ref: bool,
 }
 
+impl Port {
+    /// The type of the tensor that passes through the port in a run.
+    pub fn run_time_dtype(self) -> DType {
+        if self.is_ref { DType::Resource } else { self.dtype }
+    }
+}
+
 pub type Ports = SmallVec<[Port; 8]>;
 
 impl OpDef {

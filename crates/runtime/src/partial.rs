@@ -223,7 +223,7 @@ impl PartialRun {
             }
         };
         let port = self.port(watched);
-        let dtype = if port.is_ref { DType::Resource } else { port.dtype };
+        let dtype = port.run_time_dtype();
         self.add("Merge", vec![watched, flag], vec![Port { dtype, is_ref: false }, INDEX])
     }
 

@@ -1,6 +1,6 @@
 //! Pieces of a graph that a gradient computes again: the bodies of functions, and the parts of loops.
 
-use ff_framework::{AttrValue, Attrs, FuncRef};
+use ff_framework::{Attrs, FuncRef};
 use ff_graph::{FunctionLibrary, Graph, Node, NodeId, NodeOp, Output};
 use ff_tensor::{Result, invalid, require, status};
 use foldhash::{HashMap, HashSet};
@@ -34,9 +34,7 @@ fn check_repeatable<'a>(library: &FunctionLibrary, nodes: impl Iterator<Item = &
         {
             return Err(status!(Unimplemented, "the gradient would have to repeat the stateful node '{name}' ({op})"));
         }
-        let values = node.attrs.iter().flat_map(|(_, value)| value.items());
-        pending
-            .extend(values.filter_map(|value| if let AttrValue::Func(f) = value { Some((**f).clone()) } else { None }));
+        pending.extend(node.attrs.functions().cloned());
         pending.extend(direct_callee(node));
         Ok(())
     };

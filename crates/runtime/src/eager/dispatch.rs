@@ -39,10 +39,9 @@ impl Dispatch {
     pub fn build(call: &Call, placed: Placed, functions: Arc<Functions>, as_function: bool) -> Result<Dispatch> {
         let (signature, mut attrs) = (call.signature(), call.attrs.clone());
         signature.complete_attrs(&mut attrs)?;
-        let dtype = |port: Port| if port.is_ref { DType::Resource } else { port.dtype };
         let (name, Placed { device, location }) = (call.name(), placed);
-        let inputs = signature.input_ports(&attrs)?.into_iter().map(dtype).collect();
-        let outputs = signature.output_ports(&attrs)?.into_iter().map(dtype).collect();
+        let inputs = signature.input_ports(&attrs)?.into_iter().map(Port::run_time_dtype).collect();
+        let outputs = signature.output_ports(&attrs)?.into_iter().map(Port::run_time_dtype).collect();
         let kernel = match call.primitive() {
             Some(op) if as_function && !op.inputs.iter().chain(op.outputs).any(|arg| arg.is_ref) => {
                 calling(FuncRef { name: functions.wrapping(op)?.signature.name.clone(), attrs })?

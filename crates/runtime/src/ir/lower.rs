@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ff_framework::{Attrs, Fact, FuncRef, OpDef, Port};
 use ff_graph::{FunctionBody, FunctionLibrary, Node, NodeOp, Output};
-use ff_tensor::{DType, Result, invalid, require};
+use ff_tensor::{Result, invalid, require};
 use foldhash::HashMap;
 
 use super::schedule::{Item, flow, is_back_edge, schedule};
@@ -145,7 +145,7 @@ impl Lowering<'_> {
         let is_conditional = flow(node).is_some()
             || !gates.is_empty()
             || inputs.iter().any(|input| self.ir[input.node].is_conditional());
-        let types = node.output_ports.iter().map(|port| if port.is_ref { DType::Resource } else { port.dtype });
+        let types = node.output_ports.iter().map(|port| port.run_time_dtype());
 
         let callee = callee(node)?;
         if !is_conditional && let Some(outputs) = self.dissolve(node, callee.as_ref(), &inputs)? {
@@ -220,7 +220,12 @@ fn has_effects(def: &OpDef) -> bool {
 
 /// These are marked stateful, but leave nothing behind if their outputs go unused.
 fn only_finds_variable(op: &str) -> bool {
-    matches!(op, "VarHandleOp" | "VariableV2" | "Variable" | "ReadVariableOp" | "ResourceGather")
+    finds_variable(op) || matches!(op, "ReadVariableOp" | "ResourceGather")
+}
+
+/// Whether the op gives a handle to the variable that its attributes name.
+pub fn finds_variable(op: &str) -> bool {
+    matches!(op, "VarHandleOp" | "VariableV2" | "Variable")
 }
 
 /// Without the annotations that would make twins look different.

@@ -14,7 +14,7 @@ use ff_tensor::{DType, PartialShape, Result, Tensor};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-pub use lower::{Source, lower};
+pub use lower::{Source, finds_variable, lower};
 pub use op::{Linear, Loop, Op};
 pub use schedule::{Item, schedule};
 

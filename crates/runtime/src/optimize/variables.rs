@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use ff_framework::{AttrValue, Attrs, FuncRef, OpDef, Variable};
+use ff_framework::{Attrs, FuncRef, OpDef, Variable};
 use ff_graph::{FunctionLibrary, NodeOp};
 use ff_tensor::{DType, Result, Tensor};
 use foldhash::{HashMap, HashSet};
@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::{build, fold};
 use crate::compiler::Target;
 use crate::control::Flow;
-use crate::ir::{Ir, NodeId, Op, Value};
+use crate::ir::{Ir, NodeId, Op, Value, finds_variable};
 
 /// A snapshot that serves fewer runs than this did not repay its compilation.
 const WORTHWHILE_USES: u64 = 16;
@@ -139,8 +139,8 @@ impl Snapshot {
 pub fn resolve_handles(ir: &mut Ir, target: &Target) -> Result<()> {
     ir.sweep(|ir, id| {
         let root = Value::first(id);
-        let finds_variable = matches!(ir.builtin(root), Some(("VarHandleOp" | "VariableV2" | "Variable", ..)));
-        let handle = finds_variable.then(|| fold::compute(ir, id, target)?.pop()).flatten();
+        let lookup = ir.builtin(root).filter(|&(op, ..)| finds_variable(op));
+        let handle = lookup.and_then(|_| fold::compute(ir, id, target)?.pop());
         let is_named =
             |handle: &Tensor| ff_framework::ResourceHandle::of(handle).is_ok_and(|each| !each.name.is_empty());
         handle.filter(is_named).map_or(Ok(()), |handle| fold::replace_by(ir, root, handle))
@@ -153,7 +153,7 @@ fn written_variables(ir: &Ir, library: &FunctionLibrary) -> Option<HashSet<usize
     let mut functions = FunctionEffects { library, known: HashMap::default() };
     for node in ir.order().iter().map(|&id| &ir[id]) {
         let effects = match &node.op {
-            Op::Builtin(def, attrs) => functions.of_all(function_attrs(attrs)).with(def),
+            Op::Builtin(def, attrs) => functions.of_all(attrs.functions()).with(def),
             Op::Call(function) => functions.of_all([&**function]),
             _ => continue,
         };
@@ -175,16 +175,7 @@ fn written_variables(ir: &Ir, library: &FunctionLibrary) -> Option<HashSet<usize
 }
 
 fn makes_other_resource(def: &OpDef, attrs: &Attrs) -> bool {
-    def.is_stateful && !finds_variable(def) && function_attrs(attrs).next().is_none()
-}
-
-fn finds_variable(def: &OpDef) -> bool {
-    matches!(def.name, "VarHandleOp" | "VariableV2" | "Variable")
-}
-
-fn function_attrs(attrs: &Attrs) -> impl Iterator<Item = &FuncRef> {
-    let items = attrs.iter().flat_map(|(_, value)| value.items());
-    items.filter_map(|item| if let AttrValue::Func(function) = item { Some(&**function) } else { None })
+    def.is_stateful && !finds_variable(def.name) && attrs.functions().next().is_none()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -226,7 +217,7 @@ impl Effects {
         };
         let is_harmless = || HARMLESS.iter().any(|family| def.name.starts_with(family)) || Flow::of(def.name).is_some();
         let writes = def.inputs.iter().any(takes_handle) && !is_harmless();
-        self.or(Effects { writes, finds_variables: finds_variable(def) })
+        self.or(Effects { writes, finds_variables: finds_variable(def.name) })
     }
 }
 
@@ -254,7 +245,7 @@ impl FunctionEffects<'_> {
             }
             let Ok(body) = self.library.instantiate(&function) else { return Effects::ANY };
             for node in &body.nodes {
-                pending.extend(function_attrs(&node.attrs).cloned());
+                pending.extend(node.attrs.functions().cloned());
                 match &node.op {
                     NodeOp::Builtin(def) => effects = effects.with(def),
                     NodeOp::Function(name) => pending.push(FuncRef { name: name.clone(), attrs: node.attrs.clone() }),
