@@ -1,20 +1,23 @@
 //! Joining checkpoints that were saved apart into one of several shards.
 
 use std::collections::btree_map::Entry;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ff_proto::BundleEntryProto;
 use ff_tensor::{Result, require, status};
 
 use super::index::Index;
-use super::{create_directory_of, data_path, index_path, shown};
+use super::publish::{duplicate, publish};
+use super::{create_directory_of, data_paths, index_path, shown, sync};
 use crate::fs;
 
 /// Moves the data files of `sources` to `destination`, and replaces their indices with one. Everything is checked
-/// before any file is moved.
+/// before any file is moved, and the checkpoint at `destination` is replaced atomically.
 pub fn merge(sources: &[&Path], destination: &Path, allow_missing: bool) -> Result<()> {
     let mut merged = Index::default();
-    let (mut old_indices, mut data_files) = (Vec::new(), Vec::new());
+    // Each with its number of shards.
+    let mut found = Vec::new();
     for &source in sources {
         let path = index_path(source);
         if fs::find(&path)?.is_none() {
@@ -22,32 +25,43 @@ pub fn merge(sources: &[&Path], destination: &Path, allow_missing: bool) -> Resu
             continue;
         }
         let index = Index::read(source)?;
-        for shard in 0..index.shards {
-            let data = data_path(source, shard, index.shards);
+        for data in data_paths(source, index.shards) {
             fs::of(&data)?.stat(&data)?;
-            data_files.push(data);
+            sync(&data)?;
         }
         for (key, entry) in index.entries {
             let shard_id = entry.shard_id.saturating_add(merged.shards);
             add_entry(&mut merged, key, BundleEntryProto { shard_id, ..entry }, source)?;
         }
         merged.shards += index.shards;
-        old_indices.push(path);
+        found.push((source, index.shards));
     }
-    require!(!old_indices.is_empty(), "At least one prefix checkpoint file must exist, but none existed")?;
+    require!(!found.is_empty(), "At least one prefix checkpoint file must exist, but none existed")?;
 
     create_directory_of(destination)?;
     let index = merged.stage(destination)?;
+    // However its path is spelt, only the destination has the staged index beside it.
+    let mark = String::from_utf8_lossy(&index.path().as_os_str().as_bytes()[destination.as_os_str().len()..]);
+    let is_destination = |&(source, _): &(&Path, i32)| Ok(fs::find(&fs::with_suffix(source, &mark))?.is_some());
+    let are_destination = found.iter().map(is_destination).collect::<Result<Vec<_>>>()?;
+    if are_destination == [true] {
+        return Ok(());
+    }
     let system = fs::of(destination)?;
-    for (shard, data) in (0..).zip(&data_files) {
-        system.rename(data, &data_path(destination, shard, merged.shards))?;
-    }
-    // Before the commit, because the destination may be one of the sources.
-    for old in &old_indices {
+    publish(destination, index, merged.shards, || {
+        let mut targets = data_paths(destination, merged.shards);
+        for (&(source, shards), &is_in_use) in found.iter().zip(&are_destination) {
+            for (from, to) in data_paths(source, shards).zip(&mut targets) {
+                if is_in_use { duplicate(&from, &to) } else { system.rename(&from, &to) }?;
+            }
+        }
+        Ok(())
+    })?;
+    for ((source, _), _) in found.iter().zip(are_destination).filter(|(_, is_destination)| !is_destination) {
         // An index left behind does no harm.
-        let _ = system.remove_file(old);
+        let _ = system.remove_file(&index_path(source));
     }
-    index.commit()
+    Ok(())
 }
 
 /// Only a partitioned tensor may be in several sources.

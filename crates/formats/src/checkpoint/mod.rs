@@ -6,6 +6,7 @@
 
 mod index;
 mod merge;
+mod publish;
 mod reader;
 mod slice;
 mod strings;
@@ -34,6 +35,10 @@ pub fn data_path(prefix: &Path, shard: i32, shards: i32) -> PathBuf {
     fs::with_suffix(prefix, &format!(".data-{shard:05}-of-{shards:05}"))
 }
 
+fn data_paths(prefix: &Path, shards: i32) -> impl Iterator<Item = PathBuf> {
+    (0..shards).map(move |shard| data_path(prefix, shard, shards))
+}
+
 /// The stored form of a checksum, scrambled so that data which holds checksums is itself checked well.
 fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
@@ -41,10 +46,19 @@ fn masked(crc: u32) -> u32 {
 
 /// Creates the directory that holds `prefix`, though not that directory's parents.
 fn create_directory_of(prefix: &Path) -> Result<()> {
-    match fs::parent(prefix).map(|dir| fs::of(dir)?.create_dir(dir)) {
-        Some(Err(error)) if error.code() != Code::AlreadyExists => Err(error),
-        _ => Ok(()),
+    let Some(dir) = fs::parent(prefix) else { return Ok(()) };
+    match fs::of(dir)?.create_dir(dir) {
+        Err(error) if error.code() == Code::AlreadyExists => Ok(()),
+        created => created.and_then(|()| sync_directory_of(dir)),
     }
+}
+
+fn sync(path: &Path) -> Result<()> {
+    fs::of(path)?.sync(path)
+}
+
+fn sync_directory_of(path: &Path) -> Result<()> {
+    fs::of(path)?.sync(fs::parent(path).unwrap_or(Path::new(".")))
 }
 
 /// A key as text, for messages.

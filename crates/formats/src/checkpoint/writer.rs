@@ -7,8 +7,9 @@ use ff_proto::BundleEntryProto;
 use ff_tensor::{DType, Dims, Result, TString, Tensor, require, status};
 
 use super::index::Index;
+use super::publish::publish;
 use super::slice::check_slice_count;
-use super::{CHUNK_LEN, SliceSpec, create_directory_of, data_path, masked, shown, strings};
+use super::{CHUNK_LEN, SliceSpec, create_directory_of, data_path, masked, shown, strings, sync};
 use crate::fs::StagedFile;
 
 /// Nothing at the prefix changes until [`finish`](Self::finish), so a failed save keeps the old checkpoint.
@@ -85,11 +86,10 @@ impl Writer {
         elements.iter().try_fold(crc, |crc, string| self.append(string, crc))
     }
 
-    /// Puts the checkpoint in place. Both files are complete before either is renamed.
+    /// Puts the checkpoint in place of whatever is at the prefix, atomically.
     pub fn finish(mut self) -> Result<()> {
         self.data.close()?;
-        let index = self.index.stage(&self.prefix)?;
-        self.data.commit()?;
-        index.commit()
+        sync(self.data.path())?;
+        publish(&self.prefix, self.index.stage(&self.prefix)?, 1, || self.data.commit())
     }
 }

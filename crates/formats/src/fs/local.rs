@@ -84,6 +84,19 @@ impl FileSystem for LocalFileSystem {
     fn remove_dir(&self, path: &Path) -> Result<()> {
         at(path, fs::remove_dir)
     }
+
+    fn link(&self, from: &Path, to: &Path) -> Result<()> {
+        at(to, |to| fs::hard_link(native(from), to))
+    }
+
+    fn sync(&self, path: &Path) -> Result<()> {
+        use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+        at(path, |path| match File::open(path).and_then(|file| file.sync_all()) {
+            // Some file systems cannot sync, and a directory may be writable but not readable.
+            Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
+            outcome => outcome,
+        })
+    }
 }
 
 struct Reading {

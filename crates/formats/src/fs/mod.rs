@@ -52,11 +52,21 @@ pub trait FileSystem: Send + Sync {
     fn create_dir_all(&self, path: &Path) -> Result<()>;
     /// Removes an empty directory.
     fn remove_dir(&self, path: &Path) -> Result<()>;
+    /// Gives a file a second name, which must be free.
+    fn link(&self, _from: &Path, to: &Path) -> Result<()> {
+        Err(status!(Unimplemented, "the file system of {} has no links", to.display()))
+    }
+    /// Waits until a closed file's bytes, or a directory's names, would outlast a power cut.
+    fn sync(&self, _path: &Path) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The file system that serves `path`.
 pub fn of(path: &Path) -> Result<&'static dyn FileSystem> {
     match split_scheme(path) {
+        #[cfg(test)]
+        Some(("faulty", _)) => Ok(&crate::tests::faulty::Faulty),
         None | Some(("file", _)) => Ok(&local::LocalFileSystem),
         Some((scheme, _)) => {
             Err(status!(Unimplemented, "File system scheme '{scheme}' not implemented (file: '{}')", path.display()))

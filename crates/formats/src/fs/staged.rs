@@ -42,6 +42,11 @@ impl StagedFile {
         self.file.take().map_or(Ok(()), |mut file| file.flush())
     }
 
+    /// Where the file is until it is committed.
+    pub(crate) fn path(&self) -> &Path {
+        &self.temporary
+    }
+
     /// Puts the file in its target's place.
     pub fn commit(mut self) -> Result<()> {
         self.close()?;

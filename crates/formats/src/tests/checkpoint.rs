@@ -10,7 +10,7 @@ use crate::checkpoint::{Reader, SliceSpec, Writer, data_path, index_path, merge}
 use crate::fs;
 
 /// Each tensor comes with its name and its shape_and_slice.
-fn save(prefix: &Path, tensors: &[(&str, &str, Tensor)]) -> Result<()> {
+pub fn save(prefix: &Path, tensors: &[(&str, &str, Tensor)]) -> Result<()> {
     let mut writer = Writer::create(prefix)?;
     for (name, spec, tensor) in tensors {
         match SliceSpec::parse(spec.as_bytes())? {
@@ -28,7 +28,7 @@ fn saved(tensors: &[(&str, &str, Tensor)]) -> (TempDir, PathBuf) {
     (dir, prefix)
 }
 
-fn restore(prefix: &Path, name: &str, spec: &str) -> Result<Tensor> {
+pub fn restore(prefix: &Path, name: &str, spec: &str) -> Result<Tensor> {
     let reader = Reader::open(prefix)?;
     match SliceSpec::parse(spec.as_bytes())? {
         Some(spec) => reader.read_slice(name.as_bytes(), &spec.slice),

@@ -1,4 +1,6 @@
+mod atomicity;
 mod checkpoint;
+pub(crate) mod faulty;
 mod files;
 mod saved_model;
 
