@@ -9,6 +9,7 @@ use ff_tensor::{Result, Tensor, status};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+use crate::control::symbolic;
 use crate::ir::{Ir, Source, lower};
 use crate::plan::WeightCache;
 use crate::program::Program;
@@ -27,6 +28,8 @@ pub struct Compiler {
     pub(crate) optimizes: bool,
     /// Per device, by its address: a program holds handles to that device's variables.
     programs: RwLock<HashMap<usize, HashMap<FuncRef, Arc<Program>>>>,
+    /// The gradient of each function that has been asked for, with the compiler whose library has it.
+    gradients: RwLock<HashMap<FuncRef, Arc<(Compiler, FuncRef)>>>,
 }
 
 /// A compiler, and the device that it compiles for.
@@ -49,11 +52,20 @@ impl Compiler {
     }
 
     pub(crate) fn with_options(library: FunctionLibrary, weights: Arc<WeightCache>, optimizes: bool) -> Compiler {
-        Compiler { library, weights, optimizes, programs: RwLock::default() }
+        Compiler { library, weights, optimizes, programs: RwLock::default(), gradients: RwLock::default() }
     }
 
     pub(crate) fn lower_function(&self, function: &FuncRef) -> Result<Ir> {
         lower(&Source::function(&*self.library.instantiate(function)?), &self.library)
+    }
+
+    fn gradient(&self, function: &FuncRef) -> Result<Arc<(Compiler, FuncRef)>> {
+        if let Some(gradient) = self.gradients.read().get(function) {
+            return Ok(gradient.clone());
+        }
+        let (library, gradient) = symbolic::differentiate(&self.library, function)?;
+        let compiler = Compiler::with_options(library, self.weights.clone(), self.optimizes);
+        Ok(self.gradients.write().entry(function.clone()).or_insert(Arc::new((compiler, gradient))).clone())
     }
 
     fn program(&self, function: &FuncRef, device: &dyn Device) -> Result<Arc<Program>> {
@@ -73,6 +85,10 @@ impl FunctionRunner for Compiler {
             return Err(status!(ResourceExhausted, "calls nest over {MAX_CALL_DEPTH} deep, at the function '{name}'"));
         }
         let call = || {
+            if function.name == symbolic::OP {
+                let (compiler, gradient) = &*self.gradient(function.attrs.get("f")?)?;
+                return compiler.call(gradient, args, &RunEnv { functions: compiler, depth: env.depth + 1, ..*env });
+            }
             let program = self.program(function, env.device)?;
             if let Some(mismatch) = program.find_mistyped(&args) {
                 return Err(mismatch.context(format_args!("calling the function '{}'", function.name)));

@@ -28,8 +28,10 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
 ];
 
 pub fn registry() -> &'static Registry {
-    static REGISTRY: LazyLock<Registry> =
-        LazyLock::new(|| Registry::new(FAMILIES.iter().flat_map(|(_, tables)| tables.iter().copied())));
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+        let tables = FAMILIES.iter().flat_map(|(_, tables)| tables.iter().copied());
+        Registry::new(tables.chain([ff_kernels_state::OVERRIDES]))
+    });
     &REGISTRY
 }
 

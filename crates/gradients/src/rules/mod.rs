@@ -5,9 +5,10 @@
 mod array;
 mod binary;
 mod indexing;
-mod list;
+pub mod list;
 mod nn;
 mod reduction;
+mod tensor_array;
 mod unary;
 
 use std::sync::LazyLock;
@@ -37,16 +38,29 @@ const CONSTANT: &[Rule] = &[(
      LogicalAnd LogicalNot LogicalOr LookupTableFindV2 Multinomial NotEqual OneHot OnesLike PopulationCount \
      RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul ScatterNdAdd \
      ScatterNdSub ScatterNdUpdate ScatterSub Shape ShapeN Size StopGradient TensorListElementShape TensorListLength \
-     TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
+     TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike \
+     ArgMax ArgMin GetSessionHandle GetSessionHandleV2 GetSessionTensor LookupTableFind LookupTableSize \
+     LookupTableSizeV2 QueueDequeue QueueDequeueMany QueueDequeueUpTo StackPop StackPush TensorArray TensorArrayGrad \
+     TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize TensorArraySizeV2 TensorArraySizeV3 \
+     TensorArrayV2 TensorArrayV3 TensorListConcatLists TensorListPushBackBatch",
     Reads::Shapes,
     |_| {},
 )];
 
 /// The ops that have a formula, each with its rule.
 pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
-    [array::RULES, binary::RULES, indexing::RULES, list::RULES, nn::RULES, reduction::RULES, unary::RULES]
-        .into_iter()
-        .flat_map(by_op)
+    [
+        array::RULES,
+        binary::RULES,
+        indexing::RULES,
+        list::RULES,
+        nn::RULES,
+        reduction::RULES,
+        tensor_array::RULES,
+        unary::RULES,
+    ]
+    .into_iter()
+    .flat_map(by_op)
 }
 
 fn by_op(rules: &'static [Rule]) -> impl Iterator<Item = (&'static str, &'static Rule)> {

@@ -84,6 +84,7 @@ fn binary(t: &mut Table) {
     t.add(arithmetic, &[complex(&[]), complex(&[2])]);
     t.add("FloorMod SquaredDifference Maximum Minimum Atan2 NextAfter", &[real(&[2, 3]), real(&[3])]);
     t.add("Igamma Igammac", &[positive(&[2, 3]), positive(&[3])]);
+    t.add("_EagerConst", &[real(&[2])]);
     t.add("AddN", &[real(&[2]), real(&[2]), real(&[2])]);
     t.add("Cross", &[real(&[2, 3]), real(&[2, 3])]);
     t.add("Select", &[bools([2], [true, false]), real(&[2, 3]), real(&[2, 3])]);

@@ -136,8 +136,11 @@ fn every_rule_has_a_case() {
     let cases = super::cases::all();
     // These take a variable or a list, or always fail, and have tests of their own.
     let apart = ["PreventGradient", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"];
+    let takes_container = |op: &str| {
+        ["TensorList", "TensorMap", "TensorArray", "Composite", "Ref"].iter().any(|kind| op.starts_with(kind))
+    };
     let is_unchecked =
-        |op: &&str| !apart.contains(op) && !op.starts_with("TensorList") && cases.iter().all(|case| case.op != *op);
+        |op: &&str| !apart.contains(op) && !takes_container(op) && cases.iter().all(|case| case.op != *op);
     let unchecked: Vec<_> = crate::rules::differentiable().map(|(op, _)| op).filter(is_unchecked).collect();
     assert_eq!(unchecked, [""; 0]);
 }
