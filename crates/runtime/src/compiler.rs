@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use ff_cuda::GpuDevice;
-use ff_framework::{Device, FuncRef, FunctionRunner, RunEnv};
+use ff_framework::{AttrValue, Device, FuncRef, FunctionRunner, ResourceHandle, RunEnv};
 use ff_graph::FunctionLibrary;
-use ff_tensor::{Result, Tensor, status};
+use ff_tensor::{DType, Result, Tensor, status};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
@@ -19,6 +19,19 @@ pub const MAX_CALL_DEPTH: usize = 4096;
 /// A nested call that finds less stack than this left goes on in a new segment: the host chose its threads' stacks.
 const STACK_PER_CALL: usize = 256 << 10;
 const STACK_SEGMENT: usize = 2 << 20;
+
+/// An attribute of a call, with a tensor for each argument: its handle if that is fixed, and otherwise an empty one.
+const FIXED_HANDLES: &str = "_fixed_handles";
+
+/// The function, to be compiled for the named resources among `args`, so that its weights can be taken for constants.
+pub(crate) fn with_fixed_handles(function: &FuncRef, args: &[Tensor]) -> FuncRef {
+    let is_named = |arg: &Tensor| {
+        arg.dtype() == DType::Resource && ResourceHandle::of(arg).is_ok_and(|handle| !handle.name.is_empty())
+    };
+    let handles: AttrValue =
+        args.iter().map(|arg| if is_named(arg) { arg.clone() } else { Tensor::default() }).collect();
+    FuncRef { name: function.name.clone(), attrs: function.attrs.clone().with(FIXED_HANDLES, handles) }
+}
 
 /// Compiles against one state of a function library.
 pub struct Compiler {
@@ -68,12 +81,19 @@ impl Compiler {
         Ok(self.gradients.write().entry(function.clone()).or_insert(Arc::new((compiler, gradient))).clone())
     }
 
-    fn program(&self, function: &FuncRef, device: &dyn Device) -> Result<Arc<Program>> {
+    pub(crate) fn program(&self, function: &FuncRef, device: &dyn Device) -> Result<Arc<Program>> {
         let device = std::ptr::from_ref(device).addr();
         if let Some(program) = self.programs.read().get(&device).and_then(|programs| programs.get(function)) {
             return Ok(program.clone());
         }
-        let program = Arc::new(Program::new(self.lower_function(function)?));
+        let mut ir = self.lower_function(function)?;
+        for (arg, handle) in ir.args().zip(function.attrs.optional::<Vec<Tensor>>(FIXED_HANDLES)?.unwrap_or_default()) {
+            if [handle.dtype(), ir.fact(arg).dtype] == [DType::Resource; 2] && ir.uses(arg) > 0 {
+                let constant = ir.add_constant(handle)?;
+                ir.replace(arg, constant);
+            }
+        }
+        let program = Arc::new(Program::new(ir));
         Ok(self.programs.write().entry(device).or_default().entry(function.clone()).or_insert(program).clone())
     }
 }

@@ -10,6 +10,7 @@ use ff_simd::ThreadPool;
 use ff_tensor::{DType, PartialShape, Result, Tensor, require, status};
 
 use super::functional::{call_typed, output_types};
+use crate::compiler::with_fixed_handles;
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Batch", batch_shape, build_batch),
@@ -82,6 +83,7 @@ fn build_batch_function(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let (inputs, captured) = cx.inputs().split_at(batched);
         let (len, step) = (sizes.measure(inputs)?, sizes.allowed.last().copied().unwrap_or(sizes.limit));
+        let function = with_fixed_handles(&function, cx.inputs());
         let mut columns = vec![Vec::new(); types.len()];
         for start in (0..len).step_by(step) {
             let end = len.min(start + step);

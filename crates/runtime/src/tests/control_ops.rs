@@ -1,13 +1,14 @@
 //! The ops around calls and branches: mapping, batching and plumbing.
 
-use ff_framework::AttrValue;
 use ff_framework::testing::{Bench, bools, scalar, strings, tensor, vector};
+use ff_framework::{AttrValue, FuncRef};
 use ff_graph::Output;
 use ff_tensor::Code::{self, FailedPrecondition, InvalidArgument, Unimplemented};
-use ff_tensor::DType::{F32, I32};
+use ff_tensor::DType::{F32, I32, Resource};
 use ff_tensor::{PartialShape, Tensor, f16};
 
-use super::net::{Net, second};
+use super::net::{Net, run_target, second};
+use crate::compiler::{Compiler, Target, with_fixed_handles};
 
 fn shape(sizes: &[i64]) -> PartialShape {
     PartialShape::from_signed(sizes).unwrap()
@@ -135,6 +136,25 @@ fn a_request_is_padded_and_split_to_the_allowed_sizes() {
 }
 
 #[test]
+fn the_variables_of_a_batch_function_are_constants_until_they_change() {
+    let n = Net::new();
+    let f = n.function("f", &[F32, Resource], |n, args| vec![n.op("Mul", [args[0], n.read(args[1])])]);
+    let (variable, attrs) = (n.variable("v"), [batching(4, &[]), vec![("f", f), ("Tout", [F32].into())]].concat());
+    let result = with_lists(&n, "BatchFunction", [&[n.fed(vector([2f32]))], &[variable]], attrs);
+    let session = n.session(true);
+    for weight in [3.0, 5.0] {
+        run_target(&session, n.op("AssignVariableOp", [variable, n.number(weight)]), &[], vec![]).unwrap();
+        assert_eq!(n.run_on(&session, &[result]), Ok(vec![vector([2.0 * weight])]));
+    }
+
+    let args = [vector([2f32]), n.run_on(&session, &[variable]).unwrap().remove(0)];
+    let (compiler, device) = (&Compiler::new(n.graph.read().library().clone()), session.devices().unwrap()[0]);
+    let function = with_fixed_handles(&FuncRef { name: "f".into(), ..FuncRef::default() }, &args);
+    let plan = compiler.program(&function, device).unwrap().plan(&Target { compiler, device }, &args).unwrap();
+    assert_eq!(plan.ops(), ["Mul"]);
+}
+
+#[test]
 fn a_batch_is_unbatched() {
     let n = Net::new();
     let attrs = [batching(4, &[4]), vec![("grad_timeout_micros", 0.into())]].concat();
@@ -177,7 +197,7 @@ fn a_write_through_a_passed_reference_is_seen() {
 fn a_write_through_one_of_several_handles_is_seen() {
     let n = Net::new();
     let (variable, session) = (n.variable("b"), n.session(true));
-    super::net::run_target(&session, n.op("AssignVariableOp", [variable, n.number(1.0)]), &[], vec![]).unwrap();
+    run_target(&session, n.op("AssignVariableOp", [variable, n.number(1.0)]), &[], vec![]).unwrap();
     let names = [("N", 2.into()), ("containers", ["", ""].into()), ("shared_names", ["a", "b"].into())];
     let attrs = [&names[..], &[("dtypes", [F32; 2].into()), ("shapes", [shape(&[]), shape(&[])].into())]].concat();
     let add = n.op("AssignAddVariableOp", [second(n.with("_VarHandlesOp", [], &attrs)), n.number(1.0)]);
