@@ -11,6 +11,7 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Arrays", ff_kernels_array::KERNELS),
     ("Datasets", ff_kernels_data::KERNELS),
     ("Files and checkpoints", ff_kernels_io::KERNELS),
+    ("Fused ops", ff_kernels_composite::KERNELS),
     ("Images", ff_kernels_image::KERNELS),
     ("Linear algebra", ff_kernels_linalg::KERNELS),
     ("Maths", ff_kernels_math::KERNELS),
