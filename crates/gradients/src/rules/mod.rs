@@ -4,7 +4,9 @@
 
 mod array;
 mod binary;
+mod image;
 mod indexing;
+mod layers;
 pub mod list;
 mod nn;
 mod reduction;
@@ -39,6 +41,8 @@ const CONSTANT: &[Rule] = &[(
      RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul ScatterNdAdd \
      ScatterNdSub ScatterNdUpdate ScatterSub Shape ShapeN Size StopGradient TensorListElementShape TensorListLength \
      TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike \
+     CTCBeamSearchDecoder CTCGreedyDecoder DrawBoundingBoxes ExtractGlimpse HSVToRGB NonMaxSuppression \
+     NonMaxSuppressionV2 NonMaxSuppressionWithOverlaps \
      ArgMax ArgMin GetSessionHandle GetSessionHandleV2 GetSessionTensor LookupTableFind LookupTableSize \
      LookupTableSizeV2 QueueDequeue QueueDequeueMany QueueDequeueUpTo StackPop StackPush TensorArray TensorArrayGrad \
      TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize TensorArraySizeV2 TensorArraySizeV3 \
@@ -52,7 +56,9 @@ pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
     [
         array::RULES,
         binary::RULES,
+        image::RULES,
         indexing::RULES,
+        layers::RULES,
         list::RULES,
         nn::RULES,
         reduction::RULES,

@@ -1,5 +1,7 @@
 //! The points at which gradients are checked.
 
+mod vision;
+
 use std::cell::Cell;
 
 use ff_framework::testing::{bools, scalar, tensor, vector};
@@ -53,6 +55,7 @@ fn ints<const N: usize>(values: [i32; N]) -> Tensor {
 pub fn all() -> Vec<Case> {
     let mut table = Table::default();
     [unary, binary, reductions, arrays, indexing, layers, images].iter().for_each(|part| part(&mut table));
+    vision::add(&mut table);
     table.0
 }
 
