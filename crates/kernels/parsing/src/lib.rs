@@ -2,7 +2,35 @@
 
 #![forbid(unsafe_code)]
 
+mod compressed;
+mod csv;
+mod example;
+mod fields;
+mod number;
+mod proto;
+mod raw;
+mod tensor;
+#[cfg(test)]
+mod tests;
+
 use ff_framework::KernelDef;
 
+pub use tensor::{parse_tensor, serialize_tensor};
+
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[
+    compressed::KERNELS,
+    csv::KERNELS,
+    example::KERNELS,
+    example::json::KERNELS,
+    number::KERNELS,
+    proto::KERNELS,
+    raw::KERNELS,
+    tensor::KERNELS,
+];
+
+/// The start of a user's bytes, fit to quote in a message.
+fn excerpt(bytes: &[u8]) -> impl std::fmt::Display {
+    const SHOWN: usize = 100;
+    bytes[..bytes.len().min(SHOWN)].escape_ascii()
+}
