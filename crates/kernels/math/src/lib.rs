@@ -16,6 +16,7 @@ mod dtypes;
 mod elementary;
 mod elementwise;
 mod gradients;
+mod neighbors;
 mod number;
 mod parallel;
 mod reduction;
@@ -28,6 +29,10 @@ mod tests;
 mod widening;
 
 use ff_framework::KernelDef;
+
+pub use cast::convert;
+pub use number::{Number, Ordered};
+pub use widening::narrowest;
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[
@@ -43,6 +48,7 @@ pub const KERNELS: &[&[KernelDef]] = &[
     division::KERNELS,
     elementary::KERNELS,
     gradients::KERNELS,
+    neighbors::KERNELS,
     reduction::KERNELS,
     reduction::arg::KERNELS,
     reduction::scan::KERNELS,

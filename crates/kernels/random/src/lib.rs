@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod clustering;
 mod distribution;
 mod philox;
 mod stateful;
@@ -15,7 +16,7 @@ use ff_tensor::{Dims, Result, Shape, Tensor, require, shape_from_signed};
 pub use stateful::random_words;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[stateful::KERNELS, stateless::KERNELS];
+pub const KERNELS: &[&[KernelDef]] = &[clustering::KERNELS, stateful::KERNELS, stateless::KERNELS];
 
 /// The first input of every op spells the shape of its output.
 fn infer_shape(c: &mut ShapeCtx) -> Result<()> {

@@ -8,6 +8,7 @@
 mod apply;
 mod operands;
 mod rules;
+mod sdca;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -60,4 +61,4 @@ const OPTIMISERS: &[KernelDef] = table! {
 };
 
 /// The kernel tables.
-pub const KERNELS: &[&[KernelDef]] = &[OPTIMISERS];
+pub const KERNELS: &[&[KernelDef]] = &[OPTIMISERS, sdca::KERNELS];
