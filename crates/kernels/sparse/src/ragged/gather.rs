@@ -1,0 +1,36 @@
+//! Picking rows of a ragged tensor.
+
+use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_tensor::{PartialShape, Result, require};
+
+use super::{Ragged, describe, splits_within, uniform_splits};
+use crate::rows::pick;
+
+pub const KERNELS: &[KernelDef] = &[KernelDef::new("RaggedGather", shape, build)];
+
+fn shape(c: &mut ShapeCtx) -> Result<()> {
+    let values = c.input(c.input_count() - 2).with_rank_at_least(1)?;
+    let any_height = |dims: &[_]| [None].iter().chain(&dims[1..]).copied().collect();
+    describe(c, values.dims().map_or(PartialShape::UNKNOWN, any_height))
+}
+
+fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let splits_type = node.attrs.get("Tsplits")?;
+    kernel(move |cx| {
+        let (params, indices) = cx.inputs().split_at(cx.inputs().len() - 1);
+        let (params, indices) = (Ragged::new(params, splits_within)?, &indices[0]);
+        let (rank, wanted) = (indices.rank() + params.splits.len() - 1, cx.output_count() - 1);
+        require!(rank == wanted, "the result has {rank} ragged dimensions, but OUTPUT_RAGGED_RANK is {wanted}")?;
+        let (height, mut nested, mut sources) = (params.height()?, vec![vec![0]; params.splits.len()], Vec::new());
+        for (position, row) in indices.to_indices()?.into_iter().enumerate() {
+            require!((row as usize) < height, "indices[{position}] = {row} is not in [0, {height})")?;
+            let rows = params.append_rows(row as usize..row as usize + 1, &mut nested)?;
+            sources.try_reserve(rows.len())?;
+            sources.extend(rows);
+        }
+        let mut splits = uniform_splits(indices.shape())?;
+        splits.extend(nested.into_iter().skip(usize::from(indices.rank() == 0)));
+        let values = pick(&params.values, sources, cx.pool())?;
+        cx.set_outputs(Ragged { splits, values }.outputs(splits_type)?)
+    })
+}
