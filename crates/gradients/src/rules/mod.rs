@@ -4,13 +4,12 @@
 
 mod array;
 mod binary;
-mod image;
 mod indexing;
-mod layers;
-pub mod list;
+mod list;
 mod nn;
+mod ragged;
 mod reduction;
-mod tensor_array;
+mod sparse;
 mod unary;
 
 use std::sync::LazyLock;
@@ -36,17 +35,13 @@ pub enum Reads {
 /// Ops that end a gradient's way, with no error.
 const CONSTANT: &[Rule] = &[(
     "ApproximateEqual AsString Assign AssignAdd AssignSub BitwiseAnd BitwiseOr BitwiseXor BroadcastGradientArgs Ceil \
-     ConcatOffset Equal Floor FloorDiv Greater GreaterEqual Invert InvertPermutation LeftShift Less LessEqual LinSpace \
-     LogicalAnd LogicalNot LogicalOr LookupTableFindV2 Multinomial NotEqual OneHot OnesLike PopulationCount \
-     RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul ScatterNdAdd \
-     ScatterNdSub ScatterNdUpdate ScatterSub Shape ShapeN Size StopGradient TensorListElementShape TensorListLength \
-     TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike \
-     CTCBeamSearchDecoder CTCGreedyDecoder DrawBoundingBoxes ExtractGlimpse HSVToRGB NonMaxSuppression \
-     NonMaxSuppressionV2 NonMaxSuppressionWithOverlaps \
-     ArgMax ArgMin GetSessionHandle GetSessionHandleV2 GetSessionTensor LookupTableFind LookupTableSize \
-     LookupTableSizeV2 QueueDequeue QueueDequeueMany QueueDequeueUpTo StackPop StackPush TensorArray TensorArrayGrad \
-     TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize TensorArraySizeV2 TensorArraySizeV3 \
-     TensorArrayV2 TensorArrayV3 TensorListConcatLists TensorListPushBackBatch",
+     ConcatOffset DecodePaddedRaw DecodeProtoV2 DecodeRaw EditDistance EncodeProto Equal Floor FloorDiv Greater \
+     GreaterEqual Invert InvertPermutation LeftShift Less LessEqual LinSpace LogicalAnd LogicalNot LogicalOr \
+     LookupTableFindV2 Multinomial NotEqual OneHot OnesLike ParseTensor PopulationCount RaggedRange \
+     RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul \
+     ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub SdcaShrinkL1 SerializeTensor Shape ShapeN Size \
+     SparseAddGrad SparseConcat SparseMatrixNNZ StopGradient StringToNumber TensorListElementShape TensorListLength \
+     TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
     Reads::Shapes,
     |_| {},
 )];
@@ -56,13 +51,12 @@ pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
     [
         array::RULES,
         binary::RULES,
-        image::RULES,
         indexing::RULES,
-        layers::RULES,
         list::RULES,
         nn::RULES,
+        ragged::RULES,
         reduction::RULES,
-        tensor_array::RULES,
+        sparse::RULES,
         unary::RULES,
     ]
     .into_iter()

@@ -3,4 +3,5 @@ mod control;
 mod coverage;
 mod differences;
 mod lists;
+mod sparse;
 mod tape;

@@ -5,23 +5,13 @@
 mod backward;
 mod batch_norm;
 mod conv;
-mod conv_nd;
-mod data_format;
-mod delegate;
-mod dilation;
 mod einsum;
 pub mod fused;
-mod global_norm;
-mod isotonic;
 mod layout;
-mod local_norm;
 mod loss;
 mod matmul;
 mod number;
 mod pool;
-mod rank;
-mod regions;
-mod sliding;
 mod softmax;
 #[cfg(test)]
 mod tests;
@@ -32,9 +22,6 @@ use ff_framework::KernelDef;
 use ff_simd::OutOfMemory;
 use ff_tensor::{Status, status};
 
-pub use delegate::Delegate;
-pub use number::{from_doubles, narrow, to_doubles, widen};
-
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[
     backward::batch_norm::KERNELS,
@@ -42,24 +29,14 @@ pub const KERNELS: &[&[KernelDef]] = &[
     backward::pool::KERNELS,
     batch_norm::KERNELS,
     conv::KERNELS,
-    conv_nd::KERNELS,
-    data_format::KERNELS,
-    dilation::KERNELS,
     einsum::KERNELS,
-    global_norm::KERNELS,
-    isotonic::KERNELS,
-    local_norm::KERNELS,
     loss::KERNELS,
     matmul::KERNELS,
     pool::KERNELS,
-    rank::KERNELS,
-    regions::fixed::KERNELS,
-    regions::fractional::KERNELS,
     softmax::KERNELS,
     top_k::KERNELS,
 ];
 
-/// The status for a failure of `ff_simd` to allocate.
-pub fn exhausted(error: OutOfMemory) -> Status {
+fn exhausted(error: OutOfMemory) -> Status {
     status!(ResourceExhausted, "{error}")
 }

@@ -1,4 +1,3 @@
-mod control_ops;
 mod dataflow;
 mod functions;
 mod gpu;
@@ -8,4 +7,3 @@ mod queues;
 mod random_graphs;
 mod rewrites;
 mod sessions;
-mod waiting;

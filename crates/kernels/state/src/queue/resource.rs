@@ -4,6 +4,7 @@
 //! claim on does not count against the capacity meanwhile, so a batch may be larger than the queue.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use ff_framework::{Cancellation, ResourceHandle, RunEnv};
 use ff_tensor::{Result, Tensor, status};
@@ -11,7 +12,9 @@ use parking_lot::{Condvar, Mutex};
 
 use super::signature::{Kind, Signature};
 use super::store::{Element, Store};
-use crate::monitor::POLL;
+
+/// How often a waiting op looks for its deadline and for the closing of its session.
+const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy)]
 pub enum Amount {
