@@ -20,6 +20,8 @@ pub struct Step<'a> {
     pub gradients: &'a [Option<Output>],
     /// For each input, whether its gradient is of use.
     pub wanted: &'a [bool],
+    /// Tells this computation of gradients from others over the same ops.
+    pub pass: &'a str,
 }
 
 impl Step<'_> {

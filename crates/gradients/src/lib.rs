@@ -12,7 +12,7 @@ mod tape;
 mod tests;
 mod value;
 
-pub use graph::add_gradients;
+pub use graph::{add_gradients, enable_symbolic_gradients};
 pub use tape::{CustomGradient, Tape, execute, record_custom};
 
 /// How deep inside functions, branches and loops a gradient can reach.

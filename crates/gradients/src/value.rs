@@ -140,7 +140,7 @@ impl<'a> Value<'a> {
 
     pub fn zeros(self) -> Value<'a> {
         let fact = self.fact();
-        if fact.shape.known().is_some() {
+        if fact.shape.known().is_some() && fact.dtype.is_plain() {
             self.scope.fill(self.shape(), 0.0, fact.dtype)
         } else {
             self.map("ZerosLike")

@@ -54,6 +54,12 @@ impl Graph {
         Graph { library: self.library.clone(), ..Graph::new(self.registry) }
     }
 
+    /// Gives a graph that has no nodes yet these functions.
+    #[must_use]
+    pub fn with_library(self, library: FunctionLibrary) -> Graph {
+        Graph { library, ..self }
+    }
+
     pub fn registry(&self) -> &'static Registry {
         self.registry
     }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use ff_cuda::GpuDevice;
-use ff_framework::{Device, FuncRef, FunctionRunner, RunEnv};
+use ff_framework::{AttrValue, Device, FuncRef, FunctionRunner, ResourceHandle, RunEnv};
 use ff_graph::FunctionLibrary;
-use ff_tensor::{Result, Tensor, status};
+use ff_tensor::{DType, Result, Tensor, status};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+use crate::control::symbolic;
 use crate::ir::{Ir, Source, lower};
 use crate::plan::WeightCache;
 use crate::program::Program;
@@ -19,6 +20,19 @@ pub const MAX_CALL_DEPTH: usize = 4096;
 const STACK_PER_CALL: usize = 256 << 10;
 const STACK_SEGMENT: usize = 2 << 20;
 
+/// An attribute of a call, with a tensor for each argument: its handle if that is fixed, and otherwise an empty one.
+const FIXED_HANDLES: &str = "_fixed_handles";
+
+/// The function, to be compiled for the named resources among `args`, so that its weights can be taken for constants.
+pub(crate) fn with_fixed_handles(function: &FuncRef, args: &[Tensor]) -> FuncRef {
+    let is_named = |arg: &Tensor| {
+        arg.dtype() == DType::Resource && ResourceHandle::of(arg).is_ok_and(|handle| !handle.name.is_empty())
+    };
+    let handles: AttrValue =
+        args.iter().map(|arg| if is_named(arg) { arg.clone() } else { Tensor::default() }).collect();
+    FuncRef { name: function.name.clone(), attrs: function.attrs.clone().with(FIXED_HANDLES, handles) }
+}
+
 /// Compiles against one state of a function library.
 pub struct Compiler {
     pub(crate) library: FunctionLibrary,
@@ -27,6 +41,8 @@ pub struct Compiler {
     pub(crate) optimizes: bool,
     /// Per device, by its address: a program holds handles to that device's variables.
     programs: RwLock<HashMap<usize, HashMap<FuncRef, Arc<Program>>>>,
+    /// The gradient of each function that has been asked for, with the compiler whose library has it.
+    gradients: RwLock<HashMap<FuncRef, Arc<(Compiler, FuncRef)>>>,
 }
 
 /// A compiler, and the device that it compiles for.
@@ -49,19 +65,35 @@ impl Compiler {
     }
 
     pub(crate) fn with_options(library: FunctionLibrary, weights: Arc<WeightCache>, optimizes: bool) -> Compiler {
-        Compiler { library, weights, optimizes, programs: RwLock::default() }
+        Compiler { library, weights, optimizes, programs: RwLock::default(), gradients: RwLock::default() }
     }
 
     pub(crate) fn lower_function(&self, function: &FuncRef) -> Result<Ir> {
         lower(&Source::function(&*self.library.instantiate(function)?), &self.library)
     }
 
-    fn program(&self, function: &FuncRef, device: &dyn Device) -> Result<Arc<Program>> {
+    fn gradient(&self, function: &FuncRef) -> Result<Arc<(Compiler, FuncRef)>> {
+        if let Some(gradient) = self.gradients.read().get(function) {
+            return Ok(gradient.clone());
+        }
+        let (library, gradient) = symbolic::differentiate(&self.library, function)?;
+        let compiler = Compiler::with_options(library, self.weights.clone(), self.optimizes);
+        Ok(self.gradients.write().entry(function.clone()).or_insert(Arc::new((compiler, gradient))).clone())
+    }
+
+    pub(crate) fn program(&self, function: &FuncRef, device: &dyn Device) -> Result<Arc<Program>> {
         let device = std::ptr::from_ref(device).addr();
         if let Some(program) = self.programs.read().get(&device).and_then(|programs| programs.get(function)) {
             return Ok(program.clone());
         }
-        let program = Arc::new(Program::new(self.lower_function(function)?));
+        let mut ir = self.lower_function(function)?;
+        for (arg, handle) in ir.args().zip(function.attrs.optional::<Vec<Tensor>>(FIXED_HANDLES)?.unwrap_or_default()) {
+            if [handle.dtype(), ir.fact(arg).dtype] == [DType::Resource; 2] && ir.uses(arg) > 0 {
+                let constant = ir.add_constant(handle)?;
+                ir.replace(arg, constant);
+            }
+        }
+        let program = Arc::new(Program::new(ir));
         Ok(self.programs.write().entry(device).or_default().entry(function.clone()).or_insert(program).clone())
     }
 }
@@ -73,6 +105,10 @@ impl FunctionRunner for Compiler {
             return Err(status!(ResourceExhausted, "calls nest over {MAX_CALL_DEPTH} deep, at the function '{name}'"));
         }
         let call = || {
+            if function.name == symbolic::OP {
+                let (compiler, gradient) = &*self.gradient(function.attrs.get("f")?)?;
+                return compiler.call(gradient, args, &RunEnv { functions: compiler, depth: env.depth + 1, ..*env });
+            }
             let program = self.program(function, env.device)?;
             if let Some(mismatch) = program.find_mistyped(&args) {
                 return Err(mismatch.context(format_args!("calling the function '{}'", function.name)));

@@ -22,6 +22,7 @@ mod tests;
 pub use compiler::{Compiler, MAX_CALL_DEPTH};
 pub use config::{SessionConfig, timeout_from_millis};
 pub use control::functional::{branch_functions, is_true};
+pub use control::symbolic::set_differentiator;
 pub use loader::load_saved_model;
 pub use registry::{has_kernel, registry};
 pub use session::{RunRequest, Session, SharedGraph};

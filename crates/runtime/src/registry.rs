@@ -11,6 +11,7 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Arrays", ff_kernels_array::KERNELS),
     ("Datasets", ff_kernels_data::KERNELS),
     ("Files and checkpoints", ff_kernels_io::KERNELS),
+    ("Fused ops", ff_kernels_composite::KERNELS),
     ("Images", ff_kernels_image::KERNELS),
     ("Linear algebra", ff_kernels_linalg::KERNELS),
     ("Maths", ff_kernels_math::KERNELS),
@@ -28,8 +29,10 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
 ];
 
 pub fn registry() -> &'static Registry {
-    static REGISTRY: LazyLock<Registry> =
-        LazyLock::new(|| Registry::new(FAMILIES.iter().flat_map(|(_, tables)| tables.iter().copied())));
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+        let tables = FAMILIES.iter().flat_map(|(_, tables)| tables.iter().copied());
+        Registry::new(tables.chain([ff_kernels_state::OVERRIDES]))
+    });
     &REGISTRY
 }
 

@@ -6,7 +6,7 @@ use ff_runtime::branch_functions;
 use ff_tensor::{DType, Result, invalid, require};
 
 use super::propagate;
-use super::routine::{Routine, direct_callee};
+use super::routine::{Routine, by_value, direct_callee};
 use super::writer::Writer;
 use crate::backward::{Backward, Step};
 use crate::builder::{Builder, Scope};
@@ -20,7 +20,7 @@ pub fn differentiate(writer: &Writer, node: &Node, step: &Step) -> Result<Gradie
     if let Some(function) = direct_callee(node) {
         return call(writer, &function, step);
     }
-    match step.op {
+    match by_value(step.op) {
         "PartitionedCall" | "StatefulPartitionedCall" => call(writer, step.attrs.get("f")?, step),
         "If" | "StatelessIf" | "Case" | "StatelessCase" => branch(writer, step),
         "While" | "StatelessWhile" => {
@@ -65,20 +65,16 @@ fn place(count: usize, positions: &[usize], values: &[Output]) -> Gradients {
 /// The gradient of a tensor, variable or list on which nothing depends.
 fn zero_gradient(writer: &Writer, tensor: Output) -> Result<Output> {
     let (scope, fact) = (Scope::new(writer), writer.fact(tensor));
-    let unknown = || invalid!("the type of a variable or list that a gradient reaches is not known");
+    let unknown = || invalid!("the type of a variable that a gradient reaches is not known");
     let (value, held) = (scope.value(tensor), fact.handle.map(|held| held.dtype).ok_or_else(unknown));
     let zeros = match fact.dtype {
         DType::Resource => scope.fill(value.shape(), 0.0, held?),
-        DType::Variant => {
-            let attrs = Attrs::new().with("element_dtype", held?);
-            scope.op_with("TensorListStack", &[value, scope.int(-1)], attrs).map("ZerosLike")
-        }
         _ => value.map("ZerosLike"),
     };
     scope.finish(zeros.id)
 }
 
-fn or_zeros(writer: &Writer, gradients: &[Option<Output>], tensors: &[Output]) -> Result<Vec<Output>> {
+pub fn or_zeros(writer: &Writer, gradients: &[Option<Output>], tensors: &[Output]) -> Result<Vec<Output>> {
     gradients
         .iter()
         .zip(tensors)

@@ -2,16 +2,19 @@
 
 mod control;
 mod routine;
+mod symbolic;
 pub(crate) mod writer;
 
 use ff_graph::{Graph, Node, NodeId, Output};
-use ff_tensor::{Result, invalid, require};
+use ff_tensor::{DType, Result, invalid, require};
 use foldhash::{HashMap, HashSet};
 
-use self::routine::DataflowLoop;
+use self::routine::{DataflowLoop, by_value};
+pub use self::symbolic::enable_symbolic_gradients;
 use self::writer::Writer;
 use crate::backward::Step;
-use crate::builder::Scope;
+use crate::builder::{Builder, Scope};
+use crate::rules::list::stacked;
 
 /// Adds the gradient of the sum of `targets` by each of `sources`, or nothing. `seeds` are the gradients of the
 /// targets, ones by default. A source whose every way to a target is stopped has none.
@@ -40,8 +43,20 @@ pub fn add_gradients(
         let writer = Writer::new(graph, &prefix);
         let scope = Scope::new(&writer);
         let ones = || targets.iter().map(|&target| scope.value(target).map("OnesLike").id).collect();
-        let seeds = scope.finish(seeds.map_or_else(ones, <[_]>::to_vec))?;
-        propagate(&writer, targets, &seeds, sources)
+        let is_list = |tensor| writer.fact(tensor).dtype == DType::Variant;
+        let as_list = |(&seed, &target): (&Output, &Output)| match is_list(target) && !is_list(seed) {
+            true => scope.value(seed).with("TensorListFromTensor", scope.int(-1)).id,
+            false => seed,
+        };
+        let seeds: Vec<_> =
+            scope.finish(seeds.map_or_else(ones, |seeds| seeds.iter().zip(targets).map(as_list).collect()))?;
+        let as_tensor = |(gradient, &source): (Option<Output>, &Output)| {
+            let gradient = gradient?;
+            let held = [source, gradient].into_iter().find_map(|list| writer.fact(list).handle);
+            let held = held.filter(|_| is_list(source) && is_list(gradient));
+            Some(held.map_or(gradient, |held| stacked(scope.value(gradient), scope.value(source), held.dtype).id))
+        };
+        scope.finish(propagate(&writer, targets, &seeds, sources)?.into_iter().zip(sources).map(as_tensor).collect())
     })
 }
 
@@ -109,14 +124,22 @@ fn propagate(writer: &Writer, targets: &[Output], seeds: &[Output], sources: &[O
         if !wanted.contains(&true) || gradients.iter().all(Option::is_none) {
             continue;
         }
-        let (inputs, results) = if node.op.name() == "Exit" {
+        let (inputs, results) = if by_value(node.op.name()) == "Exit" {
             let DataflowLoop { cond, body, inputs, variable } = DataflowLoop::ending_at(&writer.graph.borrow(), &node)?;
             let seeds: Vec<_> = (0..inputs.len()).map(|each| gradients[0].filter(|_| each == variable)).collect();
             let results = control::repeat(writer, &cond, &body, &inputs, &seeds, &are_varying(&inputs))?;
             (inputs, results)
         } else {
             let (op, attrs, inputs) = (node.op.name(), &node.attrs, &node.inputs);
-            let step = Step { op, attrs, inputs, outputs: &outputs, gradients: &gradients, wanted: &wanted };
+            let step = Step {
+                op,
+                attrs,
+                inputs,
+                outputs: &outputs,
+                gradients: &gradients,
+                wanted: &wanted,
+                pass: writer.prefix,
+            };
             (inputs.clone(), control::differentiate(writer, &node, &step)?)
         };
         for (input, gradient) in inputs.into_iter().zip(results) {

@@ -25,6 +25,11 @@ pub fn direct_callee(node: &Node) -> Option<FuncRef> {
     Some(FuncRef { name: name.clone(), attrs: node.attrs.clone() })
 }
 
+/// The op that does with values what this one does with references, or else the op itself.
+pub fn by_value(op: &str) -> &str {
+    op.strip_prefix("Ref").filter(|&rest| rest != "Select").unwrap_or(op)
+}
+
 /// Refuses nodes that would give another result, or have another effect, the second time.
 fn check_repeatable<'a>(library: &FunctionLibrary, nodes: impl Iterator<Item = &'a Node>) -> Result<()> {
     let visit = |node: &Node, pending: &mut Vec<FuncRef>| {
@@ -81,7 +86,7 @@ impl Routine {
                         .filter(|(name, _)| !name.starts_with('_'))
                         .map(|(name, value)| (name.clone(), value.clone()))
                         .collect();
-                    writer.add(node.op.name(), &inputs, attrs)?
+                    writer.add(by_value(node.op.name()), &inputs, attrs)?
                 }
             };
             copies.extend((0..).map(|index| Output::new(*id, index)).zip(outputs));
@@ -104,13 +109,13 @@ impl DataflowLoop {
     pub fn ending_at(graph: &Graph, exit: &Node) -> Result<DataflowLoop> {
         let nodes = graph.nodes();
         let input_of = |node: &Node, op: &str| {
-            let found = node.inputs.iter().map(|input| input.node).find(|&id| nodes[id].op.name() == op);
+            let found = node.inputs.iter().map(|input| input.node).find(|&id| by_value(nodes[id].op.name()) == op);
             found.ok_or_else(|| invalid!("the loop node '{}' has no {op} among its inputs", node.name))
         };
         let own_switch = input_of(exit, "Switch")?;
         let gate = input_of(&nodes[own_switch], "LoopCond")?;
         let consumers = graph.consumers(gate).iter().map(|consumer| consumer.node);
-        let switches: Vec<_> = consumers.filter(|&id| nodes[id].op.name() == "Switch").collect();
+        let switches: Vec<_> = consumers.filter(|&id| by_value(nodes[id].op.name()) == "Switch").collect();
         let (mut inputs, mut tested, mut running, mut next) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for &switch in &switches {
             let merge = input_of(&nodes[switch], "Merge")?;
@@ -120,7 +125,7 @@ impl DataflowLoop {
             running.push(Output::new(switch, 1));
         }
 
-        let is_entry = |id: NodeId| nodes[id].op.name() == "Enter";
+        let is_entry = |id: NodeId| by_value(nodes[id].op.name()) == "Enter";
         let is_variable = |tensor| tested.contains(&tensor) || running.contains(&tensor);
         let ends = [&next[..], &nodes[gate].inputs].concat();
         let inside = ancestors(nodes, &ends, &|tensor| is_variable(tensor) || is_entry(tensor.node));

@@ -13,7 +13,7 @@ use crate::builder::{Builder, arguments};
 /// Names nodes as TensorFlow does: `prefix/Op`, `prefix/Op_1` and so on.
 pub struct Writer<'a> {
     pub graph: RefCell<&'a mut Graph>,
-    prefix: &'a str,
+    pub prefix: &'a str,
     /// How many functions the graph lies inside.
     depth: usize,
     counts: RefCell<HashMap<&'static str, usize>>,

@@ -9,9 +9,13 @@ use crate::backward::Backward;
 use crate::value::Value;
 
 pub const RULES: &[Rule] = &[
-    ("DeepCopy EnsureShape Identity PlaceholderWithDefault ReadVariableOp Snapshot", Shapes, |c| {
-        c.give(0, || c.dy().map("Identity"));
-    }),
+    (
+        "DeepCopy EnsureShape Identity PlaceholderWithDefault ReadVariableOp RefIdentity Snapshot _EagerConst",
+        Shapes,
+        |c| {
+            c.give(0, || c.dy().map("Identity"));
+        },
+    ),
     ("IdentityN", Shapes, |c| {
         for input in 0..c.step.inputs.len() {
             c.gradient(input).inspect(|&gradient| c.give(input, || gradient));

@@ -13,7 +13,7 @@ pub const RULES: &[Rule] = &[
     ("GatherNd ResourceGatherNd", Shapes, |c| {
         c.give(0, || c.op("ScatterNd", &[c.x(1), c.dy(), c.x(0).shape().cast(c.x(1).dtype())]));
     }),
-    ("TopKV2", Shapes, |c| {
+    ("ApproxTopK TopK TopKV2", Shapes, |c| {
         let (inputs, attrs) = ([numbered(c.x(0)), c.output(1).int32(), c.int(-1)], Attrs::new().with("batch_dims", -1));
         c.give(0, || collect(c, 0, &[c.op_with("GatherV2", &inputs, attrs)]));
     }),
@@ -31,7 +31,7 @@ pub const RULES: &[Rule] = &[
         let count = c.step.inputs.len() / 2;
         (0..count).for_each(|part| c.give(count + part, || c.dy().rows(c.x(part))));
     }),
-    ("DynamicPartition ExtractImagePatches ExtractVolumePatches MatrixDiagPart ResizeNearestNeighbor", Shapes, |c| {
+    ("DynamicPartition ExtractImagePatches ExtractVolumePatches MatrixDiagPart", Shapes, |c| {
         copies(c, &[0]);
     }),
     ("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", Shapes, |c| copies(c, &[0, 1])),
@@ -63,7 +63,7 @@ fn copies(c: &Backward, data: &[usize]) {
 }
 
 /// Numbers the elements from one.
-fn numbered(x: Value) -> Value {
+pub fn numbered(x: Value) -> Value {
     (x.scope.range(x.size()) + 1.0).reshape(x.shape())
 }
 

@@ -4,12 +4,15 @@
 
 mod array;
 mod binary;
+mod image;
 mod indexing;
-mod list;
+mod layers;
+pub mod list;
 mod nn;
 mod ragged;
 mod reduction;
 mod sparse;
+mod tensor_array;
 mod unary;
 
 use std::sync::LazyLock;
@@ -34,14 +37,19 @@ pub enum Reads {
 
 /// Ops that end a gradient's way, with no error.
 const CONSTANT: &[Rule] = &[(
-    "ApproximateEqual AsString Assign AssignAdd AssignSub BitwiseAnd BitwiseOr BitwiseXor BroadcastGradientArgs Ceil \
-     ConcatOffset DecodePaddedRaw DecodeProtoV2 DecodeRaw EditDistance EncodeProto Equal Floor FloorDiv Greater \
-     GreaterEqual Invert InvertPermutation LeftShift Less LessEqual LinSpace LogicalAnd LogicalNot LogicalOr \
-     LookupTableFindV2 Multinomial NotEqual OneHot OnesLike ParseTensor PopulationCount RaggedRange \
+    "ApproximateEqual ArgMax ArgMin AsString Assign AssignAdd AssignSub BitwiseAnd BitwiseOr BitwiseXor \
+     BroadcastGradientArgs CTCBeamSearchDecoder CTCGreedyDecoder Ceil ConcatOffset DecodePaddedRaw DecodeProtoV2 \
+     DecodeRaw DrawBoundingBoxes EditDistance EncodeProto Equal ExtractGlimpse Floor FloorDiv GetSessionHandle \
+     GetSessionHandleV2 GetSessionTensor Greater GreaterEqual HSVToRGB Invert InvertPermutation LeftShift Less \
+     LessEqual LinSpace LogicalAnd LogicalNot LogicalOr LookupTableFind LookupTableFindV2 LookupTableSize \
+     LookupTableSizeV2 Multinomial NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionWithOverlaps NotEqual \
+     OneHot OnesLike ParseTensor PopulationCount QueueDequeue QueueDequeueMany QueueDequeueUpTo RaggedRange \
      RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul \
      ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub SdcaShrinkL1 SerializeTensor Shape ShapeN Size \
-     SparseAddGrad SparseConcat SparseMatrixNNZ StopGradient StringToNumber TensorListElementShape TensorListLength \
-     TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
+     SparseAddGrad SparseConcat SparseMatrixNNZ StackPop StackPush StopGradient StringToNumber TensorArray \
+     TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize TensorArraySizeV2 \
+     TensorArraySizeV3 TensorArrayV2 TensorArrayV3 TensorListConcatLists TensorListElementShape TensorListLength \
+     TensorListPushBackBatch TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
     Reads::Shapes,
     |_| {},
 )];
@@ -51,12 +59,15 @@ pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
     [
         array::RULES,
         binary::RULES,
+        image::RULES,
         indexing::RULES,
+        layers::RULES,
         list::RULES,
         nn::RULES,
         ragged::RULES,
         reduction::RULES,
         sparse::RULES,
+        tensor_array::RULES,
         unary::RULES,
     ]
     .into_iter()

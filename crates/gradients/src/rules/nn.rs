@@ -1,7 +1,6 @@
-//! Products, convolutions, pooling, normalisation, losses and resizing.
+//! Products, convolutions, pooling, normalisation and losses.
 
 use ff_framework::Attrs;
-use ff_tensor::DType;
 
 use super::Reads::{Both, Inputs, Outputs, Shapes};
 use super::Rule;
@@ -20,15 +19,15 @@ pub const RULES: &[Rule] = &[
     ("Softmax", Outputs, |c| c.give(0, || through_softmax(c.dy(), c.y()))),
     ("LogSoftmax", Outputs, |c| c.give(0, || c.dy() - c.dy().row_sums() * c.y().map("Exp"))),
     ("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits", Both, cross_entropy),
-    ("Conv2D DepthwiseConv2dNative", Inputs, |c| {
+    ("Conv2D Conv3D DepthwiseConv2dNative", Inputs, |c| {
         c.give(0, || convolution(c, "BackpropInput", [c.x(0).shape(), c.x(1), c.dy()]));
         c.give(1, || convolution(c, "BackpropFilter", [c.x(0), c.x(1).shape(), c.dy()]));
     }),
-    ("Conv2DBackpropInput DepthwiseConv2dNativeBackpropInput", Inputs, |c| {
+    ("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", Inputs, |c| {
         c.give(1, || convolution(c, "BackpropFilter", [c.dy(), c.x(1).shape(), c.x(2)]));
         c.give(2, || convolution(c, "", [c.dy(), c.x(1)]));
     }),
-    ("Conv2DBackpropFilter DepthwiseConv2dNativeBackpropFilter", Inputs, |c| {
+    ("Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter", Inputs, |c| {
         c.give(0, || convolution(c, "BackpropInput", [c.x(0).shape(), c.dy(), c.x(2)]));
         c.give(2, || convolution(c, "", [c.x(0), c.dy()]));
     }),
@@ -37,7 +36,6 @@ pub const RULES: &[Rule] = &[
     ("MaxPool", Both, |c| c.give(0, || c.alike("MaxPoolGrad", &[c.x(0), c.y(), c.dy()]))),
     ("MaxPoolV2", Both, |c| c.give(0, || c.alike("MaxPoolGradV2", &[c.x(0), c.y(), c.dy(), c.x(1), c.x(2)]))),
     ("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", Both, batch_norm),
-    ("ResizeBicubic ResizeBilinear", Shapes, |c| c.give(0, || resize(c))),
 ];
 
 fn matrix_product(c: &Backward) {
@@ -115,7 +113,8 @@ fn cross_entropy(c: &Backward) {
 /// Applies the member of the forward op's family that has this suffix.
 fn convolution<'a, const N: usize>(c: &'a Backward, suffix: &str, inputs: [Value<'a>; N]) -> Value<'a> {
     let family = c.step.op.split("Backprop").next().unwrap_or_default();
-    c.alike(&format!("{family}{suffix}"), &inputs)
+    let version = if family == "Conv3D" && !suffix.is_empty() { "V2" } else { "" };
+    c.alike(&format!("{family}{suffix}{version}"), &inputs)
 }
 
 /// As in TensorFlow, nothing flows through the statistics.
@@ -125,18 +124,4 @@ fn batch_norm(c: &Backward) {
     let mut inputs = [&[c.dy(), c.x(0), c.x(1)], &moments[..]].concat();
     inputs.extend(c.step.outputs.get(5).map(|&reserved| c.value(reserved)));
     c.give_all(0, c.outputs(&op, &inputs, c.shared_attrs(&op), 3));
-}
-
-/// Resizing multiplies by a matrix along each axis, and resizing an identity matrix shows which.
-fn resize<'a>(c: &'a Backward) -> Value<'a> {
-    let one = c.int(1);
-    let undo = |images: Value<'a>, axis| {
-        let (from, to) = (c.x(0).dim(axis), c.y().dim(axis));
-        let identity = c.fill(c.stack(&[from], 0), 1.0, DType::F32).map("Diag");
-        let column = identity.reshape(c.stack(&[one, from, one, from], 0));
-        let weights = c.alike(c.step.op, &[column, c.stack(&[to, one], 0)]).reshape(c.stack(&[to, from], 0));
-        let restored = c.op_with("BatchMatMulV2", &[weights, images], Attrs::new().with("adj_x", true));
-        restored.with("Transpose", c.ints(&[0, 2, 1, 3]))
-    };
-    undo(undo(c.dy(), 2), 1).cast(c.x(0).dtype())
 }

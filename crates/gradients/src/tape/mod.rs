@@ -8,14 +8,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 
+use ff_kernels_state::list_dtype;
 use ff_runtime::eager::{Context, Handle, Handles, Op};
 use ff_tensor::{DType, Dims, PartialShape, Result, require};
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 pub use self::record::CustomGradient;
-use self::record::{History, Key, Record, key};
+use self::record::{History, Key, Record, Saved, key};
+use self::runner::Runner;
 pub(crate) use self::runner::run;
+use crate::builder::Scope;
+use crate::rules::list::stacked;
 use crate::rules::{self, carries_gradient, is_continuous};
 
 type Shared = Arc<Mutex<History>>;
@@ -141,6 +145,8 @@ impl Tape {
         let mut results: HashMap<_, _> = varying.iter().map(|&source| (source, None)).collect();
         records.iter().for_each(|record| record.extend_varying(&mut varying));
 
+        static PASSES: AtomicUsize = AtomicUsize::new(0);
+        let pass = format!("tape_{}", PASSES.fetch_add(1, Ordering::Relaxed));
         let mut sums = Sums { context: &self.context, totals: HashMap::default() };
         for (target, seed) in targets.iter().filter(|(target, _)| varying.contains(&key(target))) {
             let seed = seed.clone().map_or_else(|| sums.apply("OnesLike", std::slice::from_ref(target)), Ok)?;
@@ -153,15 +159,12 @@ impl Tape {
                 Some(total)
             };
             let gradients = record.output_keys().map(&mut take).collect();
-            for (input, gradient) in record.backward(&self.context, gradients, &varying)? {
+            for (input, gradient) in record.backward(&self.context, gradients, &varying, &pass)? {
                 sums.add(input, gradient)?;
             }
         }
-        Ok(sources
-            .iter()
-            .map(key)
-            .map(|source| sums.totals.get(&source).or(results.get(&source)?.as_ref()).cloned())
-            .collect())
+        let total = |source| sums.totals.get(&key(source)).or(results.get(&key(source))?.as_ref()).cloned();
+        sources.iter().map(|source| total(source).map(|total| sums.as_tensor(total, source)).transpose()).collect()
     }
 }
 
@@ -192,6 +195,18 @@ struct Sums<'a> {
 impl Sums<'_> {
     fn apply(&self, op: &str, inputs: &[Arc<Handle>]) -> Result<Arc<Handle>> {
         Ok(run(self.context, op, inputs, &Default::default(), 0)?.swap_remove(0))
+    }
+
+    /// The gradient of a list is given out stacked.
+    fn as_tensor(&self, gradient: Arc<Handle>, source: &Arc<Handle>) -> Result<Arc<Handle>> {
+        let is_variant = [&gradient, source].iter().all(|tensor| tensor.dtype() == DType::Variant);
+        let Some(dtype) = is_variant.then(|| source.resolve()).transpose()?.and_then(|list| list_dtype(&list)) else {
+            return Ok(gradient);
+        };
+        let runner = Runner::new(self.context);
+        let scope = Scope::new(&runner);
+        let [gradient, list] = [gradient, source.clone()].map(|each| scope.value(runner.enter(Saved::Whole(each))));
+        runner.handle(scope.finish(stacked(gradient, list, dtype).id)?)
     }
 
     fn add(&mut self, tensor: Key, term: Arc<Handle>) -> Result<()> {

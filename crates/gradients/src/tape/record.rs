@@ -99,6 +99,7 @@ impl Record {
         context: &Context,
         gradients: Gradients,
         varying: &HashSet<Key>,
+        pass: &str,
     ) -> Result<Vec<(Key, Arc<Handle>)>> {
         let wanted: Vec<_> = self.inputs.iter().map(|input| varying.contains(&input.key())).collect();
         if !wanted.contains(&true) || gradients.iter().all(Option::is_none) {
@@ -108,7 +109,7 @@ impl Record {
             Some(custom) => custom(&gradients)
                 .and_then(|results| self.check_custom(results))
                 .map_err(|error| error.context(format_args!("the gradient of '{}'", self.call.name)))?,
-            None => self.apply_rule(context, gradients, &wanted)?,
+            None => self.apply_rule(context, gradients, &wanted, pass)?,
         };
         let pairs = self.inputs.iter().zip(results).filter_map(|(input, result)| Some((input.key(), result?)));
         Ok(pairs.filter(|(input, _)| varying.contains(input)).collect())
@@ -127,12 +128,12 @@ impl Record {
         Ok(results)
     }
 
-    fn apply_rule(&self, context: &Context, gradients: Gradients, wanted: &[bool]) -> Result<Gradients> {
+    fn apply_rule(&self, context: &Context, gradients: Gradients, wanted: &[bool], pass: &str) -> Result<Gradients> {
         let (FuncRef { name: op, attrs }, runner) = (&self.call, Runner::new(context));
         let enter = |tensors: &[Saved]| tensors.iter().map(|saved| runner.enter(saved.clone())).collect::<Vec<_>>();
         let gradients: Vec<_> = gradients.into_iter().map(|each| Some(runner.enter(Saved::Whole(each?)))).collect();
         let (inputs, outputs) = (&enter(&self.inputs), &enter(&self.outputs));
-        let step = Step { op, attrs, inputs, outputs, gradients: &gradients, wanted };
+        let step = Step { op, attrs, inputs, outputs, gradients: &gradients, wanted, pass };
         let results = step.differentiate(rules::find(op)?.2, &runner)?;
         results.into_iter().map(|result| result.map(|result| runner.handle(result)).transpose()).collect()
     }

@@ -1,5 +1,7 @@
 //! The points at which gradients are checked.
 
+mod vision;
+
 use std::cell::Cell;
 
 use ff_framework::testing::{bools, scalar, tensor, vector};
@@ -53,6 +55,7 @@ fn ints<const N: usize>(values: [i32; N]) -> Tensor {
 pub fn all() -> Vec<Case> {
     let mut table = Table::default();
     [unary, binary, reductions, arrays, indexing, layers, images].iter().for_each(|part| part(&mut table));
+    vision::add(&mut table);
     table.0
 }
 
@@ -84,6 +87,7 @@ fn binary(t: &mut Table) {
     t.add(arithmetic, &[complex(&[]), complex(&[2])]);
     t.add("FloorMod SquaredDifference Maximum Minimum Atan2 NextAfter", &[real(&[2, 3]), real(&[3])]);
     t.add("Igamma Igammac", &[positive(&[2, 3]), positive(&[3])]);
+    t.add("_EagerConst", &[real(&[2])]);
     t.add("AddN", &[real(&[2]), real(&[2]), real(&[2])]);
     t.add("Cross", &[real(&[2, 3]), real(&[2, 3])]);
     t.add("Select", &[bools([2], [true, false]), real(&[2, 3]), real(&[2, 3])]);

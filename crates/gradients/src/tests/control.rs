@@ -174,3 +174,74 @@ fn a_function_s_own_gradient_is_used() -> Result<()> {
     assert_eq!(Session::new(trial.graph, &SessionConfig::default()).run(&request, trial.values)?, [scalar(4.0)]);
     Ok(())
 }
+
+#[test]
+fn references_pass_gradients_through_branches_and_loops() -> Result<()> {
+    let mut graph = Graph::new(registry());
+    let writer = Writer::new(&mut graph, "model");
+    let c = Scope::new(&writer);
+    let variable =
+        c.op_with("VariableV2", &[], Attrs::new().with("dtype", DType::F64).with("shape", PartialShape::scalar()));
+    let assign = variable.with("Assign", 3.0).id.node;
+    let sides = c.outputs("RefSwitch", &[variable.map("RefIdentity"), c.int(1).with("Less", 2.0)], Attrs::new(), 2);
+    let chosen = c.op("RefMerge", &sides);
+
+    // Multiplies by the variable, which goes round the loop as a reference, until the product is 20.
+    let enter = |op, value, is_constant: bool| {
+        c.op_with(op, &[value], Attrs::new().with("frame_name", "loop").with("is_constant", is_constant))
+    };
+    let [factor, product] =
+        [("RefMerge", enter("RefEnter", variable, false)), ("Merge", enter("Enter", chosen, false))]
+            .map(|(op, first)| c.op(op, &[first, first]));
+    let gate = product.with("Less", enter("Enter", c.number(20.0, DType::F64), true)).map("LoopCond");
+    let [factors, products] =
+        [("RefSwitch", factor), ("Switch", product)].map(|(op, value)| c.outputs(op, &[value, gate], Attrs::new(), 2));
+    let back_edges =
+        [(factor, factors[1].map("RefNextIteration")), (product, (products[1] * factors[1]).map("NextIteration"))];
+    let back_edges = back_edges.map(|(merge, next)| (merge.id.node, next.id));
+    let (targets, variable) = c.finish(([products[0].map("Exit").id, factors[0].map("RefExit").id], variable.id))?;
+    back_edges.into_iter().try_for_each(|(merge, next)| graph.replace_input(merge, 1, next))?;
+
+    let slope = add_gradients(&mut graph, None, &targets, &[variable], None)?[0].unwrap();
+    let session = Session::new(SharedGraph::new(graph.into()), &SessionConfig::default());
+    session.run(&RunRequest { targets: &[assign], ..RunRequest::default() }, Vec::new())?;
+    assert_eq!(session.run(&RunRequest { fetches: &[slope], ..RunRequest::default() }, Vec::new())?, [scalar(28.0)]);
+    Ok(())
+}
+
+#[test]
+fn a_symbolic_gradient_is_that_of_its_function_or_op() -> Result<()> {
+    crate::enable_symbolic_gradients();
+    let mut trial = Trial::new();
+    let (cond, body) =
+        (define(&trial, IS_RUNNING), define(&trial, |[count, x, weight]| vec![count - 1.0, x * weight, weight]));
+    let feeds = [scalar(2), scalar(3.0), scalar(5.0), scalar(1.0), scalar(0.0)].map(|value| trial.feed(value));
+    let [count, x, weight, one, zero] = feeds;
+    let repeated = Writer::new(&mut trial.graph.write(), "f").define(&feeds[..3], |inner, args| {
+        inner.add("While", args, Attrs::new().with("cond", cond).with("body", body))
+    })?;
+    let square = FuncRef { name: "Square".into(), attrs: Attrs::new().with("T", DType::F64) };
+    let cases = [
+        (repeated, vec![count, x, weight, count, one, zero], vec![scalar(0), scalar(25.0), scalar(30.0)]),
+        (square, vec![x, weight], vec![scalar(30.0)]),
+    ];
+    for (function, inputs, want) in cases {
+        let dtypes: AttrValue = want.iter().map(Tensor::dtype).collect();
+        let fetches = &trial.add("SymbolicGradient", &inputs, Attrs::new().with("f", function).with("Tout", dtypes))?;
+        let session = Session::new(trial.graph.clone(), &SessionConfig::default());
+        assert_eq!(
+            session.run(&RunRequest { feeds: &feeds, fetches, ..RunRequest::default() }, trial.values.clone())?,
+            want
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn the_position_of_an_extreme_has_no_gradient() -> Result<()> {
+    let mut trial = Trial::new();
+    let feeds = [vector([1.0, 2.0]), scalar(0)].map(|value| trial.feed(value));
+    let positions = [trial.add("ArgMax", &feeds, Attrs::new())?, trial.add("ArgMin", &feeds, Attrs::new())?].concat();
+    assert_eq!(add_gradients(&mut trial.graph.write(), None, &positions, &feeds[..1], None)?, [None]);
+    Ok(())
+}

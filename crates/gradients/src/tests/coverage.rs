@@ -2,12 +2,12 @@
 
 use ff_runtime::has_kernel;
 
-/// The ops for which TensorFlow 2.19.1's Python registers a gradient function.
+/// The ops for which TensorFlow 2.19.1's Python registers a gradient function, in any module, with or without a kernel.
 const IN_PYTHON: &str = include_str!("python_gradients.txt");
 
 /// Control flow, which has no rule and is differentiated all the same.
-const CONTROL: &str =
-    "Case Enter Exit If LoopCond Merge NextIteration StatelessCase StatelessIf StatelessWhile Switch While";
+const CONTROL: &str = "Case Enter Exit If LoopCond Merge NextIteration RefEnter RefExit RefMerge RefNextIteration RefSwitch \
+     StatelessCase StatelessIf StatelessWhile Switch While";
 
 const MARKER: &str = "<!-- Generated from here on: FERROFLOW_UPDATE_DOCS=1 cargo test -p ff-gradients -->\n";
 

@@ -1,7 +1,7 @@
 //! Holds gradients against central differences.
 
-use ff_framework::Attrs;
 use ff_framework::testing::noise;
+use ff_framework::{Attrs, OpDef};
 use ff_graph::{Graph, Output};
 use ff_runtime::{RunRequest, Session, SessionConfig, SharedGraph, registry};
 use ff_tensor::{DType, PartialShape, Result, Tensor, require};
@@ -111,6 +111,10 @@ impl Trial {
 impl Case {
     fn check(&self) -> Result<()> {
         let mut trial = Trial::new();
+        if OpDef::named(self.op)?.deprecated_in.is_some() {
+            // A GraphDef without a version makes the graph old enough to have the op.
+            trial.graph.write().import(Default::default(), &Default::default())?;
+        }
         let inputs: Vec<_> = self.inputs.iter().map(|input| trial.feed(input.clone())).collect();
         let mut targets = trial.add(self.op, &inputs, self.attrs.clone())?;
         targets.truncate(self.outputs);
@@ -135,14 +139,14 @@ fn gradients_match_differences() {
 fn every_rule_has_a_case() {
     let cases = super::cases::all();
     let chained = super::sparse::ops();
-    // These take a variable or a list, or always fail, and have tests of their own.
-    let apart = ["PreventGradient", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"];
-    let is_unchecked =
-        |op: &&str| !apart.contains(op) && !op.starts_with("TensorList") && cases.iter().all(|case| case.op != *op);
-    let unchecked: Vec<_> = crate::rules::differentiable()
-        .map(|(op, _)| op)
-        .filter(is_unchecked)
-        .filter(|op| !chained.contains(op))
-        .collect();
+    // These take a variable or a list, have outputs without a gradient, or always fail, and have tests of their own.
+    let apart = ["BlockLSTM", "BlockLSTMV2", "PreventGradient", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"];
+    let takes_container = |op: &str| {
+        ["TensorList", "TensorMap", "TensorArray", "Composite", "Ref"].iter().any(|kind| op.starts_with(kind))
+    };
+    let is_unchecked = |op: &&str| {
+        !apart.contains(op) && !chained.contains(op) && !takes_container(op) && cases.iter().all(|case| case.op != *op)
+    };
+    let unchecked: Vec<_> = crate::rules::differentiable().map(|(op, _)| op).filter(is_unchecked).collect();
     assert_eq!(unchecked, [""; 0]);
 }

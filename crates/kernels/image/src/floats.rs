@@ -1,5 +1,6 @@
 //! Pixels and coordinates of every type are computed as `f32`.
 
+use ff_kernels_nn::{from_doubles, narrow, to_doubles};
 use ff_tensor::{DType, DTypeSet, Element, Result, Tensor, bf16, f16, match_dtype};
 use num_traits::AsPrimitive;
 
@@ -16,6 +17,20 @@ pub fn to_floats(values: &Tensor) -> Result<Tensor> {
         DType::F32 => Ok(values.clone()),
         dtype => match_dtype!(dtype, [f64, f16, bf16, i8, i16, i32, i64, u8, u16], T => convert::<T>(values)),
     }
+}
+
+/// Undoes [`to_floats`]. Integers are rounded towards zero.
+pub fn from_floats(floats: Tensor, dtype: DType) -> Result<Tensor> {
+    match dtype {
+        DType::F32 | DType::F16 | DType::BF16 => narrow(floats, dtype),
+        _ => from_doubles(to_doubles(floats)?, dtype),
+    }
+}
+
+/// The value of a scalar input.
+pub fn float_setting(value: &Tensor, name: &str) -> Result<f32> {
+    value.dims::<0>(name)?;
+    to_floats(value)?.item().copied()
 }
 
 #[inline(always)]

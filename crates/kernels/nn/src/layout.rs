@@ -12,8 +12,8 @@ pub enum Layout {
 impl Layout {
     pub fn from_attrs(attrs: &Attrs) -> Result<Layout> {
         match attrs.optional("data_format")?.unwrap_or("NHWC") {
-            "NHWC" | "NDHWC" => Ok(Layout::ChannelsLast),
-            "NCHW" | "NCDHW" => Ok(Layout::ChannelsFirst),
+            "NHWC" | "NDHWC" | "CHANNELS_LAST" => Ok(Layout::ChannelsLast),
+            "NCHW" | "NCDHW" | "CHANNELS_FIRST" => Ok(Layout::ChannelsFirst),
             other => Err(invalid!("the CPU does not support the data format {other}")),
         }
     }

@@ -5,13 +5,23 @@
 mod backward;
 mod batch_norm;
 mod conv;
+mod conv_nd;
+mod data_format;
+mod delegate;
+mod dilation;
 mod einsum;
 pub mod fused;
+mod global_norm;
+mod isotonic;
 mod layout;
+mod local_norm;
 mod loss;
 mod matmul;
 mod number;
 mod pool;
+mod rank;
+mod regions;
+mod sliding;
 mod softmax;
 #[cfg(test)]
 mod tests;
@@ -22,6 +32,9 @@ use ff_framework::KernelDef;
 use ff_simd::OutOfMemory;
 use ff_tensor::{Status, status};
 
+pub use delegate::Delegate;
+pub use number::{from_doubles, narrow, to_doubles, widen};
+
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[
     backward::batch_norm::KERNELS,
@@ -29,14 +42,24 @@ pub const KERNELS: &[&[KernelDef]] = &[
     backward::pool::KERNELS,
     batch_norm::KERNELS,
     conv::KERNELS,
+    conv_nd::KERNELS,
+    data_format::KERNELS,
+    dilation::KERNELS,
     einsum::KERNELS,
+    global_norm::KERNELS,
+    isotonic::KERNELS,
+    local_norm::KERNELS,
     loss::KERNELS,
     matmul::KERNELS,
     pool::KERNELS,
+    rank::KERNELS,
+    regions::fixed::KERNELS,
+    regions::fractional::KERNELS,
     softmax::KERNELS,
     top_k::KERNELS,
 ];
 
-fn exhausted(error: OutOfMemory) -> Status {
+/// The status for a failure of `ff_simd` to allocate.
+pub fn exhausted(error: OutOfMemory) -> Status {
     status!(ResourceExhausted, "{error}")
 }

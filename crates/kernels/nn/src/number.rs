@@ -1,6 +1,7 @@
 //! The few types that arithmetic is done in, and conversions of the narrow types to and from them.
 
-use ff_tensor::{DType, Element, Result, Tensor, bf16, f16};
+use ff_tensor::{DType, Element, Result, Tensor, bf16, f16, match_dtype};
+use num_traits::AsPrimitive;
 
 /// A type whose products can be summed. Integers wrap around.
 pub trait Ring: Element + Copy {
@@ -63,5 +64,23 @@ pub fn narrow(x: Tensor, dtype: DType) -> Result<Tensor> {
         DType::I8 | DType::QI8 | DType::U8 => convert(&x, |value: i32| value as u8)?.bitcast(dtype, x.shape()),
         DType::I16 | DType::U16 => convert(&x, |value: i32| value as u16)?.bitcast(dtype, x.shape()),
         _ => Ok(x),
+    }
+}
+
+/// Real numbers of any type as doubles.
+pub fn to_doubles(x: Tensor) -> Result<Tensor> {
+    match widen(x)? {
+        x if x.dtype() == DType::F64 => Ok(x),
+        x => match_dtype!(x.dtype(), [f32, i32, i64], T => convert::<T, f64>(&x, AsPrimitive::as_)),
+    }
+}
+
+/// Undoes [`to_doubles`]. Integers are rounded towards zero.
+pub fn from_doubles(x: Tensor, dtype: DType) -> Result<Tensor> {
+    match dtype {
+        DType::F64 => Ok(x),
+        DType::F32 | DType::F16 | DType::BF16 => narrow(convert(&x, |value: f64| value as f32)?, dtype),
+        DType::I64 => convert(&x, |value: f64| value as i64),
+        _ => narrow(convert(&x, |value: f64| value as i32)?, dtype),
     }
 }

@@ -140,7 +140,7 @@ fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     })
 }
 
-trait Ordered: Element + Copy + PartialOrd {
+pub trait Ordered: Element + Copy + PartialOrd {
     const LEAST: Self;
 }
 
@@ -151,7 +151,7 @@ macro_rules! ordered {
         }
     )+};
 }
-ordered!(f32::NEG_INFINITY, f64::NEG_INFINITY, i32::MIN, i64::MIN);
+ordered!(f32::NEG_INFINITY, f64::NEG_INFINITY, i32::MIN, i64::MIN, u32::MIN, u64::MIN);
 
 /// Passes over NaN, as TensorFlow does.
 fn max<T: Ordered>(geometry: &Geometry, depth: usize, x: &[T], out: &mut [T], pool: &ThreadPool) {

@@ -1,17 +1,19 @@
-//! TopK and TopKV2: the largest elements of each row, in falling order. Of equal ones, the first comes first.
+//! TopK, TopKV2 and ApproxTopK: the largest elements of each row, in falling order. Of equal ones, the first comes first.
 
 use std::cmp::Reverse;
 use std::sync::OnceLock;
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Dims, Element, PartialShape, Result, Shape, Tensor, invalid, match_dtype, require, try_vec};
+use ff_tensor::{DType, Dims, Element, PartialShape, Result, Shape, Tensor, invalid, match_dtype, require};
+use ff_tensor::{status, try_vec};
 
 use crate::number::{convert, narrow, widen};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("TopK", |c| shape(c, Some(c.attrs.get("k")?)), build),
     KernelDef::new("TopKV2", shape_v2, build_v2),
+    KernelDef::new("ApproxTopK", approximate_shape, build_approximate),
 ];
 
 /// The fewest candidates that are gathered beyond `k` before the worst are dropped.
@@ -44,6 +46,20 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| compute(cx, k, DType::I32))
 }
 
+/// Whether ApproxTopK asks for what TopK gives. TensorFlow leaves its other forms to XLA.
+fn is_top_k(attrs: &Attrs) -> Result<bool> {
+    Ok(attrs.get("is_max_k")? && attrs.get::<i64>("reduction_dimension")? == -1)
+}
+
+fn approximate_shape(c: &mut ShapeCtx) -> Result<()> {
+    if is_top_k(c.attrs)? { shape(c, Some(c.attrs.get("k")?)) } else { Ok(()) }
+}
+
+fn build_approximate(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let refusal = || status!(Unimplemented, "ApproxTopK needs is_max_k=true and reduction_dimension=-1");
+    if is_top_k(node.attrs)? { build(node) } else { Err(refusal()) }
+}
+
 fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let index_type = node.attrs.get("index_type")?;
     kernel(move |cx| {
@@ -70,7 +86,7 @@ fn compute(cx: &mut KernelCtx, k: i64, index_type: DType) -> Result<()> {
     cx.set_outputs([narrow(values, dtype)?, indices])
 }
 
-trait Ranked: Element + Copy {
+pub trait Ranked: Element + Copy {
     /// An integer that is in the same order as the values, with NaN above all.
     fn rank(self) -> i64;
 }

@@ -2,7 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod ctc;
+mod dense;
+mod gru;
+mod lstm;
+#[cfg(test)]
+mod tests;
+
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[ctc::decode::KERNELS, ctc::loss::KERNELS, gru::KERNELS, lstm::KERNELS];

@@ -1,13 +1,43 @@
 //! What all kinds of resource share: how ops name them, and how they end.
 
+use std::any::Any;
 use std::sync::OnceLock;
 
-use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, ResourceManager, ShapeCtx, Variable, kernel, shapes};
+use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, ResourceManager, ShapeCtx, ShapeFn};
+use ff_framework::{Variable, kernel, shapes};
 use ff_tensor::{PartialShape, Result, Tensor, status};
 
-use crate::table::Table;
+use crate::table;
 
 pub const KERNELS: &[KernelDef] = &[KernelDef::new("DestroyResourceOp", shapes::unknown, build_destroy)];
+
+/// The shared name that asks for a new resource on every run.
+pub const ANONYMOUS_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+/// To shape inference, the reference to a resource is a pair of strings.
+pub const REFERENCE: ShapeFn = |c| c.set_output(0, [Some(2)]);
+
+/// Where a node's resource is: under its shared name or else its own, among the resources of its kind.
+pub struct Address {
+    container: String,
+    name: String,
+}
+
+impl Address {
+    pub fn of(node: &NodeInfo, kind: &str) -> Result<Address> {
+        let name = Some(node.attrs.get("shared_name")?).filter(|name: &&str| !name.is_empty()).unwrap_or(node.name);
+        Ok(Address { container: node.attrs.get("container")?, name: format!("_{kind}/{name}") })
+    }
+
+    /// A handle to the resource, which `create` makes if there is none.
+    pub fn open<T: Any + Send + Sync>(
+        &self,
+        resources: &ResourceManager,
+        create: impl FnOnce() -> T,
+    ) -> Result<Tensor> {
+        resources.named(&self.container, &self.name, create)
+    }
+}
 
 /// A kernel that calls `open` when it first runs, and returns that handle ever after.
 pub fn handle_kernel(
@@ -42,5 +72,7 @@ fn build_destroy(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 
 /// Frees what the resource holds, and says whether it existed.
 fn destroy(handle: &ResourceHandle) -> bool {
-    handle.get::<Variable>().map_or_else(|_| handle.get().map(Table::clear).is_ok(), Variable::destroy)
+    handle
+        .get::<Variable>()
+        .map_or_else(|_| table::behind(handle).map(|table| table.clear()).is_ok(), Variable::destroy)
 }

@@ -12,6 +12,18 @@ pub fn layout(tensor: &Tensor) -> Result<(usize, &[usize])> {
     Ok((count, row_shape))
 }
 
+/// The number of rows, which all of the tensors must agree on.
+pub fn common_len(tensors: &[Tensor]) -> Result<usize> {
+    let lengths = tensors.iter().map(|tensor| Ok(layout(tensor)?.0)).collect::<Result<Vec<_>>>()?;
+    let first = lengths.first().copied().unwrap_or(0);
+    require!(
+        lengths.iter().all(|&len| len == first),
+        "the inputs differ in their first dimensions: {}",
+        Dims(&lengths)
+    )?;
+    Ok(first)
+}
+
 /// One view for each row.
 pub fn unstack(tensor: &Tensor) -> Result<impl ExactSizeIterator<Item = Result<Tensor>>> {
     let (count, row_shape) = layout(tensor)?;
@@ -80,6 +92,11 @@ pub fn grow<T: Default>(slots: &mut Vec<T>, len: usize) -> Result<()> {
         slots.resize_with(len, T::default);
     }
     Ok(())
+}
+
+/// A size as an int32 scalar.
+pub fn count_tensor(count: usize) -> Result<Tensor> {
+    Tensor::scalar(i32::try_from(count).unwrap_or(i32::MAX))
 }
 
 /// The value of an int32 scalar.

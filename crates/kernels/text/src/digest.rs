@@ -15,12 +15,15 @@ const MURMUR_SEED: u64 = 0xde_cafc_affe;
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("DecodeBase64", shapes::unchanged, |_| rewriter(decode)),
     KernelDef::new("EncodeBase64", shapes::unchanged, build_encode),
-    KernelDef::new("StringToHashBucket", shapes::unchanged, |node| {
-        buckets(node, |bytes| murmur2::murmur64a(bytes, MURMUR_SEED))
-    }),
+    KernelDef::new("StringToHashBucket", shapes::unchanged, |node| buckets(node, hash64)),
     KernelDef::new("StringToHashBucketFast", shapes::unchanged, |node| buckets(node, farmhash2::fingerprint64)),
     KernelDef::new("StringToHashBucketStrong", shapes::unchanged, build_keyed),
 ];
+
+/// TensorFlow's `Hash64`.
+pub fn hash64(bytes: &[u8]) -> u64 {
+    murmur2::murmur64a(bytes, MURMUR_SEED)
+}
 
 fn buckets(node: &NodeInfo, hash: impl Fn(&[u8]) -> u64 + Send + Sync + 'static) -> Result<Box<dyn Kernel>> {
     let count = node.attrs.get::<usize>("num_buckets")? as u64;

@@ -16,6 +16,7 @@ mod summary;
 mod tests;
 mod unicode;
 
+pub use digest::hash64;
 use ff_framework::KernelDef;
 pub use summary::{format_element, summarize_start};
 

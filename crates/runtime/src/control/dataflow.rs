@@ -3,6 +3,8 @@
 use ff_framework::{BuildFn, KernelCtx, KernelDef, ShapeCtx, kernel, shapes};
 use ff_tensor::{Bool, PartialShape, Result, Tensor, require};
 
+use super::Selector;
+
 /// The ops that the executor itself has to know.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
@@ -31,6 +33,7 @@ const FORWARD: BuildFn = |_| kernel(forward);
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Switch", switch_shape, |_| kernel(switch)),
     KernelDef::new("RefSwitch", switch_shape, |_| kernel(switch)),
+    KernelDef::new("_SwitchN", switch_shape, |_| kernel(switch_by_index)),
     KernelDef::new("Merge", merge_shape, |_| kernel(merge)),
     KernelDef::new("RefMerge", merge_shape, |_| kernel(merge)),
     KernelDef::new("Enter", enter_shape, FORWARD),
@@ -56,6 +59,12 @@ fn switch(cx: &mut KernelCtx) -> Result<()> {
     cx.set_output(taken, value)
 }
 
+fn switch_by_index(cx: &mut KernelCtx) -> Result<()> {
+    let taken = Selector::Index.choose(cx.input(1), cx.output_count())?;
+    let value = cx.take_input(0);
+    cx.set_output(taken, value)
+}
+
 /// Outside a plan no input is dead, so the first one wins.
 fn merge(cx: &mut KernelCtx) -> Result<()> {
     forward(cx)?;
@@ -70,7 +79,7 @@ fn pass_through(c: &mut ShapeCtx, output: usize, shape: PartialShape) -> Result<
 
 fn switch_shape(c: &mut ShapeCtx) -> Result<()> {
     c.input(1).with_rank(0)?;
-    (0..2).try_for_each(|output| pass_through(c, output, c.input(0).clone()))
+    (0..c.output_count()).try_for_each(|output| pass_through(c, output, c.input(0).clone()))
 }
 
 fn merge_shape(c: &mut ShapeCtx) -> Result<()> {

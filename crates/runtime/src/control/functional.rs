@@ -25,13 +25,15 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("StatelessIf", declared_shapes, BRANCH),
     KernelDef::new("Case", declared_shapes, BRANCH),
     KernelDef::new("StatelessCase", declared_shapes, BRANCH),
+    KernelDef::new("_If", shapes::unknown, BRANCH),
+    KernelDef::new("_While", shapes::unknown, WHILE),
 ];
 
 fn named(node: &NodeInfo, attr: &str) -> Result<Callee> {
     Ok(Callee::Named(node.attrs.get::<&FuncRef>(attr)?.clone()))
 }
 
-fn output_types(node: &NodeInfo) -> Result<Vec<DType>> {
+pub fn output_types(node: &NodeInfo) -> Result<Vec<DType>> {
     Ok(node.op.output_ports(node.attrs)?.iter().map(|port| port.dtype).collect())
 }
 
@@ -48,6 +50,13 @@ pub fn branch_functions(attrs: &Attrs) -> Result<(Selector, Vec<&FuncRef>)> {
         Some(branches) => (Selector::Index, branches),
         None => (Selector::Predicate, vec![attrs.get("then_branch")?, attrs.get("else_branch")?]),
     })
+}
+
+/// Calls a function by its name, and checks the types of its results.
+pub fn call_typed(function: &FuncRef, args: Vec<Tensor>, types: &[DType], env: &RunEnv) -> Result<Vec<Tensor>> {
+    let results = env.functions.call(function, args, env)?;
+    let fits = results.iter().map(Tensor::dtype).eq(types.iter().copied());
+    require!(fits, "the function '{}' did not return the types {types:?}", function.name).map(|()| results)
 }
 
 /// A function: looked up when it is called, or compiled along with its caller.
@@ -69,9 +78,12 @@ impl Callee {
         match self {
             Callee::Compiled(plan) => plan.run(env, scratch, &mut arg, results),
             Callee::Named(function) => {
-                *results = env.functions.call(function, (0..arg_count).map(arg).collect(), env)?;
-                let fits = types.is_none_or(|types| results.iter().map(Tensor::dtype).eq(types.iter().copied()));
-                require!(fits, "the function '{}' did not return the types {types:?}", function.name)
+                let args = (0..arg_count).map(arg).collect();
+                *results = match types {
+                    Some(types) => call_typed(function, args, types, env)?,
+                    None => env.functions.call(function, args, env)?,
+                };
+                Ok(())
             }
         }
     }

@@ -1,11 +1,22 @@
 //! Kernels for control flow: calls, branches and loops over functions, and the dataflow primitives.
 
+mod batching;
 mod dataflow;
 pub mod functional;
+mod mapping;
+mod plumbing;
+pub mod symbolic;
 
 use ff_framework::KernelDef;
 
 pub use dataflow::Flow;
 pub use functional::{Branch, Call, Callee, Selector, While, branch_functions};
 
-pub const KERNELS: &[&[KernelDef]] = &[dataflow::KERNELS, functional::KERNELS];
+pub const KERNELS: &[&[KernelDef]] = &[
+    batching::KERNELS,
+    dataflow::KERNELS,
+    functional::KERNELS,
+    mapping::KERNELS,
+    plumbing::KERNELS,
+    symbolic::KERNELS,
+];

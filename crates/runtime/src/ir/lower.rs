@@ -225,7 +225,7 @@ fn only_finds_variable(op: &str) -> bool {
 
 /// Whether the op gives a handle to the variable that its attributes name.
 pub fn finds_variable(op: &str) -> bool {
-    matches!(op, "VarHandleOp" | "VariableV2" | "Variable")
+    matches!(op, "VarHandleOp" | "VariableV2" | "Variable" | "_VarHandlesOp")
 }
 
 /// Without the annotations that would make twins look different.

@@ -1,11 +1,14 @@
 //! Puts the dequeues of a run as late as they can go. Steps run one at a time, so a dequeue that came before the
-//! enqueue which serves it would wait for ever.
+//! enqueue which serves it would wait for ever. Barriers and accumulators count as queues.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ff_graph::{Node, NodeId, Output};
 use foldhash::HashMap;
+
+const DEQUEUES: &[&str] = &["QueueDequeue", "BarrierTakeMany", "AccumulatorTakeGradient"];
+const ENQUEUES: &[&str] = &["QueueEnqueue", "BarrierInsertMany", "AccumulatorApplyGradient"];
 
 /// What one run does with one queue.
 #[derive(Default)]
@@ -36,11 +39,11 @@ impl Traffic {
 
 /// Reorders `order`, in which each node is after what it `needs`.
 pub fn delay_dequeues(nodes: &[Node], order: Vec<NodeId>, needs: impl Fn(NodeId) -> Vec<NodeId>) -> Vec<NodeId> {
-    let queue_of = |at: usize, family: &str| {
+    let queue_of = |at: usize, families: &[&str]| {
         let node = &nodes[order[at]];
-        node.inputs.first().copied().filter(|_| node.op.name().starts_with(family))
+        node.inputs.first().copied().filter(|_| families.iter().any(|family| node.op.name().contains(family)))
     };
-    if (0..order.len()).all(|at| queue_of(at, "QueueDequeue").is_none()) {
+    if (0..order.len()).all(|at| queue_of(at, DEQUEUES).is_none()) {
         return order;
     }
     let positions: HashMap<NodeId, usize> = order.iter().copied().zip(0..).collect();
@@ -51,7 +54,7 @@ pub fn delay_dequeues(nodes: &[Node], order: Vec<NodeId>, needs: impl Fn(NodeId)
             users[positions[&needed]].push(at);
             unmet[at] += 1;
         }
-        if let Some(queue) = queue_of(at, "QueueEnqueue") {
+        if let Some(queue) = queue_of(at, ENQUEUES) {
             queues.entry(queue).or_default().enqueues_left += 1;
         }
     }
@@ -60,7 +63,7 @@ pub fn delay_dequeues(nodes: &[Node], order: Vec<NodeId>, needs: impl Fn(NodeId)
     let (mut ready, mut is_placed, mut placed) = (BinaryHeap::new(), vec![false; order.len()], Vec::new());
     loop {
         for at in released.drain(..) {
-            let risk = queue_of(at, "QueueDequeue").map_or(Risk::NoDequeue, |queue| {
+            let risk = queue_of(at, DEQUEUES).map_or(Risk::NoDequeue, |queue| {
                 let traffic = queues.entry(queue).or_default();
                 traffic.ready_dequeues.push(at);
                 traffic.risk()
@@ -76,7 +79,7 @@ pub fn delay_dequeues(nodes: &[Node], order: Vec<NodeId>, needs: impl Fn(NodeId)
             unmet[user] -= 1;
             released.extend((unmet[user] == 0).then_some(user));
         }
-        if let Some(traffic) = queue_of(at, "QueueEnqueue").and_then(|queue| queues.get_mut(&queue)) {
+        if let Some(traffic) = queue_of(at, ENQUEUES).and_then(|queue| queues.get_mut(&queue)) {
             let before = traffic.risk();
             (traffic.enqueues_left, traffic.has_had_enqueue) = (traffic.enqueues_left - 1, true);
             // A risk only falls, so a dequeue's newer entry in the heap comes out first.

@@ -140,7 +140,7 @@ pub fn resolve_handles(ir: &mut Ir, target: &Target) -> Result<()> {
     ir.sweep(|ir, id| {
         let root = Value::first(id);
         let lookup = ir.builtin(root).filter(|&(op, ..)| finds_variable(op));
-        let handle = lookup.and_then(|_| fold::compute(ir, id, target)?.pop());
+        let handle = lookup.and_then(|_| fold::compute(ir, id, target)?.into_iter().next());
         let is_named =
             |handle: &Tensor| ff_framework::ResourceHandle::of(handle).is_ok_and(|each| !each.name.is_empty());
         handle.filter(is_named).map_or(Ok(()), |handle| fold::replace_by(ir, root, handle))
@@ -196,7 +196,7 @@ impl Effects {
     /// Any op that is declared to take a handle counts as a writer, unless it is known not to be.
     fn with(self, def: &OpDef) -> Effects {
         // Threads signal through queues, so what follows a dequeue must see what was written while it waited.
-        if def.name.starts_with("QueueDequeue") {
+        if ff_kernels_state::waits_for_other_runs(def.name) {
             return Effects::ANY;
         }
         const HARMLESS: &[&str] = &[

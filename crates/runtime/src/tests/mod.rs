@@ -1,3 +1,4 @@
+mod control_ops;
 mod dataflow;
 mod functions;
 mod gpu;
@@ -7,3 +8,4 @@ mod queues;
 mod random_graphs;
 mod rewrites;
 mod sessions;
+mod waiting;

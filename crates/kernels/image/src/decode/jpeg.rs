@@ -16,7 +16,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Ops other than DecodeJpeg have none of these attributes.
+    /// Ops that are not for JPEG alone have none of these attributes.
     pub fn new(attrs: &Attrs) -> Result<Options> {
         let ratio: i64 = attrs.optional("ratio")?.unwrap_or(1);
         let scale = u32::try_from(ratio).ok().and_then(|ratio| ScalingFactor::try_new(1, ratio).ok());
@@ -31,6 +31,13 @@ impl Options {
             recovers: attrs.optional("try_recover_truncated")?.unwrap_or(false),
         })
     }
+}
+
+/// The height, width and components that the header gives.
+pub fn stored_shape(file: &[u8]) -> Result<[i64; 3]> {
+    let decoder = Decoder::new(file).map_err(|error| invalid!("Invalid JPEG data: {error}"))?;
+    let header = decoder.header();
+    Ok([header.height.into(), header.width.into(), header.components.len() as i64])
 }
 
 pub fn decode(file: &[u8], channels: Option<usize>, options: &Options) -> Result<Tensor> {

@@ -8,17 +8,19 @@ mod png;
 mod tests;
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
-use ff_tensor::{DType, Element, PartialShape, Result, TString, Tensor, invalid, require};
+use ff_tensor::{DType, Dims, Element, PartialShape, Result, TString, Tensor, invalid, require};
 
 /// Over all of a file's frames. A file that claims more is refused before anything is allocated for it.
 const MAX_PIXELS: usize = 1 << 28;
 
 pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("DecodeAndCropJpeg", cropped_shape, build),
     KernelDef::new("DecodeBmp", still_shape, build),
     KernelDef::new("DecodeGif", gif_shape, build),
     KernelDef::new("DecodeImage", image_shape, build),
     KernelDef::new("DecodeJpeg", still_shape, build),
     KernelDef::new("DecodePng", still_shape, build),
+    KernelDef::new("ExtractJpegShape", |c| c.set_output(0, [Some(3)]), build_jpeg_shape),
 ];
 
 fn channels_dim(c: &ShapeCtx) -> Result<Option<usize>> {
@@ -28,6 +30,11 @@ fn channels_dim(c: &ShapeCtx) -> Result<Option<usize>> {
 
 fn still_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, [None, None, channels_dim(c)?])
+}
+
+fn cropped_shape(c: &mut ShapeCtx) -> Result<()> {
+    let [_, _, height, width] = c.input_as_shape(1).expect_rank()?;
+    c.set_output(0, [height, width, channels_dim(c)?])
 }
 
 fn gif_shape(c: &mut ShapeCtx) -> Result<()> {
@@ -62,6 +69,29 @@ fn rescale(image: Tensor, dtype: DType) -> Result<Tensor> {
     }
 }
 
+/// `window` holds the top, the left, the height and the width.
+fn crop(image: &Tensor, window: &Tensor) -> Result<Tensor> {
+    let ([rows, columns, channels], values) = (image.dims("image")?, window.data::<i32>()?);
+    require!(window.shape() == [4], "crop_window must be a vector of 4 elements, got shape {}", Dims(window.shape()))?;
+    let [top, left, height, width] = [0, 1, 2, 3].map(|index| values[index] as u32 as usize);
+    let fits = height > 0 && width > 0 && top + height <= rows && left + width <= columns;
+    require!(fits, "the crop window {} is not inside the image of {columns} by {rows}", Dims(values))?;
+    let mut out = Tensor::alloc(DType::U8, &[height, width, channels])?;
+    let lines = image.data::<u8>()?.chunks_exact(columns * channels).skip(top);
+    for (out, line) in out.data_mut()?.chunks_exact_mut(width * channels).zip(lines) {
+        out.copy_from_slice(&line[left * channels..][..width * channels]);
+    }
+    Ok(out)
+}
+
+fn build_jpeg_shape(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let dtype = node.attrs.get("output_type")?;
+    kernel(move |cx| {
+        cx.input(0).dims::<0>("contents")?;
+        cx.set_output(0, Tensor::from_indices(dtype, &[3], &jpeg::stored_shape(cx.input(0).item::<TString>()?)?)?)
+    })
+}
+
 fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (op, attrs) = (node.op.name, node.attrs);
     let channels: i64 = attrs.optional("channels")?.unwrap_or(3);
@@ -78,11 +108,13 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let image = match file {
             _ if !suits => return Err(invalid!("DecodeBmp is for BMP files, and only it and DecodeImage take them")),
             [0xff, 0xd8, 0xff, ..] => jpeg::decode(file, channels, &jpeg_options)?,
+            _ if cx.inputs().len() > 1 => return Err(invalid!("DecodeAndCropJpeg takes only JPEG files")),
             [0x89, b'P', b'N', b'G', ..] => png::decode(file, channels, dtype != DType::U8)?,
             [b'G', b'I', b'F', b'8', ..] => gif::decode(file, channels, expands_animations == Some(false))?,
             [b'B', b'M', ..] => bmp::decode(file, channels)?,
             _ => return Err(invalid!("Unknown image file format. One of JPEG, PNG, GIF, BMP required.")),
         };
+        let image = if let Some(window) = cx.inputs().get(1) { crop(&image, window)? } else { image };
         let mut shape = image.shape().to_vec();
         if image.rank() == 3 && op == "DecodeGif" {
             shape.insert(0, 1);

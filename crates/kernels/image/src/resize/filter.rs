@@ -1,13 +1,15 @@
 //! Resizing by a separable filter: an output pixel is a weighted sum over some rows and some columns.
 
-use ff_tensor::{DType, Result, Tensor};
+use ff_simd::ThreadPool;
+use ff_tensor::{DType, Result, Tensor, match_dtype};
+use num_traits::Float;
 use smallvec::SmallVec;
 
 use super::{Alignment, Axis, Resize};
 use crate::floats::{tabulate, to_floats};
 
 /// The input pixels of one axis that make an output pixel, with their weights.
-type Taps = SmallVec<[(usize, f32); 4]>;
+pub(super) type Taps = SmallVec<[(usize, f32); 4]>;
 
 /// TensorFlow's cubic weights come from a table with this many steps between two pixels.
 const CUBIC_STEPS: f32 = 1024.0;
@@ -28,7 +30,7 @@ fn area_taps(axis: &Axis, pixel: usize) -> Taps {
 }
 
 /// With half-pixel centres, pixels beyond the edge weigh nothing. Otherwise they repeat the edge.
-fn cubic_taps(axis: &Axis, pixel: usize) -> Taps {
+pub(super) fn cubic_taps(axis: &Axis, pixel: usize) -> Taps {
     let drops_outside = axis.alignment == Alignment::HalfPixel;
     let position = axis.source(pixel);
     let fraction = ((position - position.floor()) * CUBIC_STEPS).round_ties_even() / CUBIC_STEPS;
@@ -47,7 +49,7 @@ fn cubic_taps(axis: &Axis, pixel: usize) -> Taps {
 }
 
 /// Keys's cubic convolution kernel, whose derivative at distance 1 is `slope`.
-fn cubic(distance: f64, slope: f64) -> f64 {
+pub(super) fn cubic(distance: f64, slope: f64) -> f64 {
     if distance <= 1.0 {
         1.0 + distance * distance * ((slope + 2.0) * distance - (slope + 3.0))
     } else {
@@ -56,32 +58,63 @@ fn cubic(distance: f64, slope: f64) -> f64 {
 }
 
 fn apply(resize: &Resize, taps: fn(&Axis, usize) -> Taps, gain: f32) -> Result<Tensor> {
-    let Resize { images, rows, columns, channels, pool } = *resize;
-    let mut output = resize.alloc(DType::F32)?;
-    let images = to_floats(images)?;
-    let column_taps = tabulate(columns.output, |x| taps(&columns, x))?;
-    let (input, input_len, row_len) = (images.data::<f32>()?, columns.input * channels, columns.output * channels);
-    let cost = input_len * (4 + rows.scale as usize) + 8 * row_len;
-    pool.for_rows(output.data_mut::<f32>()?, row_len, cost, |first_row, output| {
-        let mut blended = vec![0.0; input_len];
-        for (row, output) in (first_row..).zip(output.chunks_exact_mut(row_len)) {
-            let (image_start, y) = resize.locate(row);
-            weighted_sum(&input[image_start * input_len..], &taps(&rows, y), &mut blended);
-            for (pixel, taps) in output.chunks_exact_mut(channels).zip(&column_taps) {
-                weighted_sum(&blended, taps, pixel);
+    let output = resize.alloc(DType::F32)?;
+    let filter = Filter::new([resize.rows, resize.columns].map(|axis| axis.output), &|axis, pixel| {
+        taps([&resize.rows, &resize.columns][axis], pixel)
+    })?;
+    filter.apply(&to_floats(resize.images)?, gain, output, resize.pool)
+}
+
+/// The taps of each output row, and of each output column.
+pub(super) struct Filter([Vec<Taps>; 2]);
+
+impl Filter {
+    /// `taps` takes 0 for rows or 1 for columns, and an output pixel.
+    pub fn new([height, width]: [usize; 2], taps: &dyn Fn(usize, usize) -> Taps) -> Result<Filter> {
+        Ok(Filter([tabulate(height, |y| taps(0, y))?, tabulate(width, |x| taps(1, x))?]))
+    }
+
+    /// The filter that takes the gradient of the output to that of an input of this size.
+    pub fn transposed(&self, size: [usize; 2]) -> Result<Filter> {
+        let mut transposed = Filter::new(size, &|_, _| Taps::new())?;
+        for (table, transposed) in self.0.iter().zip(&mut transposed.0) {
+            for (pixel, taps) in table.iter().enumerate() {
+                taps.iter().for_each(|&(source, weight)| transposed[source].push((pixel, weight)));
             }
-            output.iter_mut().for_each(|value| *value *= gain);
         }
-    });
-    Ok(output)
+        Ok(transposed)
+    }
+
+    /// Fills `output`, which has the type of `images`: float or double. Neither is empty.
+    pub fn apply(&self, images: &Tensor, gain: f32, mut output: Tensor, pool: &ThreadPool) -> Result<Tensor> {
+        let ([_, height, width, channels], [row_taps, column_taps]) = (images.dims("images")?, &self.0);
+        let (input_len, row_len) = (width * channels, column_taps.len() * channels);
+        let cost = input_len * (4 + height / row_taps.len()) + 8 * row_len;
+        match_dtype!(images.dtype(), [f32, f64], T => {
+            let input = images.data::<T>()?;
+            pool.for_rows(output.data_mut::<T>()?, row_len, cost, |first_row, output| {
+                let mut blended = vec![0.0; input_len];
+                for (row, output) in (first_row..).zip(output.chunks_exact_mut(row_len)) {
+                    let image = &input[row / row_taps.len() * height * input_len..];
+                    weighted_sum(image, &row_taps[row % row_taps.len()], &mut blended);
+                    for (pixel, taps) in output.chunks_exact_mut(channels).zip(column_taps) {
+                        weighted_sum(&blended, taps, pixel);
+                    }
+                    output.iter_mut().for_each(|value| *value *= T::from(gain));
+                }
+            });
+            Ok(())
+        })?;
+        Ok(output)
+    }
 }
 
 /// `items` holds runs as long as `sum`, which the taps index.
 #[inline]
-fn weighted_sum(items: &[f32], taps: &[(usize, f32)], sum: &mut [f32]) {
-    sum.fill(0.0);
+fn weighted_sum<T: Float + From<f32>>(items: &[T], taps: &[(usize, f32)], sum: &mut [T]) {
+    sum.fill(T::zero());
     for &(index, weight) in taps {
-        let item = &items[index * sum.len()..];
-        sum.iter_mut().zip(item).for_each(|(sum, value)| *sum += value * weight);
+        let (item, weight): (_, T) = (&items[index * sum.len()..], weight.into());
+        sum.iter_mut().zip(item).for_each(|(sum, &value)| *sum = *sum + value * weight);
     }
 }

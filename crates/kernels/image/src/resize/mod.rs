@@ -1,10 +1,12 @@
 //! Resizing of NHWC images.
 
+pub mod backward;
 mod bilinear;
 mod filter;
 mod nearest;
+pub mod scale;
 
-use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::ThreadPool;
 use ff_tensor::{DType, DTypeSet, Dim, Dims, Result, Tensor, require};
 
@@ -56,6 +58,19 @@ enum Alignment {
     HalfPixel,
 }
 
+impl Alignment {
+    fn from_attrs(attrs: &Attrs) -> Result<Alignment> {
+        let corners: bool = attrs.get("align_corners")?;
+        let half_pixel = attrs.optional("half_pixel_centers")?.unwrap_or(false);
+        require!(!(corners && half_pixel), "If half_pixel_centers is True, align_corners must be False.")?;
+        Ok(match (corners, half_pixel) {
+            (true, _) => Alignment::Corners,
+            (_, true) => Alignment::HalfPixel,
+            _ => Alignment::Origin,
+        })
+    }
+}
+
 /// How the rows or the columns of the output map to those of the input.
 #[derive(Clone, Copy)]
 struct Axis {
@@ -105,14 +120,7 @@ impl Resize<'_> {
 }
 
 fn build(node: &NodeInfo, method: fn(&Resize) -> Result<Tensor>) -> Result<Box<dyn Kernel>> {
-    let corners: bool = node.attrs.get("align_corners")?;
-    let half_pixel = node.attrs.optional("half_pixel_centers")?.unwrap_or(false);
-    require!(!(corners && half_pixel), "If half_pixel_centers is True, align_corners must be False.")?;
-    let alignment = match (corners, half_pixel) {
-        (true, _) => Alignment::Corners,
-        (_, true) => Alignment::HalfPixel,
-        _ => Alignment::Origin,
-    };
+    let alignment = Alignment::from_attrs(node.attrs)?;
     let dtype = node.op.output_ports(node.attrs)?[0].dtype;
     kernel(move |cx| {
         let images = cx.input(0);

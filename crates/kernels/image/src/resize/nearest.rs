@@ -34,7 +34,7 @@ pub(super) fn resize(resize: &Resize) -> Result<Tensor> {
     Ok(output)
 }
 
-fn nearest(axis: &Axis, pixel: usize) -> usize {
+pub(super) fn nearest(axis: &Axis, pixel: usize) -> usize {
     let position = match axis.alignment {
         Alignment::Origin => axis.source(pixel),
         Alignment::Corners => axis.source(pixel).round(),

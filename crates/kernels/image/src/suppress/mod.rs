@@ -8,7 +8,7 @@ use std::convert::identity;
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, f16, invalid, merge_dims, require};
 
-use crate::floats::to_floats;
+use crate::floats::{float_setting, to_floats};
 use select::{Candidate, Rectangle, Selection};
 
 pub const KERNELS: &[KernelDef] = &[
@@ -42,11 +42,6 @@ fn selection_shape(c: &mut ShapeCtx) -> Result<()> {
 /// The inputs after the boxes and the scores.
 fn expect_scalar_settings(c: &ShapeCtx) -> Result<()> {
     (2..c.input_count()).try_for_each(|input| c.input(input).with_rank(0).map(drop))
-}
-
-fn float_setting(value: &Tensor, name: &str) -> Result<f32> {
-    value.dims::<0>(name)?;
-    to_floats(value)?.item().copied()
 }
 
 fn size_setting(value: &Tensor, name: &str) -> Result<usize> {

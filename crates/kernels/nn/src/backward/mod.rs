@@ -36,8 +36,9 @@ fn infer_four_sizes(c: &ShapeCtx, input: usize) -> Result<PartialShape> {
     c.input_as_shape(input).with_rank(4)
 }
 
-fn require_shape(x: &Tensor, what: &str, shape: [usize; 4]) -> Result<()> {
-    require!(x.shape() == shape, "Expected {what} shape to be {}, but got {}", Dims(&shape), Dims(x.shape()))
+pub fn require_shape(x: &Tensor, what: &str, shape: impl AsRef<[usize]>) -> Result<()> {
+    let shape = shape.as_ref();
+    require!(x.shape() == shape, "Expected {what} shape to be {}, but got {}", Dims(shape), Dims(x.shape()))
 }
 
 /// Adds to `sums`, which is not empty, what `add(pixels, sums)` adds for all of `0..pixels`, in parallel.

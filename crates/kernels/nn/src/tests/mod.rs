@@ -6,7 +6,10 @@ mod loss;
 mod matmul;
 mod norm;
 mod pool;
+mod regions;
+mod rows;
 mod top_k;
+mod volumes;
 
 use std::sync::LazyLock;
 

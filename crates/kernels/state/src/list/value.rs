@@ -4,9 +4,7 @@ use ff_simd::ThreadPool;
 use ff_tensor::{DType, Dims, Object, PartialShape, Result, Shape, Tensor, invalid, require};
 
 use crate::rows::{self, grow, try_collect};
-
-/// Lists may hold lists this deep. Dropping one recurses through them.
-const MAX_NESTING: usize = 100;
+use crate::variant::Nesting;
 
 #[derive(Clone)]
 pub struct TensorList {
@@ -16,8 +14,7 @@ pub struct TensorList {
     /// `None` is an item that was never set, and reads as zeros.
     pub items: Vec<Option<Tensor>>,
     pub max_len: Option<usize>,
-    /// The most levels of lists that any item has had.
-    nesting: usize,
+    pub nesting: Nesting,
 }
 
 impl TensorList {
@@ -25,7 +22,7 @@ impl TensorList {
     pub fn new(dtype: DType, element_shape: PartialShape, len: usize) -> Result<TensorList> {
         let mut items = Vec::new();
         grow(&mut items, len)?;
-        Ok(TensorList { dtype, element_shape, items, max_len: None, nesting: 0 })
+        Ok(TensorList { dtype, element_shape, items, max_len: None, nesting: Nesting::default() })
     }
 
     #[inline]
@@ -62,11 +59,7 @@ impl TensorList {
     pub fn set(&mut self, position: usize, item: Tensor) -> Result<()> {
         self.expect_type(item.dtype())?;
         self.expect_shape(item.shape())?;
-        if item.dtype() == DType::Variant {
-            let inner = item.data::<Object>()?.iter().filter_map(|object| object.get::<TensorList>().ok());
-            self.nesting = inner.map(|list| list.nesting + 1).fold(self.nesting, usize::max);
-            require!(self.nesting <= MAX_NESTING, "lists are nested more than {MAX_NESTING} deep")?;
-        }
+        self.nesting.include(&item)?;
         grow(&mut self.items, position + 1)?;
         self.items[position] = Some(item);
         Ok(())
@@ -118,6 +111,11 @@ impl TensorList {
         let items = try_collect(items.map(|item| Ok(item.as_ref().unwrap_or(&zeros).clone())))?;
         rows::stack(self.dtype, &shape, &items, pool)
     }
+}
+
+/// The type of the items, if the tensor is a list.
+pub fn list_dtype(tensor: &Tensor) -> Option<DType> {
+    TensorList::of(tensor).ok().map(|list| list.dtype)
 }
 
 pub fn fully_defined(shape: &PartialShape) -> Result<Shape> {

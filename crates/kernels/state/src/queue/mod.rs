@@ -4,17 +4,15 @@ mod resource;
 mod signature;
 mod store;
 
-use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeFn, kernel, shapes};
+use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes};
 use ff_tensor::{Bool, DType, Result, Tensor, require};
 
-use crate::resource::handle_kernel;
-use crate::rows::{scalar_size, try_collect, unstack};
+use crate::resource::{REFERENCE, handle_kernel};
+use crate::rows::{count_tensor, scalar_size, try_collect, unstack};
 use resource::{Amount, Queue};
 use signature::Signature;
 use store::Element;
 
-/// To shape inference, the reference to a queue is a pair of strings.
-const REFERENCE: ShapeFn = |c| c.set_output(0, [Some(2)]);
 const DEQUEUE: BuildFn = |node| build_dequeue(node, |_| Ok(Amount::One));
 const DEQUEUE_MANY: BuildFn = |node| build_dequeue(node, |cx| scalar_size(cx.input(1), "n").map(Amount::Exactly));
 const DEQUEUE_UP_TO: BuildFn = |node| build_dequeue(node, |cx| scalar_size(cx.input(1), "n").map(Amount::UpTo));
@@ -24,6 +22,7 @@ const ENQUEUE_MANY: BuildFn = |node| refuse_timeout(node).and_then(|()| kernel(e
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("FIFOQueue", REFERENCE, build_queue),
     KernelDef::new("FIFOQueueV2", shapes::scalars, build_queue),
+    KernelDef::new("FakeQueue", REFERENCE, |_| kernel(as_reference)),
     KernelDef::new("PaddingFIFOQueue", REFERENCE, build_queue),
     KernelDef::new("PaddingFIFOQueueV2", shapes::scalars, build_queue),
     KernelDef::new("PriorityQueue", REFERENCE, build_queue),
@@ -64,13 +63,19 @@ fn build_queue(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     })
 }
 
-fn refuse_timeout(node: &NodeInfo) -> Result<()> {
+pub fn refuse_timeout(node: &NodeInfo) -> Result<()> {
     let timeout: i64 = node.attrs.get("timeout_ms")?;
     require!(timeout == -1, "Timeout not supported yet: timeout_ms is {timeout}. Give the run a timeout instead")
 }
 
 fn queue<'a>(cx: &'a KernelCtx) -> Result<&'a Queue> {
     Queue::of(cx.input(0))
+}
+
+/// At run time a reference is a resource handle too.
+fn as_reference(cx: &mut KernelCtx) -> Result<()> {
+    let handle = cx.take_input(0);
+    cx.set_output(0, handle)
 }
 
 /// Sealed, because C may write to a tensor that it fed once the run is over.
@@ -123,5 +128,5 @@ fn is_closed(cx: &mut KernelCtx) -> Result<()> {
 }
 
 fn size(cx: &mut KernelCtx) -> Result<()> {
-    cx.set_output(0, Tensor::scalar(i32::try_from(queue(cx)?.len()).unwrap_or(i32::MAX))?)
+    cx.set_output(0, count_tensor(queue(cx)?.len())?)
 }

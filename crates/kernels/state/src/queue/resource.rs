@@ -4,7 +4,6 @@
 //! claim on does not count against the capacity meanwhile, so a batch may be larger than the queue.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use ff_framework::{Cancellation, ResourceHandle, RunEnv};
 use ff_tensor::{Result, Tensor, status};
@@ -12,9 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::signature::{Kind, Signature};
 use super::store::{Element, Store};
-
-/// How often a waiting op looks for its deadline and for the closing of its session.
-const POLL: Duration = Duration::from_millis(5);
+use crate::monitor::POLL;
 
 #[derive(Clone, Copy)]
 pub enum Amount {

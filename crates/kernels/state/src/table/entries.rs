@@ -23,7 +23,7 @@ fn for_each_key(keys: &Tensor, mut visit: impl FnMut(usize, &[u8]) -> Result<()>
 }
 
 /// Copies a run of `len` elements. Positions count such runs.
-fn copy_row(target: &mut Tensor, to: usize, source: &Tensor, from: usize, len: usize) -> Result<()> {
+pub fn copy_row(target: &mut Tensor, to: usize, source: &Tensor, from: usize, len: usize) -> Result<()> {
     match_cell!(target.dtype(), T => {
         target.cells_mut::<T>()?[to * len..][..len].clone_from_slice(&source.cells()?[from * len..][..len]);
     });

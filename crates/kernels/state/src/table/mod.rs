@@ -1,43 +1,86 @@
 //! Lookup tables.
 
+mod buckets;
+mod dense;
 mod entries;
 mod resource;
 mod text_file;
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
+use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, kernel, shapes};
 use ff_tensor::{DType, DTypeSet, Dims, PartialShape, Result, Shape, Tensor, invalid, require};
 
-use crate::resource::{handle_kernel, held_shape};
-use resource::Signature;
-pub use resource::Table;
+use crate::resource::{REFERENCE, handle_kernel, held_shape};
+use dense::DenseTable;
+use resource::{Signature, Table};
 
 const KEYS: DTypeSet = DTypeSet::INDEX.with(&[DType::String]);
 const VALUES: DTypeSet = KEYS.with(&[DType::Bool, DType::F32, DType::F64]);
 const TYPES: &[(&str, DTypeSet)] = &[("key_dtype", KEYS), ("value_dtype", VALUES)];
 const TYPES_WITH_VARIANT: &[(&str, DTypeSet)] = &[("key_dtype", KEYS), ("value_dtype", VALUES.with(&[DType::Variant]))];
+const DENSE_VALUES: DTypeSet = VALUES.without(&[DType::String]).with(&[DType::Resource, DType::Variant]);
+const DENSE_TYPES: &[(&str, DTypeSet)] = &[("key_dtype", KEYS), ("value_dtype", DENSE_VALUES)];
+
+const IMPORT: BuildFn = |_| kernel(|cx| table(cx)?.import(cx.input(1), cx.input(2)));
+const INSERT: BuildFn = |_| kernel(|cx| table(cx)?.insert(cx.input(1), cx.input(2)));
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("AnonymousHashTable", table_shape, build_table).only(TYPES),
+    KernelDef::new("AnonymousMutableDenseHashTable", shapes::scalars, dense::build).only(DENSE_TYPES),
     KernelDef::new("AnonymousMutableHashTable", table_shape, build_table).only(TYPES_WITH_VARIANT),
     KernelDef::new("AnonymousMutableHashTableOfTensors", table_shape, build_table).only(TYPES),
+    KernelDef::new("HashTable", REFERENCE, build_table).only(TYPES),
     KernelDef::new("HashTableV2", table_shape, build_table).only(TYPES),
+    KernelDef::new("InitializeTable", shapes::unknown, |_| kernel(initialize)),
+    KernelDef::new("InitializeTableFromTextFile", shapes::unknown, text_file::build),
     KernelDef::new("InitializeTableFromTextFileV2", shapes::unknown, text_file::build),
     KernelDef::new("InitializeTableV2", shapes::unknown, |_| kernel(initialize)),
+    KernelDef::new("LookupTableExport", export_shape, build_export),
     KernelDef::new("LookupTableExportV2", export_shape, build_export),
+    KernelDef::new("LookupTableFind", find_shape, |_| kernel(find)),
     KernelDef::new("LookupTableFindV2", find_shape, |_| kernel(find)),
-    KernelDef::new("LookupTableImportV2", shapes::unknown, |_| {
-        kernel(|cx| table(cx)?.import(cx.input(1), cx.input(2)))
-    }),
-    KernelDef::new("LookupTableInsertV2", shapes::unknown, |_| {
-        kernel(|cx| table(cx)?.insert(cx.input(1), cx.input(2)))
-    }),
+    KernelDef::new("LookupTableImport", shapes::unknown, IMPORT),
+    KernelDef::new("LookupTableImportV2", shapes::unknown, IMPORT),
+    KernelDef::new("LookupTableInsert", shapes::unknown, INSERT),
+    KernelDef::new("LookupTableInsertV2", shapes::unknown, INSERT),
     KernelDef::new("LookupTableRemoveV2", shapes::unknown, |_| kernel(|cx| table(cx)?.remove(cx.input(1)))),
+    KernelDef::new("LookupTableSize", shapes::scalars, |_| kernel(size)),
     KernelDef::new("LookupTableSizeV2", shapes::scalars, |_| kernel(size)),
+    KernelDef::new("MutableDenseHashTableV2", shapes::scalars, dense::build).only(DENSE_TYPES),
+    KernelDef::new("MutableHashTable", REFERENCE, build_table).only(TYPES_WITH_VARIANT),
+    KernelDef::new("MutableHashTableOfTensors", REFERENCE, build_table).only(TYPES),
     KernelDef::new("MutableHashTableOfTensorsV2", table_shape, build_table).only(TYPES),
     KernelDef::new("MutableHashTableV2", table_shape, build_table).only(TYPES_WITH_VARIANT),
 ];
 
-/// The handle's fact describes one value.
+/// What every kind of table does.
+pub trait Lookup {
+    /// Of the keys and of the values.
+    fn types(&self) -> (DType, DType);
+    fn len(&self) -> usize;
+    fn clear(&self);
+    fn find(&self, keys: &Tensor, defaults: &Tensor) -> Result<Tensor>;
+    fn insert(&self, keys: &Tensor, values: &Tensor) -> Result<()>;
+    fn remove(&self, keys: &Tensor) -> Result<()>;
+    fn import(&self, keys: &Tensor, values: &Tensor) -> Result<()>;
+    fn export(&self) -> Result<[Tensor; 2]>;
+
+    fn expect_types(&self, keys: DType, values: DType) -> Result<()> {
+        let (key_dtype, value_dtype) = self.types();
+        require!(
+            (keys, values) == (key_dtype, value_dtype),
+            "Conflicting key/value dtypes {keys}->{values} with those of the table, {key_dtype}->{value_dtype}"
+        )
+    }
+}
+
+pub fn behind(handle: &ResourceHandle) -> Result<&dyn Lookup> {
+    match handle.get::<Table>() {
+        Ok(table) => Ok(table),
+        Err(error) => Ok(handle.get::<DenseTable>().map_err(|_| error)?),
+    }
+}
+
+/// The handle's fact describes one value. A dense table's has none, since its keys may be vectors.
 fn table_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, PartialShape::scalar())?;
     c.set_handle(0, c.attrs.get("value_dtype")?, c.attrs.optional("value_shape")?.unwrap_or_else(PartialShape::scalar))
@@ -48,11 +91,23 @@ fn find_shape(c: &mut ShapeCtx) -> Result<()> {
 }
 
 fn export_shape(c: &mut ShapeCtx) -> Result<()> {
+    if c.fact(0).handle.is_none() {
+        return Ok(());
+    }
     c.set_output(0, [None])?;
     c.set_output(1, PartialShape::from([None]).concat(&held_shape(c)))
 }
 
 /// A table without a name belongs to its node, whose kernel each plan builds anew. An anonymous one is new every run.
+fn table_name(node: &NodeInfo, value_shape: &[usize]) -> Result<Option<String>> {
+    let (key_dtype, value_dtype): (DType, DType) = (node.attrs.get("key_dtype")?, node.attrs.get("value_dtype")?);
+    Ok(match node.attrs.optional("shared_name")? {
+        Some("") if node.attrs.get("use_node_name_sharing")? => Some(node.name.to_owned()),
+        Some("") => Some(format!("_{}/{key_dtype}/{value_dtype}/{}", node.name, Dims(value_shape))),
+        shared => shared.map(str::to_owned),
+    })
+}
+
 fn build_table(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let value_shape = match node.attrs.optional::<PartialShape>("value_shape")? {
         Some(shape) => {
@@ -63,15 +118,8 @@ fn build_table(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     };
     let (key_dtype, value_dtype) = (node.attrs.get("key_dtype")?, node.attrs.get("value_dtype")?);
     let signature = Signature { key_dtype, value_dtype, value_shape, is_mutable: node.op.name.contains("Mutable") };
-    let name = match node.attrs.optional("shared_name")? {
-        None => {
-            return kernel(move |cx| {
-                cx.set_output(0, cx.env.device.resources().anonymous(Table::new(signature.clone()))?)
-            });
-        }
-        Some("") if node.attrs.get("use_node_name_sharing")? => node.name.to_owned(),
-        Some("") => format!("_{}/{key_dtype}/{value_dtype}/{}", node.name, Dims(&signature.value_shape)),
-        Some(shared) => shared.to_owned(),
+    let Some(name) = table_name(node, &signature.value_shape)? else {
+        return kernel(move |cx| cx.set_output(0, cx.env.device.resources().anonymous(Table::new(signature.clone()))?));
     };
     let container: String = node.attrs.get("container")?;
     handle_kernel(move |resources| {
@@ -83,12 +131,12 @@ fn build_table(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     })
 }
 
-fn table<'a>(cx: &'a KernelCtx) -> Result<&'a Table> {
-    Table::of(cx.input(0))
+fn table<'a>(cx: &'a KernelCtx) -> Result<&'a dyn Lookup> {
+    behind(ResourceHandle::of(cx.input(0))?)
 }
 
 fn initialize(cx: &mut KernelCtx) -> Result<()> {
-    table(cx)?.expect_immutable()?;
+    Table::of(cx.input(0))?.expect_immutable()?;
     cx.input(1).dims::<1>("keys")?;
     table(cx)?.import(cx.input(1), cx.input(2))
 }

@@ -5,6 +5,7 @@ use ff_kernels_text::format_element;
 use ff_tensor::{DType, Dims, Result, Shape, Tensor, require, status};
 use parking_lot::RwLock;
 
+use super::Lookup;
 use super::entries::Entries;
 
 /// What the op that makes a table says about it.
@@ -30,22 +31,6 @@ impl Table {
 
     pub fn of(handle: &Tensor) -> Result<&Table> {
         ResourceHandle::of(handle)?.get()
-    }
-
-    pub fn len(&self) -> usize {
-        self.entries.read().as_ref().map_or(0, Entries::len)
-    }
-
-    pub fn clear(&self) {
-        *self.entries.write() = None;
-    }
-
-    pub fn expect_types(&self, keys: DType, values: DType) -> Result<()> {
-        let Signature { key_dtype, value_dtype, .. } = self.signature;
-        require!(
-            (keys, values) == (key_dtype, value_dtype),
-            "Conflicting key/value dtypes {keys}->{values} with those of the table, {key_dtype}->{value_dtype}"
-        )
     }
 
     pub fn expect_immutable(&self) -> Result<()> {
@@ -83,9 +68,23 @@ impl Table {
             slot => write(slot.insert(self.no_entries()?)),
         }
     }
+}
+
+impl Lookup for Table {
+    fn types(&self) -> (DType, DType) {
+        (self.signature.key_dtype, self.signature.value_dtype)
+    }
+
+    fn len(&self) -> usize {
+        self.entries.read().as_ref().map_or(0, Entries::len)
+    }
+
+    fn clear(&self) {
+        *self.entries.write() = None;
+    }
 
     /// `defaults` is one value, or one for each key. A table that is not mutable uses only the first.
-    pub fn find(&self, keys: &Tensor, defaults: &Tensor) -> Result<Tensor> {
+    fn find(&self, keys: &Tensor, defaults: &Tensor) -> Result<Tensor> {
         self.expect_types(keys.dtype(), defaults.dtype())?;
         let (is_per_key, value_shape) = (self.has_row_per_key(keys, defaults), &self.signature.value_shape[..]);
         require!(
@@ -98,24 +97,24 @@ impl Table {
         found.unwrap_or_else(|| Err(status!(FailedPrecondition, "Table not initialized.")))
     }
 
-    pub fn export(&self) -> Result<[Tensor; 2]> {
+    fn export(&self) -> Result<[Tensor; 2]> {
         let exported = self.read(|entries| entries.export(self.signature.key_dtype));
         exported.unwrap_or_else(|| Err(status!(Aborted, "HashTable is not initialized.")))
     }
 
-    pub fn insert(&self, keys: &Tensor, values: &Tensor) -> Result<()> {
+    fn insert(&self, keys: &Tensor, values: &Tensor) -> Result<()> {
         self.expect_pairs(keys, values)?;
         self.write("Insert", |entries| entries.insert(keys, values))
     }
 
-    pub fn remove(&self, keys: &Tensor) -> Result<()> {
+    fn remove(&self, keys: &Tensor) -> Result<()> {
         self.expect_types(keys.dtype(), self.signature.value_dtype)?;
         self.write("Remove", |entries| entries.remove(keys))
     }
 
     /// Replaces the contents of a mutable table. Any other keeps its first contents, and like TensorFlow's takes a
     /// second initialisation of the same size for a repetition.
-    pub fn import(&self, keys: &Tensor, values: &Tensor) -> Result<()> {
+    fn import(&self, keys: &Tensor, values: &Tensor) -> Result<()> {
         self.expect_pairs(keys, values)?;
         let mut entries = self.no_entries()?;
         entries.insert(keys, values)?;

@@ -6,6 +6,7 @@ use ff_formats::fs;
 use ff_framework::{Kernel, KernelCtx, NodeInfo};
 use ff_tensor::{DType, Element, Result, TString, Tensor, invalid, require, status};
 
+use super::Lookup;
 use super::resource::Table;
 
 pub fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {

@@ -1,15 +1,31 @@
-//! The resource behind tensor arrays: slots that are each written once.
+//! The resource behind tensor arrays: slots that are each written once, or in a gradient summed.
 
-use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, invalid, require};
+use ff_framework::RunEnv;
+use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require};
+use foldhash::HashMap;
 
-use crate::rows::grow;
+use crate::delegate::add;
+use crate::rows::{grow, try_collect};
 
 #[derive(Clone, Default)]
 enum Slot {
     #[default]
     Unwritten,
+    /// Unwritten in a gradient, which knows the shape from the array that it belongs to.
+    Zeros(Shape),
     Written(Tensor),
-    Cleared,
+    Read(Tensor),
+    Cleared(Shape),
+}
+
+impl Slot {
+    fn shape(&self) -> Option<&[usize]> {
+        match self {
+            Slot::Unwritten => None,
+            Slot::Zeros(shape) | Slot::Cleared(shape) => Some(shape),
+            Slot::Written(value) | Slot::Read(value) => Some(value.shape()),
+        }
+    }
 }
 
 /// The attributes that an array is made with.
@@ -26,13 +42,31 @@ pub struct Settings {
 pub struct TensorArray {
     settings: Settings,
     slots: Vec<Slot>,
+    is_gradient: bool,
+    /// A handle to the array's gradient, for each computation of gradients that has asked for one.
+    pub gradients: HashMap<Vec<u8>, Tensor>,
 }
 
 impl TensorArray {
     pub fn new(settings: Settings, len: usize) -> Result<TensorArray> {
         let mut slots = Vec::new();
         grow(&mut slots, len)?;
-        Ok(TensorArray { settings, slots })
+        Ok(TensorArray { settings, slots, is_gradient: false, gradients: HashMap::default() })
+    }
+
+    /// An array of zeros, whose elements have `outer` dimensions before those of this one's. This one stops growing.
+    pub fn new_gradient(&mut self, outer: &[usize]) -> Result<TensorArray> {
+        require!(!self.is_gradient, "the gradient of a TensorArray has no gradient of its own")?;
+        self.settings.grows = false;
+        let element_shape = PartialShape::from(outer).concat(&self.settings.element_shape);
+        let settings = Settings { element_shape, clears_after_read: true, has_one_shape: false, ..self.settings };
+        let zeros =
+            |slot: &Slot| Ok(slot.shape().map_or(Slot::Unwritten, |own| Slot::Zeros([outer, own].concat().into())));
+        Ok(TensorArray {
+            slots: try_collect(self.slots.iter().map(zeros))?,
+            is_gradient: true,
+            ..TensorArray::new(settings, 0)?
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -54,7 +88,7 @@ impl TensorArray {
         Ok(())
     }
 
-    pub fn write(&mut self, index: i32, value: Tensor) -> Result<()> {
+    pub fn write(&mut self, index: i32, value: Tensor, env: &RunEnv) -> Result<()> {
         self.expect_type(value.dtype())?;
         let (position, len, shape) = (index as usize, self.len(), &self.settings.element_shape);
         require!(
@@ -66,10 +100,20 @@ impl TensorArray {
             "Could not write to TensorArray index {index} because the value shape {} is incompatible with {shape}",
             Dims(value.shape())
         )?;
-        require!(
-            matches!(self.slots.get(position), None | Some(Slot::Unwritten)),
-            "Could not write to TensorArray index {index} because it has already been written to."
-        )?;
+        let value = match self.slots.get(position) {
+            None | Some(Slot::Unwritten | Slot::Zeros(_)) => value,
+            Some(Slot::Written(earlier)) if self.is_gradient => {
+                let (own, new) = (Dims(earlier.shape()), Dims(value.shape()));
+                require!(own.0 == new.0, "Could not aggregate the shape {new} to TensorArray index {index}, of {own}")?;
+                add(earlier, &value, env)?
+            }
+            Some(slot) => {
+                let done = if matches!(slot, Slot::Written(_)) { "written to" } else { "read" };
+                return Err(invalid!(
+                    "Could not write to TensorArray index {index} because it has already been {done}."
+                ));
+            }
+        };
         grow(&mut self.slots, position + 1)?;
         if self.settings.has_one_shape {
             self.settings.element_shape = value.shape().into();
@@ -84,7 +128,8 @@ impl TensorArray {
         let outside = || invalid!("Tried to read from index {index} but array size is: {len}");
         let slot = self.slots.get_mut(index as usize).ok_or_else(outside)?;
         let value = match slot {
-            Slot::Written(value) => std::mem::take(value),
+            Slot::Written(value) | Slot::Read(value) => std::mem::take(value),
+            Slot::Zeros(shape) => Tensor::zeros(*dtype, shape)?,
             Slot::Unwritten => {
                 let shapeless = || {
                     invalid!(
@@ -94,13 +139,13 @@ impl TensorArray {
                 };
                 Tensor::zeros(*dtype, &element_shape.known().ok_or_else(shapeless)?)?
             }
-            Slot::Cleared => {
+            Slot::Cleared(_) => {
                 return Err(invalid!(
                     "Could not read index {index} twice because it was cleared after a previous read"
                 ));
             }
         };
-        *slot = if *clears_after_read { Slot::Cleared } else { Slot::Written(value.clone()) };
+        *slot = if *clears_after_read { Slot::Cleared(value.shape().into()) } else { Slot::Read(value.clone()) };
         Ok(value)
     }
 }

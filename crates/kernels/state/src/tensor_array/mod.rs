@@ -3,40 +3,77 @@
 //! The `flow` inputs and outputs only order the ops.
 
 mod array;
+mod handle;
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, kernel, shapes};
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require, status};
+use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, RunEnv, ShapeCtx, ShapeFn};
+use ff_framework::{kernel, shapes};
+use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require, shape_from_signed, status};
 use parking_lot::Mutex;
 
 use crate::resource::held_shape;
-use crate::rows::{self, scalar_int, scalar_size, try_collect};
+use crate::rows::{self, count_tensor, scalar_int, scalar_size, try_collect};
 use array::{Settings, TensorArray};
+use handle::HandleKind;
 
 /// `None` once the array is closed.
 type Shared = Mutex<Option<TensorArray>>;
 
+const ELEMENT: ShapeFn = |c| c.set_output(0, held_shape(c));
+const FLOW: ShapeFn = |c| c.set_output(0, c.input(c.input_count() - 1).clone());
+const CLOSE: BuildFn = |_| kernel(close);
+const SCATTER: BuildFn = |_| kernel(|cx| modify(cx, scatter));
+const SIZE: BuildFn = |_| kernel(|cx| cx.set_output(0, count_tensor(with_array(cx, |array| Ok(array.len()))?)?));
+const SPLIT: BuildFn = |_| kernel(|cx| modify(cx, split));
+const WRITE: BuildFn = |_| kernel(|cx| modify(cx, write));
+
 pub const KERNELS: &[KernelDef] = &[
-    KernelDef::new("TensorArrayCloseV3", shapes::unknown, |_| kernel(close)),
-    KernelDef::new("TensorArrayConcatV3", concat_shape, build_concat),
-    KernelDef::new("TensorArrayGatherV3", gather_shape, build_gather),
-    KernelDef::new("TensorArrayReadV3", |c| c.set_output(0, held_shape(c)), build_read),
-    KernelDef::new("TensorArrayScatterV3", flow_shape, |_| kernel(|cx| modify(cx, scatter))),
-    KernelDef::new("TensorArraySizeV3", shapes::scalars, |_| kernel(size)),
-    KernelDef::new("TensorArraySplitV3", flow_shape, |_| kernel(|cx| modify(cx, split))),
+    KernelDef::new("TensorArray", create_shape, build_create),
+    KernelDef::new("TensorArrayV2", create_shape, build_create),
     KernelDef::new("TensorArrayV3", create_shape, build_create),
-    KernelDef::new("TensorArrayWriteV3", flow_shape, |_| kernel(|cx| modify(cx, write))),
+    KernelDef::new("TensorArrayClose", shapes::unknown, CLOSE),
+    KernelDef::new("TensorArrayCloseV2", shapes::unknown, CLOSE),
+    KernelDef::new("TensorArrayCloseV3", shapes::unknown, CLOSE),
+    KernelDef::new("TensorArrayConcat", concat_shape, build_concat),
+    KernelDef::new("TensorArrayConcatV2", concat_shape, build_concat),
+    KernelDef::new("TensorArrayConcatV3", concat_shape, build_concat),
+    KernelDef::new("TensorArrayGather", gather_shape, build_gather),
+    KernelDef::new("TensorArrayGatherV2", gather_shape, build_gather),
+    KernelDef::new("TensorArrayGatherV3", gather_shape, build_gather),
+    KernelDef::new("TensorArrayGrad", handle_shape, build_gradient),
+    KernelDef::new("TensorArrayGradV2", handle_shape, build_gradient),
+    KernelDef::new("TensorArrayGradV3", handle_shape, build_gradient),
+    KernelDef::new("TensorArrayGradWithShape", handle_shape, build_gradient),
+    KernelDef::new("TensorArrayPack", shapes::unknown, build_gather),
+    KernelDef::new("TensorArrayRead", ELEMENT, build_read),
+    KernelDef::new("TensorArrayReadV2", ELEMENT, build_read),
+    KernelDef::new("TensorArrayReadV3", ELEMENT, build_read),
+    KernelDef::new("TensorArrayScatter", FLOW, SCATTER),
+    KernelDef::new("TensorArrayScatterV2", FLOW, SCATTER),
+    KernelDef::new("TensorArrayScatterV3", FLOW, SCATTER),
+    KernelDef::new("TensorArraySize", shapes::scalars, SIZE),
+    KernelDef::new("TensorArraySizeV2", shapes::scalars, SIZE),
+    KernelDef::new("TensorArraySizeV3", shapes::scalars, SIZE),
+    KernelDef::new("TensorArraySplit", FLOW, SPLIT),
+    KernelDef::new("TensorArraySplitV2", FLOW, SPLIT),
+    KernelDef::new("TensorArraySplitV3", FLOW, SPLIT),
+    KernelDef::new("TensorArrayUnpack", FLOW, |_| kernel(|cx| modify(cx, unpack))),
+    KernelDef::new("TensorArrayWrite", FLOW, WRITE),
+    KernelDef::new("TensorArrayWriteV2", FLOW, WRITE),
+    KernelDef::new("TensorArrayWriteV3", FLOW, WRITE),
 ];
 
-const FLOW_INPUT: usize = 3;
+/// The older versions have a pair of strings for a handle, and no flow.
+fn handle_shape(c: &mut ShapeCtx) -> Result<()> {
+    if c.output_count() == 1 { c.set_output(0, [Some(2)]) } else { shapes::scalars(c) }
+}
 
 fn create_shape(c: &mut ShapeCtx) -> Result<()> {
     c.input(0).with_rank(0)?;
-    shapes::scalars(c)?;
-    c.set_handle(0, c.attrs.get("dtype")?, c.attrs.get("element_shape")?)
-}
-
-fn flow_shape(c: &mut ShapeCtx) -> Result<()> {
-    c.set_output(0, c.input(FLOW_INPUT).clone())
+    handle_shape(c)?;
+    match c.output_count() {
+        1 => Ok(()),
+        _ => c.set_handle(0, c.attrs.get("dtype")?, c.attrs.get("element_shape")?),
+    }
 }
 
 fn gather_shape(c: &mut ShapeCtx) -> Result<()> {
@@ -55,56 +92,88 @@ fn build_create(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         element_shape: node.attrs.get("element_shape")?,
         grows: node.attrs.get("dynamic_size")?,
         clears_after_read: node.attrs.get("clear_after_read")?,
-        has_one_shape: node.attrs.get("identical_element_shapes")?,
+        has_one_shape: node.attrs.optional("identical_element_shapes")?.unwrap_or(false),
     };
+    let kind = HandleKind::of(&node.op.outputs[0]);
     kernel(move |cx| {
         let array = TensorArray::new(settings.clone(), scalar_size(cx.input(0), "the size")?)?;
-        let handle = cx.env.device.resources().anonymous(Shared::new(Some(array)))?;
-        cx.set_outputs([handle, Tensor::scalar(0.0f32)?])
+        give_handle(cx, kind, cx.env.device.resources().anonymous(Shared::new(Some(array)))?)
     })
 }
 
-/// Calls `action` with the array of input 0, locked.
+fn give_handle(cx: &mut KernelCtx, kind: HandleKind, array: Tensor) -> Result<()> {
+    let (handle, count) = (kind.wrap(array, cx.env.device.resources())?, cx.output_count());
+    cx.set_outputs([handle, Tensor::scalar(0.0f32)?].into_iter().take(count))
+}
+
+/// The ops of one computation of gradients have the same `source`, and so find the same array.
+fn build_gradient(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (source, kind) = (node.attrs.get::<&[u8]>("source")?.to_vec(), HandleKind::of(&node.op.outputs[0]));
+    kernel(move |cx| {
+        let outer = cx.inputs().get(2).map_or(Ok(Shape::new()), |sizes| shape_from_signed(&sizes.to_indices()?))?;
+        let gradient = with_array(cx, |array| {
+            if let Some(gradient) = array.gradients.get(&source) {
+                return Ok(gradient.clone());
+            }
+            let gradient = cx.env.device.resources().anonymous(Shared::new(Some(array.new_gradient(&outer)?)))?;
+            array.gradients.insert(source.clone(), gradient.clone());
+            Ok(gradient)
+        })?;
+        give_handle(cx, kind, gradient)
+    })
+}
+
+/// Calls `action` with what is behind input 0, locked.
+fn with_shared<R>(cx: &KernelCtx, action: impl FnOnce(&mut Option<TensorArray>) -> Result<R>) -> Result<R> {
+    let resource = handle::unwrap(cx.input(0), cx.env.device.resources())?;
+    action(&mut ResourceHandle::of(&resource)?.get::<Shared>()?.lock())
+}
+
 fn with_array<R>(cx: &KernelCtx, action: impl FnOnce(&mut TensorArray) -> Result<R>) -> Result<R> {
-    let mut array = ResourceHandle::of(cx.input(0))?.get::<Shared>()?.lock();
-    action(array.as_mut().ok_or_else(|| invalid!("TensorArray has already been closed."))?)
+    with_shared(cx, |array| action(array.as_mut().ok_or_else(|| invalid!("TensorArray has already been closed."))?))
 }
 
 fn close(cx: &mut KernelCtx) -> Result<()> {
-    *ResourceHandle::of(cx.input(0))?.get::<Shared>()?.lock() = None;
-    Ok(())
+    with_shared(cx, |array| Ok(array.take())).map(drop)
 }
 
-fn size(cx: &mut KernelCtx) -> Result<()> {
-    let len = with_array(cx, |array| Ok(array.len()))?;
-    cx.set_output(0, Tensor::from_indices(DType::I32, &[], &[len as i64])?)
-}
-
-/// Calls `change` with inputs 1 and 2, and passes the flow on.
-fn modify(cx: &mut KernelCtx, change: fn(&mut TensorArray, &Tensor, &Tensor) -> Result<()>) -> Result<()> {
-    with_array(cx, |array| change(array, cx.input(1), cx.input(2)))?;
-    let flow = cx.take_input(FLOW_INPUT);
+/// Calls `change` with the inputs after the handle, and passes on the last one, which is the flow.
+fn modify(cx: &mut KernelCtx, change: fn(&mut TensorArray, &[Tensor], &RunEnv) -> Result<()>) -> Result<()> {
+    with_array(cx, |array| change(array, &cx.inputs()[1..], cx.env))?;
+    let flow = cx.take_input(cx.inputs().len() - 1);
     cx.set_output(0, flow)
 }
 
-fn write(array: &mut TensorArray, index: &Tensor, value: &Tensor) -> Result<()> {
-    array.write(scalar_int(index, "index")?, value.clone())
+fn write(array: &mut TensorArray, inputs: &[Tensor], env: &RunEnv) -> Result<()> {
+    array.write(scalar_int(&inputs[0], "index")?, inputs[1].clone(), env)
 }
 
-fn scatter(array: &mut TensorArray, indices: &Tensor, values: &Tensor) -> Result<()> {
-    array.expect_type(values.dtype())?;
-    rows::indexed(indices, values)?.try_for_each(|(index, value)| array.write(index, value))
+fn scatter(array: &mut TensorArray, inputs: &[Tensor], env: &RunEnv) -> Result<()> {
+    array.expect_type(inputs[1].dtype())?;
+    rows::indexed(&inputs[0], &inputs[1])?.try_for_each(|(index, value)| array.write(index, value, env))
 }
 
-fn split(array: &mut TensorArray, value: &Tensor, lengths: &Tensor) -> Result<()> {
-    array.expect_type(value.dtype())?;
-    let pieces = rows::split(value, lengths)?;
+fn split(array: &mut TensorArray, inputs: &[Tensor], env: &RunEnv) -> Result<()> {
+    array.expect_type(inputs[0].dtype())?;
+    fill(array, rows::split(&inputs[0], &inputs[1])?, env)
+}
+
+fn unpack(array: &mut TensorArray, inputs: &[Tensor], env: &RunEnv) -> Result<()> {
+    array.expect_type(inputs[0].dtype())?;
+    fill(array, try_collect(rows::unstack(&inputs[0])?)?, env)
+}
+
+fn fill(array: &mut TensorArray, pieces: Vec<Tensor>, env: &RunEnv) -> Result<()> {
     let (len, wanted) = (array.len(), pieces.len());
     require!(
         len == wanted || array.grows() && len < wanted,
         "TensorArray's size is not equal to the size of lengths ({len} vs. {wanted})"
     )?;
-    (0..=i32::MAX).zip(pieces).try_for_each(|(index, piece)| array.write(index, piece))
+    (0..=i32::MAX).zip(pieces).try_for_each(|(index, piece)| array.write(index, piece, env))
+}
+
+fn read_all(array: &mut TensorArray) -> Result<Vec<Tensor>> {
+    try_collect((0..array.len()).map(|index| array.read(index as i32)))
 }
 
 fn build_read(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
@@ -116,14 +185,16 @@ fn build_read(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     })
 }
 
+/// Without indices, it takes every element.
 fn build_gather(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (dtype, element_shape): (DType, PartialShape) = (node.attrs.get("dtype")?, node.attrs.get("element_shape")?);
     kernel(move |cx| {
-        cx.input(1).dims::<1>("indices")?;
         let values = with_array(cx, |array| {
             array.expect_type(dtype)?;
             array.refine_shape(&element_shape)?;
-            try_collect(cx.input(1).data::<i32>()?.iter().map(|&index| array.read(index)))
+            let [_, indices, _] = cx.inputs() else { return read_all(array) };
+            indices.dims::<1>("indices")?;
+            try_collect(indices.data::<i32>()?.iter().map(|&index| array.read(index)))
         })?;
         let shape = result_row_shape(values.first().map(Tensor::shape), &element_shape)?;
         cx.set_output(0, rows::stack(dtype, &shape, &values, cx.pool())?)
@@ -133,10 +204,7 @@ fn build_gather(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 fn build_concat(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (dtype, declared): (DType, PartialShape) = (node.attrs.get("dtype")?, node.attrs.get("element_shape_except0")?);
     kernel(move |cx| {
-        let values = with_array(cx, |array| {
-            array.expect_type(dtype)?;
-            try_collect((0..array.len()).map(|index| array.read(index as i32)))
-        })?;
+        let values = with_array(cx, |array| array.expect_type(dtype).and_then(|()| read_all(array)))?;
         let first = values.first().map(rows::layout).transpose()?;
         let shape = result_row_shape(first.map(|(_, shape)| shape), &declared)?;
         cx.set_outputs(rows::concat(dtype, &shape, &values, cx.pool())?)

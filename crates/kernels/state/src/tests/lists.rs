@@ -15,13 +15,13 @@ fn any_shape() -> Tensor {
 }
 
 /// A list of any shape, in which `None` is unset.
-fn list<const N: usize>(bench: &Bench, items: [Option<Tensor>; N]) -> Tensor {
+pub fn list<const N: usize>(bench: &Bench, items: [Option<Tensor>; N]) -> Tensor {
     let reserved = op(bench, "Reserve").run([any_shape(), scalar(N as i32)]).unwrap();
     let set = (0..).zip(items).filter_map(|(index, item): (i32, _)| Some((index, item?)));
     set.fold(reserved, |list, (index, item)| op(bench, "SetItem").run([list, scalar(index), item]).unwrap())
 }
 
-fn stack(bench: &Bench, list: Result<Tensor>) -> Result<Tensor> {
+pub fn stack(bench: &Bench, list: Result<Tensor>) -> Result<Tensor> {
     op(bench, "Stack").run([list?, any_shape()])
 }
 

@@ -1,15 +1,33 @@
+mod coordination;
+mod dense_tables;
+mod holders;
 mod lists;
 mod queues;
 mod tables;
 mod tensor_arrays;
 mod variables;
+mod variants;
 
-use ff_framework::testing::{Bench, bools, scalar, strings, tensor, vector};
+use ff_framework::testing::{Bench, TestOp, bools, scalar, strings, tensor, vector};
 use ff_framework::{Attrs, Kernel, NodeInfo, OpDef};
 use ff_tensor::{Code, PartialShape, Result, Tensor};
 
 fn bench() -> Bench {
-    Bench::new(crate::KERNELS)
+    Bench::new(&[crate::KERNELS, &[crate::OVERRIDES]].concat())
+}
+
+/// An op, and its inputs after the handle.
+type Step<'a> = (TestOp<'a>, Vec<Tensor>);
+type Outcome = Result<Vec<Tensor>, Code>;
+
+const DONE: Outcome = Ok(vec![]);
+
+/// Runs the steps in order on the resource of `handle`, if they take one.
+#[track_caller]
+fn follow<'a>(handle: &[Tensor], steps: impl IntoIterator<Item = (Step<'a>, Outcome)>) {
+    for (number, ((op, inputs), want)) in steps.into_iter().enumerate() {
+        assert_eq!(code(op.run_all([handle, &inputs].concat())), want, "step {number}");
+    }
 }
 
 /// A kernel for `Bench::compute`, which unlike a test op keeps no copy of the inputs.

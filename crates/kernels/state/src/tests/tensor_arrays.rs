@@ -5,12 +5,14 @@ use ff_tensor::{DType, Tensor};
 
 use super::{bench, code, floats, partial};
 
+const VERSIONS: [&str; 3] = ["", "V2", "V3"];
+
 /// An op without its prefix and version, and its inputs between the handle and the flow.
 type Step = (&'static str, Vec<Tensor>);
 
-fn run(bench: &Bench, handle: &Tensor, (name, inputs): Step) -> Result<Vec<Tensor>, Code> {
+fn run(bench: &Bench, version: &str, handle: &Tensor, (name, inputs): Step) -> Result<Vec<Tensor>, Code> {
     let flow = if name == "Close" { vec![] } else { vec![scalar(0.0f32)] };
-    let op = bench.op(&format!("TensorArray{name}V3")).attr("dtype", DType::F32);
+    let op = bench.op(&format!("TensorArray{name}{version}")).attr("dtype", DType::F32);
     code(op.run_all([vec![handle.clone()], inputs, flow].concat()))
 }
 
@@ -57,10 +59,59 @@ fn the_last_of_some_steps() {
         ("closed", 1, plain(), vec![write(0), ("Close", vec![]), read(0)], Err(InvalidArgument)),
     ];
     let bench = bench();
-    for (name, size, (attr, value), mut steps, want) in cases {
-        let handle = bench.op("TensorArrayV3").attr("dtype", DType::F32).attr(attr, value).run([scalar(size)]).unwrap();
+    for (version, (name, size, (attr, value), mut steps, want)) in
+        VERSIONS.into_iter().flat_map(|version| cases.clone().map(|case| (version, case)))
+    {
+        let create = bench.op(&format!("TensorArray{version}")).attr("dtype", DType::F32);
+        let handle = create.attr(attr, value).run([scalar(size)]).unwrap();
         let last = steps.pop().unwrap();
-        steps.into_iter().for_each(|step| assert!(run(&bench, &handle, step).is_ok(), "{name}"));
-        assert_eq!(run(&bench, &handle, last), want, "{name}");
+        steps.into_iter().for_each(|step| assert!(run(&bench, version, &handle, step).is_ok(), "{name}"));
+        assert_eq!(run(&bench, version, &handle, last), want, "{name} {version}");
+    }
+}
+
+#[test]
+fn the_first_version_packs_and_unpacks() {
+    let bench = bench();
+    let handle = bench.op("TensorArray").attr("dtype", DType::F32).run([scalar(2)]).unwrap();
+    assert_eq!(run(&bench, "", &handle, ("Unpack", vec![floats([1], [1])])), Err(InvalidArgument));
+    run(&bench, "", &handle, ("Unpack", vec![floats([2], [1, 2])])).unwrap();
+    assert_eq!(run(&bench, "", &handle, ("Pack", vec![])), Ok(vec![floats([2], [1, 2])]));
+}
+
+#[test]
+fn an_array_goes_with_the_last_copy_of_its_strings() {
+    let bench = bench();
+    let create = || bench.op("TensorArrayV2").attr("dtype", DType::F32).run([scalar(2)]).unwrap();
+    let (kept, name_of_dropped) = (create(), create().deep_copy().unwrap());
+    (0..4).for_each(|_| drop(create()));
+    assert_eq!(run(&bench, "V2", &kept, ("Size", vec![])), Ok(vec![scalar(2)]));
+    assert_eq!(run(&bench, "V2", &name_of_dropped, ("Size", vec![])), Err(Code::NotFound));
+}
+
+#[test]
+fn a_gradient_sums_its_writes() {
+    let bench = bench();
+    let write = |index: i32, values| ("Write", vec![scalar(index), floats([2], values)]);
+    let read = |index: i32| ("Read", vec![scalar(index)]);
+    for version in VERSIONS {
+        let create = bench.op(&format!("TensorArray{version}")).attr("dtype", DType::F32).attr("dynamic_size", true);
+        let (array, run) =
+            (create.run([scalar(2)]).unwrap(), |handle: &Tensor, step| run(&bench, version, handle, step));
+        run(&array, write(0, [9, 9])).unwrap();
+        let gradient = |source: &str| {
+            let op = bench.op(&format!("TensorArrayGrad{version}")).attr("source", source);
+            op.run([array.clone(), scalar(0.0f32)]).unwrap()
+        };
+        run(&gradient("a"), write(0, [1, 1])).and_then(|_| run(&gradient("a"), write(0, [3, 4]))).unwrap();
+        assert_eq!(run(&gradient("a"), read(0)), Ok(vec![floats([2], [4, 5])]));
+        assert_eq!(run(&gradient("a"), write(0, [1, 1])), Err(InvalidArgument));
+        assert_eq!(run(&gradient("b"), read(0)), Ok(vec![floats([2], [0, 0])]));
+        assert_eq!(run(&gradient("b"), read(1)), Err(InvalidArgument));
+        assert_eq!(run(&array, write(2, [1, 1])), Err(InvalidArgument));
+
+        let batched = bench.op("TensorArrayGradWithShape").attr("source", "c");
+        let batched = batched.run([array.clone(), scalar(0.0f32), vector([1])]).unwrap();
+        assert_eq!(run(&batched, read(0)), Ok(vec![floats([1, 2], [0, 0])]));
     }
 }

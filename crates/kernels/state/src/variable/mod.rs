@@ -4,6 +4,7 @@ pub mod gather;
 pub mod reference;
 pub mod resource;
 pub mod scatter;
+pub mod temporary;
 
 use ff_framework::{Attrs, Kernel, KernelCtx, NodeInfo, ResourceHandle, Variable, kernel};
 use ff_tensor::{Bool, DType, Dims, Result, Tensor, require, status};

@@ -4,10 +4,7 @@ use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variab
 use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require, status};
 
 use super::{Flavour, build_count, build_update, expect_type, is_initialized};
-use crate::resource::{handle_kernel, held_shape};
-
-/// The shared name that asks for a new variable on every run.
-const ANONYMOUS_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+use crate::resource::{ANONYMOUS_NAME, handle_kernel, held_shape};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("AssignAddVariableOp", assign_shape, |node| build_update(node, "AddV2")),
@@ -20,6 +17,8 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("VarHandleOp", handle_shape, build_handle),
     KernelDef::new("VarIsInitializedOp", shapes::scalars, |_| kernel(is_initialized)),
     KernelDef::new("VariableShape", shape_shape, build_shape),
+    KernelDef::new("_ReadVariablesOp", shapes::unknown, build_read_many),
+    KernelDef::new("_VarHandlesOp", shapes::scalars, build_handles),
 ];
 
 fn handle_shape(c: &mut ShapeCtx) -> Result<()> {
@@ -35,6 +34,21 @@ fn build_handle(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         return kernel(move |cx| cx.set_output(0, cx.env.device.resources().anonymous(Variable::new(&label))?));
     }
     handle_kernel(move |resources| resources.named(&container, &name, || Variable::new(&name)))
+}
+
+fn build_handles(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (containers, names): (Vec<String>, Vec<String>) =
+        (node.attrs.get("containers")?, node.attrs.get("shared_names")?);
+    let (count, given) = (node.attrs.get::<usize>("N")?, [containers.len(), names.len()]);
+    require!(given == [count; 2], "N is {count}, but there are {given:?} containers and names")?;
+    kernel(move |cx| {
+        let resources = cx.env.device.resources();
+        let open = |(container, name): (&String, &String)| match name.as_str() {
+            ANONYMOUS_NAME => resources.anonymous(Variable::new("")),
+            _ => resources.named(container, name, || Variable::new(name)),
+        };
+        cx.set_outputs(containers.iter().zip(&names).map(open).collect::<Result<Vec<_>>>()?)
+    })
 }
 
 /// What the handle is said to hold, which must have the type that the op expects.
@@ -61,6 +75,16 @@ fn build_read(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let value = read(cx.input(0))?;
         expect_type(&value, dtype, "read")?;
         cx.set_output(0, value)
+    })
+}
+
+fn build_read_many(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (dtypes, count): (Vec<DType>, usize) = (node.attrs.get("dtypes")?, node.attrs.get("N")?);
+    require!(dtypes.len() == count, "there are {} dtypes for {count} variables", dtypes.len())?;
+    kernel(move |cx| {
+        let values = cx.inputs().iter().map(read).collect::<Result<Vec<_>>>()?;
+        values.iter().zip(&dtypes).try_for_each(|(value, &dtype)| expect_type(value, dtype, "read"))?;
+        cx.set_outputs(values)
     })
 }
 

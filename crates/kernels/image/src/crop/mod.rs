@@ -1,5 +1,7 @@
 //! CropAndResize: samples boxes of images on grids of one size.
 
+pub mod backward;
+
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx};
 use ff_tensor::{DType, Dims, Result, Tensor, merge_dims, require, status};
 

@@ -1,3 +1,6 @@
+mod gradients;
+mod pixels;
+
 use ff_framework::testing::{Bench, TestOp, assert_close, noise, scalar, tensor, vector};
 use ff_tensor::Code::{InvalidArgument, OutOfRange};
 use ff_tensor::{Tensor, f16};

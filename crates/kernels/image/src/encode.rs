@@ -1,0 +1,127 @@
+//! Writes JPEG and PNG files.
+
+use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
+use ff_tensor::{DType, Dims, PartialShape, Result, TString, Tensor, invalid, require, status, try_vec};
+use libjpeg_turbo_rs::{Encoder, PixelFormat, Subsampling};
+use png::{BitDepth, ColorType, DeflateCompression};
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("EncodeJpeg", shapes::scalars, build_jpeg),
+    KernelDef::new("EncodeJpegVariableQuality", shapes::scalars, build_jpeg),
+    KernelDef::new("EncodePng", png_shape, build_png),
+];
+
+/// The longest side that libjpeg takes.
+const MAX_JPEG_SIDE: usize = 65500;
+
+struct Jpeg {
+    /// What `format` asks for.
+    channels: Option<usize>,
+    quality: u8,
+    is_progressive: bool,
+    optimizes: bool,
+    halves_chroma: bool,
+    /// As JFIF numbers it.
+    unit: u8,
+    density: [u16; 2],
+    xmp: Vec<u8>,
+}
+
+fn checked_quality(quality: i64) -> Result<u8> {
+    require!((0..=100).contains(&quality), "quality must be in [0,100], got {quality}")?;
+    Ok(quality.max(1) as u8)
+}
+
+/// EncodeJpegVariableQuality has none of the attributes.
+fn build_jpeg(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let attrs: &Attrs = node.attrs;
+    let (format, unit) = (attrs.optional::<&str>("format")?, attrs.optional::<&str>("density_unit")?);
+    let density = |name| attrs.optional::<i64>(name).map(|density| density.unwrap_or(300) as u16);
+    Ok(Box::new(Jpeg {
+        channels: format.filter(|format| !format.is_empty()).map(|format| if format == "rgb" { 3 } else { 1 }),
+        quality: checked_quality(attrs.optional("quality")?.unwrap_or(95))?,
+        is_progressive: attrs.optional("progressive")?.unwrap_or(false),
+        optimizes: attrs.optional("optimize_size")?.unwrap_or(false),
+        halves_chroma: attrs.optional("chroma_downsampling")?.unwrap_or(true),
+        unit: if unit == Some("cm") { 2 } else { 1 },
+        density: [density("x_density")?, density("y_density")?],
+        xmp: attrs.optional::<&[u8]>("xmp_metadata")?.unwrap_or_default().to_vec(),
+    }))
+}
+
+impl Kernel for Jpeg {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let shape @ [height, width, channels] = cx.input(0).dims("image")?;
+        let quality = match cx.inputs().get(1) {
+            Some(quality) => quality.dims::<0>("quality").and_then(|_| checked_quality(quality.to_index()?))?,
+            None => self.quality,
+        };
+        require!(matches!(channels, 1 | 3), "image must have 1 or 3 channels, got {}", Dims(&shape))?;
+        let wanted = self.channels.unwrap_or(channels);
+        require!(wanted == channels, "the format needs {wanted} channels, got {}", Dims(&shape))?;
+        if ![height, width].iter().all(|side| (1..=MAX_JPEG_SIDE).contains(side)) {
+            return Err(status!(
+                Internal,
+                "JPEG encoding failed: {width} by {height} is not 1 to {MAX_JPEG_SIDE} a side"
+            ));
+        }
+        let format = if channels == 1 { PixelFormat::Grayscale } else { PixelFormat::Rgb };
+        let encoder = Encoder::new(cx.input(0).data()?, width, height, format)
+            .quality(quality)
+            .force_baseline(true)
+            .progressive(self.is_progressive)
+            .optimize_huffman(self.optimizes)
+            .subsampling(if self.halves_chroma && channels == 3 { Subsampling::S420 } else { Subsampling::S444 })
+            .density(self.unit, self.density[0], self.density[1]);
+        let encoder = if self.xmp.is_empty() { encoder } else { encoder.xmp_data(&self.xmp) };
+        let file = encoder.encode().map_err(|error| status!(Internal, "JPEG encoding failed: {error}"))?;
+        cx.set_output(0, Tensor::scalar(TString::new(&file)?)?)
+    }
+}
+
+fn png_shape(c: &mut ShapeCtx) -> Result<()> {
+    match c.input(0).with_rank_at_least(3)?.dims() {
+        Some([batch @ .., _, _, _]) => c.set_output(0, batch.iter().copied().collect::<PartialShape>()),
+        _ => Ok(()),
+    }
+}
+
+fn build_png(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let compression = match node.attrs.get::<i64>("compression")? {
+        -1 => DeflateCompression::Level(6),
+        0 => DeflateCompression::NoCompression,
+        level @ 1..=9 => DeflateCompression::Level(level as u8),
+        level => return Err(invalid!("compression should be in [-1,9], got {level}")),
+    };
+    kernel(move |cx| {
+        let (images, shape) = (cx.input(0), Dims(cx.input(0).shape()));
+        let &[ref batch @ .., height, width, channels @ 1..=4] = images.shape() else {
+            return Err(invalid!("images must have at least 3 dimensions and 1 to 4 channels, got {shape}"));
+        };
+        let fits = [height, width].iter().all(|side| (1..=i32::MAX as usize).contains(side));
+        require!(fits, "images of the shape {shape} are empty or too large for PNG")?;
+        let is_deep = images.dtype() == DType::U16;
+        let len = (height * width).saturating_mul(channels << usize::from(is_deep));
+        let (mut files, mut swapped) =
+            (Tensor::alloc(DType::String, batch)?, try_vec(0, if is_deep { len.min(images.byte_len()) } else { 0 })?);
+        for (out, image) in files.data_mut()?.iter_mut().zip(images.bytes()?.chunks_exact(len)) {
+            for (to, &from) in swapped.as_chunks_mut().0.iter_mut().zip(image.as_chunks().0) {
+                *to = u16::from_ne_bytes(from).to_be_bytes();
+            }
+            let mut file = Vec::new();
+            let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
+            encoder.set_color(
+                [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba][channels - 1],
+            );
+            encoder.set_depth(if is_deep { BitDepth::Sixteen } else { BitDepth::Eight });
+            encoder.set_deflate_compression(compression);
+            let written = encoder.write_header().and_then(|mut writer| {
+                writer.write_image_data(if is_deep { &swapped } else { image })?;
+                writer.finish()
+            });
+            written.map_err(|error| status!(Internal, "PNG encoding failed: {error}"))?;
+            *out = TString::new(&file)?;
+        }
+        cx.set_output(0, files)
+    })
+}

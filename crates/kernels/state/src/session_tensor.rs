@@ -1,0 +1,69 @@
+//! Tensors that a session keeps from one run to another, under handles that it gives out.
+
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeFn, kernel, shapes};
+use ff_tensor::{DType, Result, Status, TString, Tensor, invalid, require};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+const CONTAINER: &str = "TensorHandle";
+const SCALAR_HANDLE: ShapeFn = |c| c.input(0).with_rank(0).map(drop);
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("DeleteSessionTensor", SCALAR_HANDLE, |_| kernel(delete)),
+    KernelDef::new("GetSessionHandle", shapes::scalars, build_keep),
+    KernelDef::new("GetSessionHandleV2", shapes::scalars, build_keep),
+    KernelDef::new("GetSessionTensor", SCALAR_HANDLE, build_get),
+];
+
+#[derive(Default)]
+struct Store {
+    tensors: HashMap<Vec<u8>, Tensor>,
+    handles_given: u64,
+}
+
+fn with_store<R>(cx: &KernelCtx, action: impl FnOnce(&mut Store) -> Result<R>) -> Result<R> {
+    let store = cx.env.device.resources().named(CONTAINER, "_store", Mutex::<Store>::default)?;
+    action(&mut ResourceHandle::of(&store)?.get::<Mutex<Store>>()?.lock())
+}
+
+/// Programs split a handle at its semicolons to find the device. The second version's is the name of a resource.
+fn build_keep(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (name, is_resource) = (node.name.to_owned(), node.op.name.ends_with("V2"));
+    kernel(move |cx| {
+        let value = cx.take_input(0).seal()?;
+        let handle = with_store(cx, |store| {
+            let handle = format!("{name};{};{}", store.handles_given, cx.env.device.name());
+            store.handles_given += 1;
+            store.tensors.insert(handle.clone().into(), value);
+            Ok(handle)
+        })?;
+        let handle = match is_resource {
+            true => cx.env.device.resources().named(CONTAINER, &handle, || ())?,
+            false => Tensor::scalar(TString::new(handle.as_bytes())?)?,
+        };
+        cx.set_output(0, handle)
+    })
+}
+
+fn handle<'a>(cx: &'a KernelCtx) -> Result<&'a [u8]> {
+    cx.input(0).item::<TString>().map(TString::as_bytes)
+}
+
+fn missing(handle: &[u8]) -> Status {
+    invalid!("The tensor with handle '{}' is not in the session store.", handle.escape_ascii())
+}
+
+fn build_get(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let wanted: DType = node.attrs.get("dtype")?;
+    kernel(move |cx| {
+        let handle = handle(cx)?;
+        let value = with_store(cx, |store| store.tensors.get(handle).cloned().ok_or_else(|| missing(handle)))?;
+        require!(value.dtype() == wanted, "the session's tensor is a {}, not a {wanted}", value.dtype())?;
+        cx.set_output(0, value)
+    })
+}
+
+fn delete(cx: &mut KernelCtx) -> Result<()> {
+    let handle = handle(cx)?;
+    with_store(cx, |store| store.tensors.remove(handle).map(drop).ok_or_else(|| missing(handle)))
+}

@@ -1,0 +1,141 @@
+//! What the values in variant tensors have in common: sums, zeros, and a limit on how deep they hold each other.
+
+pub mod composite;
+pub mod map;
+
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, ShapeCtx, kernel};
+use ff_tensor::{DType, DTypeSet, Dims, Object, Result, Tensor, require, status};
+
+use crate::delegate::{self, stateless};
+use crate::list::value::TensorList;
+use composite::Composite;
+use map::TensorMap;
+
+/// These take the place of the stateless kernels of the same ops, which they use for every other type.
+pub const OVERRIDES: &[KernelDef] = &[
+    KernelDef::new("AddN", |c| shape(c, "AddN"), |node| build(node, add_n))
+        .only(&[("T", DTypeSet::NUMBER.with(&[DType::Variant]))]),
+    KernelDef::new("ZerosLike", |c| shape(c, "ZerosLike"), |node| build(node, zeros_like)),
+];
+
+/// Variants may hold variants this deep. Dropping or adding one recurses through them.
+const MAX_NESTING: usize = 100;
+
+/// The most levels of variants that any of a container's items has had.
+#[derive(Clone, Copy, Default)]
+pub struct Nesting(usize);
+
+impl Nesting {
+    /// Counts an item that is about to be stored.
+    #[inline]
+    pub fn include(&mut self, item: &Tensor) -> Result<()> {
+        if item.dtype() != DType::Variant {
+            return Ok(());
+        }
+        let of = |object: &Object| {
+            let list = object.get::<TensorList>().map(|list| list.nesting);
+            let list_or_map = list.or_else(|_| object.get::<TensorMap>().map(|map| map.nesting));
+            list_or_map.or_else(|_| object.get::<Composite>().map(|composite| composite.nesting)).ok()
+        };
+        self.0 = item.data::<Object>()?.iter().filter_map(of).map(|inner| inner.0 + 1).fold(self.0, usize::max);
+        require!(self.0 <= MAX_NESTING, "lists and maps are nested more than {MAX_NESTING} deep")
+    }
+}
+
+fn shape(c: &mut ShapeCtx, op: &str) -> Result<()> {
+    (stateless(op)?.shape)(c)?;
+    if c.fact(0).dtype == DType::Variant {
+        c.output_mut(0)?.handle = c.fact(0).handle.clone();
+    }
+    Ok(())
+}
+
+fn build(node: &NodeInfo, for_variants: fn(&mut KernelCtx) -> Result<()>) -> Result<Box<dyn Kernel>> {
+    match node.attrs.get("T")? {
+        DType::Variant => kernel(for_variants),
+        _ => stateless(node.op.name)?.instantiate(node),
+    }
+}
+
+fn add_n(cx: &mut KernelCtx) -> Result<()> {
+    cx.input(0).dims::<0>("a variant that AddN takes")?;
+    let first = cx.take_input(0);
+    cx.set_output(0, cx.inputs()[1..].iter().try_fold(first, |total, term| add(total, term, cx.env))?)
+}
+
+fn zeros_like(cx: &mut KernelCtx) -> Result<()> {
+    cx.input(0).dims::<0>("a variant that ZerosLike takes")?;
+    cx.set_output(0, zeros(cx.input(0))?)
+}
+
+fn unsupported(op: &str) -> ff_tensor::Status {
+    status!(Unimplemented, "{op} takes only variants that hold lists, maps or composite tensors")
+}
+
+/// A variant that holds nothing counts as zero.
+fn add(mut total: Tensor, term: &Tensor, env: &RunEnv) -> Result<Tensor> {
+    require!(
+        (total.dtype(), total.shape()) == (term.dtype(), term.shape()),
+        "Trying to add tensors of different types or shapes: {}{} and {}{}",
+        total.dtype(),
+        Dims(total.shape()),
+        term.dtype(),
+        Dims(term.shape())
+    )?;
+    if total.dtype() != DType::Variant {
+        return delegate::add(&total, term, env);
+    }
+    for (total, term) in total.data_mut::<Object>()?.iter_mut().zip(term.data::<Object>()?) {
+        if total.is_empty() {
+            *total = term.clone();
+        } else if let Ok(list) = term.get() {
+            add_lists(total.make_mut()?, list, env)?;
+        } else if let Ok(map) = term.get() {
+            total.make_mut::<TensorMap>()?.add(map, env)?;
+        } else if let Ok(composite) = term.get() {
+            total.make_mut::<Composite>()?.add(composite, env)?;
+        } else if !term.is_empty() {
+            return Err(unsupported("AddN"));
+        }
+    }
+    Ok(total)
+}
+
+/// An item that is not set counts as zero.
+fn add_lists(total: &mut TensorList, term: &TensorList, env: &RunEnv) -> Result<()> {
+    let (own, other) = (total.expect_type(term.dtype)?.items.len(), term.items.len());
+    require!(own == other, "Trying to add two lists of tensors with different lengths. One is {own}, one {other}")?;
+    total.element_shape = total.element_shape.merge(&term.element_shape)?;
+    for (position, term) in term.items.iter().enumerate() {
+        let sum = match (total.items[position].take(), term) {
+            (Some(item), Some(term)) => Some(add(item, term, env)?),
+            (item, term) => item.or_else(|| term.clone()),
+        };
+        sum.map_or(Ok(()), |sum| total.set(position, sum))?;
+    }
+    Ok(())
+}
+
+fn zeros(like: &Tensor) -> Result<Tensor> {
+    let mut result = Tensor::zeros(like.dtype(), like.shape())?;
+    if like.dtype() != DType::Variant {
+        return Ok(result);
+    }
+    for (result, like) in result.data_mut::<Object>()?.iter_mut().zip(like.data::<Object>()?) {
+        if let Ok(list) = like.get::<TensorList>() {
+            let mut zeroed = TensorList::new(list.dtype, list.element_shape.clone(), list.items.len())?;
+            for (position, item) in list.items.iter().enumerate() {
+                item.as_ref().map_or(Ok(()), |item| zeroed.set(position, zeros(item)?))?;
+            }
+            *result = Object::new(zeroed);
+        } else if like.get::<TensorMap>().is_ok() {
+            *result = Object::new(TensorMap::default());
+        } else if let Ok(composite) = like.get::<Composite>() {
+            let components = composite.components.iter().map(zeros).collect::<Result<_>>()?;
+            *result = Object::new(Composite { components, ..composite.clone() });
+        } else if !like.is_empty() {
+            return Err(unsupported("ZerosLike"));
+        }
+    }
+    Ok(result)
+}
