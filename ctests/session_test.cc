@@ -99,6 +99,22 @@ TEST_F(SessionTest, RunsFromSeveralThreadsWhileTheGraphGrows) {
   for (auto& thread : threads) thread.join();
 }
 
+TEST_F(SessionTest, ATraceHasTheNodesThatRan) {
+  const Tensor three = Scalar(3);
+  TF_Tensor *value = three.get(), *result = nullptr;
+  Buffer metadata, options(TF_CreateRunOptions(1));
+  TF_SessionRun(session, options, &feed, &value, 1, &sum, &result, 1, nullptr, 0, metadata, status);
+  EXPECT_OK(status);
+  TF_DeleteTensor(result);
+  const std::string device = wire::Get(wire::Get(metadata.bytes(), 1), 1);
+  EXPECT_EQ(wire::Get(device, 1), "/job:localhost/replica:0/task:0/device:CPU:0");
+  int64_t start = 0;
+  for (const auto& node : wire::All(device, 2)) {
+    if (wire::Get(node, 1) == "sum") start = wire::GetInt(node, 2);
+  }
+  EXPECT_GT(start, 0);
+}
+
 TEST_F(SessionTest, RunOptionsAndMetadata) {
   const auto run = [&](TF_Buffer* options, TF_Buffer* metadata) {
     TF_Tensor* result;

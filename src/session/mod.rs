@@ -14,7 +14,7 @@ use ff_runtime::{Session, load_saved_model};
 use ff_tensor::{Result, require};
 use parking_lot::Mutex;
 
-use self::options::{TF_SessionOptions, session_config, timeout};
+use self::options::{TF_SessionOptions, run_settings, session_config};
 use crate::buffer::TF_Buffer;
 use crate::device_list::TF_DeviceList;
 use crate::ffi::{borrow, boxed, c_str, c_strs, delete, guard};
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
         guard(status, null_mut(), || {
             let (graph, config) = (TF_Graph::share(graph)?, session_config(session_options)?);
             let (directory, tags) = (Path::new(c_str(export_dir, "export_dir")?), c_strs(tags, tags_len, "tags")?);
-            timeout(run_options)?;
+            run_settings(run_options)?;
             require!(graph.engine.read().nodes().is_empty(), "Graph is non-empty.")?;
             let wants_meta_graph = !meta_graph_def.is_null();
             let (engine, meta_graph) = load_saved_model(&graph.engine, directory, &tags, &config, wants_meta_graph)?;

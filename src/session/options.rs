@@ -38,14 +38,21 @@ pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result
 
 /// The time limit in serialised `RunOptions`, which may be null.
 #[inline]
-pub(super) unsafe fn timeout(run_options: *const TF_Buffer) -> Result<Option<Duration>> {
+pub(super) unsafe fn run_settings(run_options: *const TF_Buffer) -> Result<RunSettings> {
     // SAFETY: the caller's contract.
     let Some(proto) = unsafe { run_options.as_ref().map(|buffer| buffer.bytes()) }.transpose()? else {
-        return Ok(None);
+        return Ok(RunSettings::default());
     };
     let options: RunOptions =
         ff_proto::decode(proto).map_err(|error| invalid!("Unparseable RunOptions proto: {error}"))?;
-    Ok(timeout_from_millis(options.timeout_in_ms))
+    Ok(RunSettings { timeout: timeout_from_millis(options.timeout_in_ms), traces: options.trace_level.to_i32() != 0 })
+}
+
+/// The part of `RunOptions` that has an effect.
+#[derive(Default)]
+pub(super) struct RunSettings {
+    pub timeout: Option<Duration>,
+    pub traces: bool,
 }
 
 #[unsafe(no_mangle)]

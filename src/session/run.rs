@@ -6,14 +6,15 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ff_framework::{CPU_DEVICE_NAME, wire};
 use ff_graph::{NodeId, Output};
-use ff_runtime::{RunRequest, Session, SessionConfig};
+use ff_runtime::{RunRequest, Session, SessionConfig, trace};
 use ff_tensor::{Result, Tensor, require, status};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
 use super::TF_Session;
-use super::options::timeout;
+use super::options::run_settings;
 use crate::buffer::TF_Buffer;
 use crate::ffi::{borrow, boxed, guard, slice, slice_mut, store};
 use crate::graph::operation::TF_Operation;
@@ -62,7 +63,7 @@ impl<'a> Call<'a> {
     #[inline]
     unsafe fn make(self, run: impl FnOnce(Vec<Tensor>, Option<Duration>) -> Result<Vec<Tensor>>) -> Result<()> {
         // SAFETY: the caller's contract.
-        let (timeout, metadata) = unsafe { (timeout(self.run_options)?, self.run_metadata.as_mut()) };
+        let (settings, metadata) = unsafe { (run_settings(self.run_options)?, self.run_metadata.as_mut()) };
         let is_fresh = metadata.as_ref().is_none_or(|buffer| buffer.data.is_null());
         require!(is_fresh, "Passing non-empty run_metadata is invalid.")?;
         let mut values = Vec::with_capacity(self.values.len());
@@ -70,11 +71,17 @@ impl<'a> Call<'a> {
             // SAFETY: the caller's contract.
             values.push(unsafe { borrow(value, "an input tensor") }?.0.clone());
         }
-        let mut results = run(values, timeout)?;
+        let (results, report) = if settings.traces && metadata.is_some() {
+            let (results, records) = trace::record(|| run(values, settings.timeout));
+            (results, wire::encode(&trace::to_run_metadata(CPU_DEVICE_NAME, &records), "RunMetadata")?)
+        } else {
+            (run(values, settings.timeout), Vec::new())
+        };
+        let mut results = results?;
         for result in &mut results {
             *result = std::mem::take(result).export()?;
         }
-        metadata.map_or(Ok(()), |buffer| buffer.fill(&[]))?;
+        metadata.map_or(Ok(()), |buffer| buffer.fill(&report))?;
         self.results.iter_mut().zip(results).for_each(|(slot, result)| *slot = boxed(TF_Tensor(result)));
         Ok(())
     }

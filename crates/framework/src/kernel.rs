@@ -6,7 +6,7 @@ use ff_tensor::{DType, DTypeSet, Result, Tensor, status};
 use crate::{Attrs, Cancellation, Device, FuncRef, OpDef, ShapeFn};
 
 /// May be computed from several threads at once. Whoever calls it has flushed denormals.
-pub trait Kernel: Send + Sync {
+pub trait Kernel: std::any::Any + Send + Sync {
     /// The number and types of the inputs suit the op's signature. Their shapes and values are unchecked.
     fn compute(&self, cx: &mut KernelCtx) -> Result<()>;
 }
@@ -14,7 +14,7 @@ pub trait Kernel: Send + Sync {
 /// A kernel from a function, or from a closure that has captured the attributes.
 pub fn kernel(compute: impl Fn(&mut KernelCtx) -> Result<()> + Send + Sync + 'static) -> Result<Box<dyn Kernel>> {
     struct Function<F>(F);
-    impl<F: Fn(&mut KernelCtx) -> Result<()> + Send + Sync> Kernel for Function<F> {
+    impl<F: Fn(&mut KernelCtx) -> Result<()> + Send + Sync + 'static> Kernel for Function<F> {
         fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
             self.0(cx)
         }

@@ -27,4 +27,4 @@ pub use op_def::{ArgDef, ArgType, AttrDef, Literal, OpDef};
 pub use registry::Registry;
 pub use resource::{ResourceHandle, ResourceManager};
 pub use signature::{MAX_LIST_LENGTH, Port, Ports};
-pub use variable::Variable;
+pub use variable::{STAND_IN_ORDINAL, Variable, is_stand_in};

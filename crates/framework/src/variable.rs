@@ -9,6 +9,14 @@ use crate::ResourceHandle;
 
 static TOTAL_WRITES: AtomicU64 = AtomicU64::new(0);
 
+/// The `DeviceMemory::ordinal` of a stand-in: a tensor whose elements exist only in another form, as packed weights.
+pub const STAND_IN_ORDINAL: usize = usize::MAX;
+
+#[inline]
+pub fn is_stand_in(tensor: &Tensor) -> bool {
+    tensor.is_on_device() && tensor.device_memory().is_some_and(|memory| memory.ordinal() == STAND_IN_ORDINAL)
+}
+
 /// The value is always sealed, so a tensor read earlier never changes and what is derived from it can be cached.
 pub struct Variable {
     name: String,
@@ -61,7 +69,32 @@ impl Variable {
     }
 
     pub fn read(&self) -> Result<Tensor> {
+        let value = self.peek()?;
+        if !is_stand_in(&value) {
+            return Ok(value);
+        }
+        let mut slot = self.value.write();
+        self.restored(&mut slot).cloned()
+    }
+
+    /// The value, or its stand-in.
+    pub fn peek(&self) -> Result<Tensor> {
         self.value.read().clone().ok_or_else(|| self.uninitialized())
+    }
+
+    /// If the value is still `value`, lets it go, and holds a tensor whose `to_host` makes it again.
+    pub fn replace_by_stand_in(&self, value: &Tensor, stand_in: &Tensor) {
+        if let Some(held) = self.value.write().as_mut().filter(|held| held.version() == value.version()) {
+            *held = stand_in.clone();
+        }
+    }
+
+    fn restored<'a>(&self, slot: &'a mut Option<Tensor>) -> Result<&'a mut Tensor> {
+        let value = slot.as_mut().ok_or_else(|| self.uninitialized())?;
+        if is_stand_in(value) {
+            *value = value.to_host()?.seal()?;
+        }
+        Ok(value)
     }
 
     /// Replaces the value by one of the same type and any shape.
@@ -79,7 +112,7 @@ impl Variable {
     /// `change` must check its arguments before it writes.
     pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
         let mut slot = self.value.write();
-        let value = slot.as_mut().ok_or_else(|| self.uninitialized())?;
+        let value = self.restored(&mut slot)?;
         self.count_write();
         let result = change(value);
         *value = if value.is_exclusive() { std::mem::take(value) } else { value.clone() }.seal()?;

@@ -14,10 +14,12 @@ mod optimize;
 mod partial;
 mod plan;
 mod program;
+mod recurrence;
 mod registry;
 mod session;
 #[cfg(test)]
 mod tests;
+pub mod trace;
 
 pub use compiler::{Compiler, MAX_CALL_DEPTH};
 pub use config::{SessionConfig, timeout_from_millis};

@@ -13,7 +13,7 @@ use crate::optimize::{self, Snapshot};
 use crate::plan::{Plan, Scratch};
 
 /// So many combinations of argument shapes get a plan of their own on first sight.
-const MAX_SPECIALISED_PLANS: usize = 32;
+pub const MAX_SPECIALISED_PLANS: usize = 512;
 /// Later ones share a general plan, until they have recurred this often.
 const RUNS_TO_EARN_A_PLAN: u32 = 16;
 const MAX_COUNTED_SHAPES: usize = 256;
@@ -72,7 +72,7 @@ impl Program {
 /// The plans for one state of the variables.
 struct Generation {
     /// Folded as far as it goes without knowing the arguments, so that all plans share its constants.
-    ir: Ir,
+    ir: Mutex<Ir>,
     snapshot: Snapshot,
     specialised: RwLock<Vec<Specialised>>,
     /// Held while compiling, so that threads which need the same plan make it once.
@@ -98,7 +98,13 @@ impl Generation {
         if target.compiler.optimizes {
             optimize::bind(&mut ir, &mut snapshot, target)?;
         }
-        Ok(Generation { ir, snapshot, specialised: RwLock::default(), overflow: Mutex::default(), clock: 0.into() })
+        Ok(Generation {
+            ir: ir.into(),
+            snapshot,
+            specialised: RwLock::default(),
+            overflow: Mutex::default(),
+            clock: 0.into(),
+        })
     }
 
     fn plan(&self, target: &Target, args: &[Tensor]) -> Result<Arc<Plan>> {
@@ -146,11 +152,15 @@ impl Generation {
     }
 
     fn compile(&self, target: &Target, shapes: impl Iterator<Item = PartialShape>) -> Result<Arc<Plan>> {
-        let mut ir = self.ir.clone();
+        let mut bound = self.ir.lock();
+        let mut ir = bound.clone();
         if target.compiler.optimizes {
             let facts: Vec<_> =
                 ir.args().zip(shapes).map(|(arg, shape)| Fact::new(ir.fact(arg).dtype, shape)).collect();
             optimize::specialise(&mut ir, &facts, &self.snapshot, target)?;
+            if target.gpu().is_none() {
+                optimize::pack_and_release(&mut ir, &mut bound, &self.snapshot, target)?;
+            }
         }
         Plan::build(&ir, target).map(Arc::new)
     }

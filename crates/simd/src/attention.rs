@@ -17,8 +17,15 @@ pub struct Attention<'a> {
     pub queries: usize,
     pub keys: usize,
     pub scale: f32,
-    /// Its values, and its shape: that of the scores, `[batch, heads, queries, keys]`, with ones where it broadcasts.
-    pub mask: Option<(&'a [f32], [usize; 4])>,
+    /// With its shape: that of the scores, `[batch, heads, queries, keys]`, with ones where it broadcasts.
+    pub mask: Option<(Mask<'a>, [usize; 4])>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mask<'a> {
+    Add(&'a [f32]),
+    /// A score whose flag is zero is replaced by the number.
+    Select(&'a [u8], f32),
 }
 
 impl Attention<'_> {
@@ -60,18 +67,31 @@ impl Attention<'_> {
     }
 
     fn scale_and_mask(&self, scores: &mut [f32], [item, head, first_query]: [usize; 3]) {
-        let (scale, (mask, [items, heads, queries, keys])) = (self.scale, self.mask.unwrap_or((&[0.0], [1; 4])));
+        let (scale, (mask, [items, heads, queries, keys])) =
+            (self.scale, self.mask.unwrap_or((Mask::Add(&[0.0]), [1; 4])));
         let rows = (item % items * heads + head % heads) * queries;
         vectorize(
             #[inline(always)]
             || {
                 for (row, query) in scores.chunks_exact_mut(self.keys).zip(first_query..) {
-                    match &mask[(rows + query % queries) * keys..][..keys] {
-                        &[shift] => row.iter_mut().for_each(|score| *score = *score * scale + shift),
-                        shifts => row.iter_mut().zip(shifts).for_each(|(score, shift)| *score = *score * scale + shift),
+                    let span = (rows + query % queries) * keys..(rows + query % queries + 1) * keys;
+                    match mask {
+                        Mask::Add(shifts) => update(row, &shifts[span], |score, shift| score * scale + shift),
+                        Mask::Select(flags, fill) => {
+                            update(row, &flags[span], |score, flag| if flag == 0 { fill } else { score * scale })
+                        }
                     }
                 }
             },
         );
+    }
+}
+
+/// `masks` has a value for each score, or one for all.
+#[inline(always)]
+fn update<M: Copy>(scores: &mut [f32], masks: &[M], masked: impl Fn(f32, M) -> f32) {
+    match masks {
+        &[mask] => scores.iter_mut().for_each(|score| *score = masked(*score, mask)),
+        _ => scores.iter_mut().zip(masks).for_each(|(score, &mask)| *score = masked(*score, mask)),
     }
 }

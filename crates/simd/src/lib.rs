@@ -17,12 +17,12 @@ mod scratch;
 mod tests;
 mod vector;
 
-pub use attention::Attention;
+pub use attention::{Attention, Mask};
 pub use buffer::OutOfMemory;
-pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, convolve};
+pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, add_filter_gradient, convolve};
 pub use denormals::FlushDenormals;
 pub use epilogue::{Epilogue, Residual};
-pub use gemm::{Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_packed};
+pub use gemm::{Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_packed, gemm_panels};
 pub use level::{Level, vectorize};
 pub use math::{Activation, Function, layer_norm, log_softmax, softmax};
 pub use pool::ThreadPool;

@@ -10,6 +10,8 @@ use crate::OutOfMemory;
 use crate::buffer::{Buffer, LINE_LEN};
 use crate::huge_pages::{HUGE_PAGE_LEN, huge_pages};
 
+pub const VALUES_PER_POINTER: usize = size_of::<*const f32>() / size_of::<f32>();
+
 struct Stack {
     values: OnceCell<Option<Buffer>>,
     used: Cell<usize>,
@@ -46,6 +48,10 @@ impl Scratch {
             return Ok(scratch);
         }
         Buffer::new(len).map(|buffer| Scratch { start: buffer.as_ptr(), source: Source::Heap { _buffer: buffer } })
+    }
+
+    pub fn for_pointers(count: usize) -> Result<Scratch, OutOfMemory> {
+        Scratch::new(count.saturating_mul(VALUES_PER_POINTER))
     }
 
     #[inline(always)]

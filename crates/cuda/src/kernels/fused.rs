@@ -156,7 +156,7 @@ fn normalise(stream: &Stream, x: &Tensor, [scale, offset]: &[Tensor; 2], epsilon
     unsafe { stream.launch(source!("layer_norm"), "", x.len() / scale.len(), args) }.map(|()| out)
 }
 
-fn attend(stream: &Stream, &Attention { heads, scale }: &Attention, inputs: &[Tensor]) -> Result<Tensor> {
+fn attend(stream: &Stream, &Attention { heads, scale, .. }: &Attention, inputs: &[Tensor]) -> Result<Tensor> {
     /// As in `cu/attention.cu`.
     #[repr(C)]
     struct Problem {

@@ -98,7 +98,7 @@ fn activations_and_layer_norm_agree() {
 fn attention_agrees() {
     let gpu = gpu();
     for [batch, heads, head_len, queries, keys] in [[1, 2, 5, 3, 7], [2, 3, 80, 70, 130], [12, 12, 64, 100, 65]] {
-        let (attention, width) = (Attention { heads, scale: 0.7 }, heads * head_len);
+        let (attention, width) = (Attention { heads, scale: 0.7, fill: None }, heads * head_len);
         let kernel = gpu.create_fused(Fused::Attention(attention.clone())).unwrap();
         let operands = [(queries, 0), (keys, 1), (keys, 2)].map(|(rows, seed)| noise([batch, rows, width], seed));
         let leading_keys_hidden = (0..keys).map(|key| if key + 1 < keys { f32::NEG_INFINITY } else { 0.0 });

@@ -31,8 +31,14 @@ mod widening;
 use ff_framework::KernelDef;
 
 pub use cast::convert;
+pub use elementwise::fusion;
 pub use number::{Number, Ordered};
 pub use widening::narrowest;
+
+/// Whether the op is one of this crate's, whose kernels are cheap to build and have no state.
+pub fn implements(op: &str) -> bool {
+    KERNELS.iter().copied().flatten().any(|def| def.op == op)
+}
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[

@@ -52,27 +52,37 @@ fn build_select_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         ternary(|condition: u8, then: T, otherwise: T| if condition != 0 { then } else { otherwise })
     }
     let dtype: DType = node.attrs.get("T")?;
-    let select: Box<dyn Kernel> = match dtype.storage() {
-        DType::String => kernel(select_clones::<TString>)?,
-        DType::Variant => kernel(select_clones::<Object>)?,
-        _ => Box::new(
-            match dtype.width() {
+    match dtype.storage() {
+        DType::String => kernel(|cx| select_whole_or(cx, select_clones::<TString>)),
+        DType::Variant => kernel(|cx| select_whole_or(cx, select_clones::<Object>)),
+        _ => {
+            let select = match dtype.width() {
                 1 => moving::<u8>(),
                 2 => moving::<u16>(),
                 4 => moving::<f32>(),
                 8 => moving::<u64>(),
                 _ => moving::<Complex64>(),
-            }
-            .yielding(dtype),
-        ),
-    };
-    kernel(move |cx| {
-        if cx.input(0).rank() > 0 || cx.input(1).shape() != cx.input(2).shape() {
-            return select.compute(cx);
+            };
+            Ok(Box::new(SelectPlain(select.yielding(dtype))))
         }
-        let chosen = cx.take_input(if cx.input(0).item::<Bool>()?.get() { 1 } else { 2 });
-        cx.set_output(0, chosen)
-    })
+    }
+}
+
+pub struct SelectPlain(pub Loop);
+
+impl Kernel for SelectPlain {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        select_whole_or(cx, |cx| self.0.compute(cx))
+    }
+}
+
+/// A scalar condition chooses a whole input, which needs no copy.
+fn select_whole_or(cx: &mut KernelCtx, select_each: impl FnOnce(&mut KernelCtx) -> Result<()>) -> Result<()> {
+    if cx.input(0).rank() > 0 || cx.input(1).shape() != cx.input(2).shape() {
+        return select_each(cx);
+    }
+    let chosen = cx.take_input(if cx.input(0).item::<Bool>()?.get() { 1 } else { 2 });
+    cx.set_output(0, chosen)
 }
 
 fn select_clones<T: Cell>(cx: &mut KernelCtx) -> Result<()> {

@@ -9,7 +9,7 @@ mod conv_nd;
 mod data_format;
 mod delegate;
 mod dilation;
-mod einsum;
+pub mod einsum;
 pub mod fused;
 mod global_norm;
 mod isotonic;

@@ -25,6 +25,7 @@ mod variant;
 use ff_framework::KernelDef;
 pub use list::value::list_dtype;
 pub use monitor::waits_for_other_runs;
+pub use queue::ROOM_TO_COME;
 pub use variant::OVERRIDES;
 
 /// The kernel table of each module.

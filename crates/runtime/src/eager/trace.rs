@@ -1,15 +1,13 @@
 //! Timings of the ops that a context has run, for its `RunMetadata`.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use ff_proto::{DeviceStepStats, NodeExecStats, RunMetadata, StepStats};
+use ff_proto::{DeviceStepStats, RunMetadata, StepStats};
 use parking_lot::Mutex;
 
 use super::Location;
-
-/// Records past this many are dropped until the next export.
-const MAX_RECORDS: usize = 1 << 20;
+use crate::trace::{MAX_RECORDS, node_stats};
 
 #[derive(Default)]
 pub struct Trace(Mutex<Vec<Record>>);
@@ -17,7 +15,7 @@ pub struct Trace(Mutex<Vec<Record>>);
 struct Record {
     name: Arc<str>,
     location: Location,
-    start: SystemTime,
+    start: Instant,
     duration: Duration,
 }
 
@@ -43,13 +41,7 @@ impl Trace {
                 stats.dev_stats.push(DeviceStepStats { device, ..Default::default() });
                 stats.dev_stats.len() - 1
             });
-            stats.dev_stats[index].node_stats.push(NodeExecStats {
-                node_name: name.to_string(),
-                all_start_micros: start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros() as i64,
-                op_end_rel_micros: duration.as_micros() as i64,
-                all_end_rel_micros: duration.as_micros() as i64,
-                ..Default::default()
-            });
+            stats.dev_stats[index].node_stats.push(node_stats(&name, start, duration));
         }
         RunMetadata { step_stats: stats.into(), ..Default::default() }
     }
@@ -57,8 +49,7 @@ impl Trace {
 
 impl Drop for Span {
     fn drop(&mut self) {
-        let duration = self.start.elapsed();
-        let start = SystemTime::now() - duration;
+        let (start, duration) = (self.start, self.start.elapsed());
         let mut records = self.trace.0.lock();
         if records.len() < MAX_RECORDS {
             records.push(Record { name: self.name.clone(), location: self.location, start, duration });

@@ -7,6 +7,7 @@ use ff_graph::{FunctionBody, FunctionLibrary, Node, NodeOp, Output};
 use ff_tensor::{Result, invalid, require};
 use foldhash::HashMap;
 
+use super::queue_order::lend_room;
 use super::schedule::{Item, flow, is_back_edge, schedule};
 use super::{Ir, NodeId, Op, Value, Values};
 
@@ -50,6 +51,7 @@ pub fn lower(source: &Source, library: &FunctionLibrary) -> Result<Ir> {
     results.into_iter().for_each(|result| ir.add_result(result));
     (0..ir.node_count()).for_each(|node| ir.remove_if_unused(node));
     ir.order.retain(|&id| !matches!(ir.nodes[id].op, Op::Removed));
+    lend_room(&mut ir);
     Ok(ir)
 }
 

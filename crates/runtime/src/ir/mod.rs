@@ -4,6 +4,7 @@
 
 mod lower;
 mod op;
+mod origin;
 mod queue_order;
 mod schedule;
 
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 pub use lower::{Source, finds_variable, lower};
 pub use op::{Linear, Loop, Op};
+pub use origin::Origin;
 pub use schedule::{Item, schedule};
 
 pub type NodeId = usize;
@@ -48,6 +50,8 @@ pub struct Node {
     /// edges from. These nodes are never rewritten.
     pub gates: Option<Vec<NodeId>>,
     outputs: Vec<Slot>,
+    /// Present on a fused node.
+    origin: Option<Box<Origin>>,
 }
 
 #[derive(Clone)]
@@ -177,6 +181,10 @@ impl Ir {
         self.nodes[node].is_pinned = is_pinned;
     }
 
+    pub fn set_origin(&mut self, node: NodeId, origin: Origin) {
+        self.nodes[node].origin = Some(origin.into());
+    }
+
     pub fn set_gates(&mut self, node: NodeId, gates: Vec<NodeId>) {
         self.nodes[node].gates = Some(gates);
     }
@@ -188,7 +196,7 @@ impl Ir {
     fn push(&mut self, name: Arc<str>, op: Op, inputs: Values, facts: impl IntoIterator<Item = Fact>) -> NodeId {
         inputs.iter().for_each(|&input| self.slot(input).uses += 1);
         let outputs = facts.into_iter().map(|fact| Slot { fact, uses: 0, replacement: None }).collect();
-        self.nodes.push(Node { name, op, inputs, is_pinned: false, gates: None, outputs });
+        self.nodes.push(Node { name, op, inputs, is_pinned: false, gates: None, outputs, origin: None });
         self.nodes.len() - 1
     }
 
@@ -236,19 +244,46 @@ impl Ir {
 
     /// Removes the node if nothing needs it, and then whatever only it needed.
     pub fn remove_if_unused(&mut self, node: NodeId) {
-        let mut pending: SmallVec<[NodeId; 8]> = SmallVec::from_elem(node, 1);
+        self.remove_unused([node], |_, _| {});
+    }
+
+    fn remove_unused(&mut self, nodes: impl IntoIterator<Item = NodeId>, mut before_removal: impl FnMut(&Ir, NodeId)) {
+        let mut pending: SmallVec<[NodeId; 8]> = nodes.into_iter().collect();
         while let Some(id) = pending.pop() {
-            let node = &mut self.nodes[id];
-            if !node.is_free() || node.outputs.iter().any(|slot| slot.uses > 0) {
-                continue;
-            }
-            node.op = Op::Removed;
-            node.outputs.iter_mut().for_each(|slot| slot.fact.value = None);
-            for input in std::mem::take(&mut node.inputs) {
-                self.slot(input).uses -= 1;
-                pending.push(input.node);
+            if self[id].is_free() && self[id].outputs.iter().all(|slot| slot.uses == 0) {
+                before_removal(self, id);
+                pending.extend(self.remove(id).iter().map(|input| input.node));
             }
         }
+    }
+
+    /// Returns the inputs that it had.
+    fn remove(&mut self, id: NodeId) -> Values {
+        let node = &mut self.nodes[id];
+        (node.op, node.origin) = (Op::Removed, None);
+        node.outputs.iter_mut().for_each(|slot| slot.fact.value = None);
+        let inputs = std::mem::take(&mut node.inputs);
+        inputs.iter().for_each(|&input| self.slot(input).uses -= 1);
+        inputs
+    }
+
+    /// Removes what `remove_if_unused` does, and notes that the fused node `heir` does its work.
+    pub fn absorb_unused(&mut self, nodes: impl IntoIterator<Item = NodeId>, heir: NodeId) {
+        let mut absorbed = Vec::new();
+        self.remove_unused(nodes, |ir, id| absorbed.push(Origin::absorbed(ir, id)));
+        let origin = self.nodes[heir].origin.get_or_insert_default();
+        absorbed.into_iter().rev().for_each(|part| origin.append(part));
+    }
+
+    /// Replaces `members`, of which the last is being visited, by `heir`, whose outputs stand for `outputs`.
+    /// The other users of those come after the last member.
+    pub fn merge(&mut self, members: &[NodeId], heir: NodeId, outputs: &[Value]) {
+        let mut origin = Origin::default();
+        members.iter().for_each(|&member| origin.append(Origin::absorbed(self, member)));
+        let inputs: Vec<_> = members.iter().flat_map(|&member| self.remove(member)).collect();
+        outputs.iter().zip(self.outputs(heir)).for_each(|(&old, new)| self.replace(old, new));
+        self.absorb_unused(inputs.iter().map(|input| input.node), heir);
+        self.nodes[heir].origin.get_or_insert_default().append(Origin { constant_bytes: 0, ..origin });
     }
 
     /// Visits each node in order, with its inputs brought up to date, and then removes it if it is unused.

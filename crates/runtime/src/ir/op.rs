@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use ff_framework::{Attrs, FuncRef, OpDef};
+use ff_kernels_math::fusion::Fusion;
 use ff_kernels_nn::fused;
 use ff_simd::Activation;
 use ff_tensor::Tensor;
 
 use super::Ir;
 use crate::control::Selector;
+use crate::recurrence::Cell;
 
 #[derive(Clone)]
 pub enum Op {
@@ -30,6 +32,9 @@ pub enum Op {
     LayerNorm(Box<fused::LayerNorm>),
     Activate(Activation),
     Attention(fused::Attention),
+    Elementwise(Arc<Fusion>),
+    /// A whole loop, with the layer that its hidden state goes through.
+    Recurrence(Arc<Cell>, Box<Linear>),
     Removed,
 }
 
@@ -50,6 +55,36 @@ pub struct Linear {
 }
 
 impl Op {
+    /// Whether it stands for several ops, and is a function of its inputs alone.
+    pub fn is_fused(&self) -> bool {
+        matches!(
+            self,
+            Op::Linear(_)
+                | Op::Chain(_)
+                | Op::LayerNorm(_)
+                | Op::Activate(_)
+                | Op::Attention(_)
+                | Op::Elementwise(_)
+                | Op::Recurrence(..)
+        )
+    }
+
+    /// Whether it changes no state and waits for nothing.
+    pub fn is_pure(&self) -> bool {
+        let all_pure = |ir: &Ir| ir.order().iter().all(|&id| ir[id].op.is_pure());
+        match self {
+            Op::Builtin(def, attrs) => {
+                let only_reads =
+                    matches!(def.name, "Assert" | "ReadVariableOp" | "ResourceGather" | "LookupTableFindV2");
+                let has_state = def.is_stateful || def.inputs.iter().any(|arg| arg.is_ref);
+                only_reads || !has_state && attrs.functions().next().is_none()
+            }
+            Op::While(each) => all_pure(&each.cond) && all_pure(&each.body),
+            Op::Branch(_, branches) => branches.iter().all(all_pure),
+            other => other.is_fused(),
+        }
+    }
+
     /// The op's type, for messages and profiles.
     pub fn name(&self) -> &'static str {
         match self {
@@ -71,6 +106,8 @@ impl Op {
             Op::LayerNorm(_) => "_LayerNorm",
             Op::Activate(_) => "_Activate",
             Op::Attention(_) => "_Attention",
+            Op::Elementwise(_) => "_Elementwise",
+            Op::Recurrence(..) => "_Recurrence",
             Op::Removed => "_Removed",
         }
     }

@@ -1,11 +1,15 @@
-//! Puts the dequeues of a run as late as they can go. Steps run one at a time, so a dequeue that came before the
-//! enqueue which serves it would wait for ever. Barriers and accumulators count as queues.
+//! Keeps a run from waiting for itself. Its queue ops go one at a time, so its dequeues go as late as they can, and its
+//! enqueues may use the room that those will make. Barriers and accumulators count as queues.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use ff_graph::{Node, NodeId, Output};
+use ff_kernels_state::ROOM_TO_COME;
 use foldhash::HashMap;
+
+use super::{Ir, Op, Value};
 
 const DEQUEUES: &[&str] = &["QueueDequeue", "BarrierTakeMany", "AccumulatorTakeGradient"];
 const ENQUEUES: &[&str] = &["QueueEnqueue", "BarrierInsertMany", "AccumulatorApplyGradient"];
@@ -86,6 +90,23 @@ pub fn delay_dequeues(nodes: &[Node], order: Vec<NodeId>, needs: impl Fn(NodeId)
             if traffic.risk() != before {
                 released.append(&mut traffic.ready_dequeues);
             }
+        }
+    }
+}
+
+/// Tells each enqueue how many elements the dequeues after it are sure to take.
+pub fn lend_room(ir: &mut Ir) {
+    let mut to_come: HashMap<Value, i64> = HashMap::default();
+    for position in (0..ir.order().len()).rev() {
+        let (id, node) = (ir.order()[position], &ir[ir.order()[position]]);
+        let Some(&queue) = node.inputs.first().filter(|_| !node.is_conditional()) else { continue };
+        if node.op.name().starts_with("QueueDequeue") {
+            let count = node.inputs.get(1).map_or(Some(1), |&count| ir.constant(count)?.to_index().ok());
+            *to_come.entry(queue).or_default() += count.unwrap_or(0).max(0);
+        } else if let (Some(&room), Op::Builtin(def, attrs)) = (to_come.get(&queue), ir.op_mut(id))
+            && def.name.starts_with("QueueEnqueue")
+        {
+            *attrs = Arc::new((**attrs).clone().with(ROOM_TO_COME, room));
         }
     }
 }

@@ -15,9 +15,22 @@ const SWAP_HEADS_AND_LENGTH: [usize; 4] = [0, 2, 1, 3];
 const MAX_SCORE_STEPS: usize = 6;
 
 pub fn recover(ir: &mut Ir, root: Value) -> Option<Value> {
+    recover_masked(ir, root, true)
+}
+
+/// For a device whose kernel can only add a mask.
+pub fn recover_additive(ir: &mut Ir, root: Value) -> Option<Value> {
+    recover_masked(ir, root, false)
+}
+
+fn recover_masked(ir: &mut Ir, root: Value, may_select: bool) -> Option<Value> {
     let [(weights, false), (v, v_is_transposed)] = batched_product(ir, root)? else { return None };
     let [logits] = ir.inputs_of("Softmax", weights).filter(|_| ir.is_private(weights))?;
-    let Scores { product, mut scale, masks } = Scores::of(ir, logits)?;
+    let selection = Selection::of(ir, logits).filter(|_| may_select);
+    let Scores { product, mut scale, masks } = Scores::of(ir, selection.as_ref().map_or(logits, |each| each.scores))?;
+    if selection.is_some() && !masks.is_empty() {
+        return None;
+    }
     let [(q, q_is_transposed), (k, k_is_transposed)] = batched_product(ir, product)?;
     let operands =
         [(q, q_is_transposed), (k, !k_is_transposed), (v, v_is_transposed)].map(|(mut value, is_transposed)| {
@@ -41,10 +54,30 @@ pub fn recover(ir: &mut Ir, root: Value) -> Option<Value> {
         inputs.push(build::reshape(ir, root, by_position, &[batch, length, heads * depth])?);
     }
     inputs.extend(sum_of_masks(ir, root, &masks)?);
+    inputs.extend(selection.as_ref().map(|selection| selection.condition));
+    let fill = selection.map(|selection| selection.fill);
     let fact = Fact::new(DType::F32, ir.shape(inputs[0]).clone());
-    let attended = build::with_fact(ir, root, Op::Attention(Attention { heads, scale }), &inputs, fact);
+    let attended = build::with_fact(ir, root, Op::Attention(Attention { heads, scale, fill }), &inputs, fact);
     let by_position = build::reshape(ir, root, attended, &[batch, q_length, heads, depth])?;
     build::transpose(ir, root, by_position, &SWAP_HEADS_AND_LENGTH)
+}
+
+/// The scores where `condition` holds, and `fill` elsewhere.
+struct Selection {
+    condition: Value,
+    scores: Value,
+    fill: f32,
+}
+
+impl Selection {
+    fn of(ir: &Ir, logits: Value) -> Option<Selection> {
+        let [condition, scores, fill] = ir.inputs_of("SelectV2", logits).filter(|_| ir.is_private(logits))?;
+        // The fused op broadcasts the condition itself.
+        let fills_scores = ir.shape(logits) == ir.shape(scores);
+        let condition =
+            ir.inputs_of("BroadcastTo", condition).filter(|_| fills_scores).map_or(condition, |[source, _]| source);
+        Some(Selection { condition, scores, fill: scalar_beside(ir, fill, scores)? })
+    }
 }
 
 /// `scale * product`, plus each mask times its factor.

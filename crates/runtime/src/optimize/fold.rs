@@ -45,6 +45,10 @@ pub fn evaluate(ir: &mut Ir, id: NodeId, target: &Target) -> Result<bool> {
     if def.is_stateful || def.inputs.iter().any(|arg| arg.is_ref) || def.outputs.is_empty() {
         return Ok(false);
     }
+    // A constant list would hide its length and its shapes, and be copied when it is filled.
+    if ir[id].facts().any(|fact| fact.handle.is_some() && fact.dtype == DType::Variant) {
+        return Ok(false);
+    }
     let inferred = ir[id].facts().map(|fact| fact.value.clone()).collect::<Option<Vec<_>>>();
     let Some(outputs) = inferred.or_else(|| compute(ir, id, target)) else { return Ok(false) };
     ir.outputs(id).zip(outputs).try_for_each(|(output, tensor)| replace_by(ir, output, tensor))?;
@@ -61,6 +65,10 @@ pub fn compute(ir: &Ir, id: NodeId, target: &Target) -> Option<Vec<Tensor>> {
     let node = &ir[id];
     let Op::Builtin(op, attrs) = &node.op else { return None };
     let mut inputs = node.inputs.iter().map(|&input| ir.constant(input).cloned()).collect::<Option<Vec<_>>>()?;
+    // A stand-in is reshaped as it is, so that its packed form is still found.
+    for input in inputs.iter_mut().skip(usize::from(op.name == "Reshape")) {
+        *input = input.to_host().ok()?;
+    }
     let budget = inputs.iter().map(Tensor::byte_len).fold(MAX_GROWTH_BYTES, usize::saturating_add);
     let predicted =
         node.facts().filter_map(|fact| Some(fact.shape.element_count()?.saturating_mul(fact.dtype.width())));

@@ -31,9 +31,15 @@ pub fn item_product(outer: &mut Ir, id: NodeId, body: &mut Ir, position: usize) 
     let item_shape =
         Tensor::from_indices(DType::I32, &[2], &[rows.map_or(-1, |rows| rows as i64), columns as i64]).ok()?;
 
+    let (product, bias) = biased(body, product, columns).map_or((product, None), |(sum, bias)| (sum, Some(bias)));
+
     let root = Value::first(id);
     let (weights, shape) = (outer.add_constant(weights).ok()?, outer.add_constant(item_shape.clone()).ok()?);
-    let products = build::builtin(outer, root, "BatchMatMulV2", Attrs::new(), &[stacked, weights])?;
+    let mut products = build::builtin(outer, root, "BatchMatMulV2", Attrs::new(), &[stacked, weights])?;
+    if let Some(bias) = bias {
+        let bias = outer.add_constant(bias).ok()?;
+        products = build::builtin(outer, root, "AddV2", Attrs::new(), &[products, bias])?;
+    }
     let products = build::builtin(outer, root, "TensorListFromTensor", Attrs::new(), &[products, shape])?;
 
     // Into a copy, so that giving up leaves the loop as it was.
@@ -45,4 +51,14 @@ pub fn item_product(outer: &mut Ir, id: NodeId, body: &mut Ir, position: usize) 
     *body = rewritten;
     outer.set_input(id, position, products);
     Some(())
+}
+
+/// The sum of `product` and a constant vector, if that is all it is used for, and the vector.
+fn biased(body: &Ir, product: Value, columns: usize) -> Option<(Value, Tensor)> {
+    body.order().iter().map(|&node| Value::first(node)).find_map(|sum| {
+        let ("BiasAdd" | "AddV2" | "Add", _, &[x, bias]) = body.builtin(sum)? else { return None };
+        let bias =
+            body.constant(bias).filter(|bias| x == product && body.is_private(x) && bias.shape() == [columns])?;
+        Some((sum, bias.clone()))
+    })
 }

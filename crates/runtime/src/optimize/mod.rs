@@ -7,13 +7,19 @@ mod activation;
 mod attention;
 mod build;
 mod chain;
+mod columns;
+mod einsum;
+mod elementwise;
 mod fold;
 mod hoist;
 mod layer_norm;
 mod linear;
+mod lists;
 mod nested;
 mod polynomial;
+mod recurrence;
 mod simplify;
+mod stand_ins;
 mod variables;
 
 use ff_framework::Fact;
@@ -21,14 +27,14 @@ use ff_tensor::Result;
 
 use crate::compiler::Target;
 use crate::ir::{Ir, NodeId, Op, Value};
+pub use stand_ins::pack_and_release;
 pub use variables::Snapshot;
 
 /// A rule changes nothing unless it returns a value.
 type Rule = fn(&mut Ir, Value) -> Option<Value>;
 
 /// These find in small ops the layers that they spell.
-const RECOVERIES: &[Rule] =
-    &[activation::recover, layer_norm::from_moments, layer_norm::from_batch_norm, attention::recover];
+const RECOVERIES: &[Rule] = &[activation::recover, layer_norm::from_moments, layer_norm::from_batch_norm];
 
 /// These merge layers, which hides the small ops from the rules above, and so come last.
 const FUSIONS: &[Rule] =
@@ -43,7 +49,8 @@ pub fn bind(ir: &mut Ir, snapshot: &mut Snapshot, target: &Target) -> Result<()>
 
 /// Optimises bound IR for arguments that fit `args`.
 pub fn specialise(ir: &mut Ir, args: &[Fact], snapshot: &Snapshot, target: &Target) -> Result<()> {
-    Optimizer { target, snapshot, enclosing: Vec::new(), enters_functions: true }.specialise(ir, args)
+    Optimizer { target, snapshot, enclosing: Vec::new(), enters_functions: true }.specialise(ir, args)?;
+    elementwise::fuse(ir, target)
 }
 
 struct Optimizer<'a> {
@@ -55,12 +62,17 @@ struct Optimizer<'a> {
 }
 
 impl Optimizer<'_> {
+    /// Leaves element-wise ops to be fused.
     fn specialise(&mut self, ir: &mut Ir, args: &[Fact]) -> Result<()> {
         assume(ir, args)?;
         self.simplify(ir)?;
         // Chains keep data in a CPU's cache.
-        let chains: &[Rule] = if self.target.gpu().is_none() { &[chain::join] } else { &[] };
-        for rules in [RECOVERIES, simplify::RULES, FUSIONS, chains] {
+        let is_on_cpu = self.target.gpu().is_none();
+        let chains: &[Rule] = if is_on_cpu { &[chain::join] } else { &[] };
+        let attention: Rule = if is_on_cpu { attention::recover } else { attention::recover_additive };
+        for rules in
+            [&[einsum::lower as Rule][..], &[RECOVERIES, &[attention]].concat(), simplify::RULES, FUSIONS, chains]
+        {
             ir.sweep(|ir, id| {
                 apply(rules, ir, id);
                 Ok(())
@@ -80,6 +92,7 @@ impl Optimizer<'_> {
                 return if self.enters_functions { self.compile_functions(ir, id) } else { Ok(()) };
             }
             fold::infer(ir, id);
+            lists::refine(ir, id);
             if !self.snapshot.fold_read(ir, id)? && !fold::evaluate(ir, id, self.target)? && !twins.merge(ir, id) {
                 apply(simplify::RULES, ir, id);
             }
@@ -96,6 +109,15 @@ fn assume(ir: &mut Ir, args: &[Fact]) -> Result<()> {
     Ok(())
 }
 
+/// The fused node whose output `value` is, perhaps in another shape or order.
+fn fused_source(ir: &Ir, value: Value) -> Option<NodeId> {
+    const MAX_REARRANGEMENTS: usize = 3;
+    let rearranged =
+        |&value: &Value| Some(ir.inputs_of("Reshape", value).or(ir.inputs_of::<2>("Transpose", value))?[0]);
+    let mut sources = std::iter::successors(Some(value), rearranged).take(1 + MAX_REARRANGEMENTS);
+    sources.find(|source| ir[source.node].op.is_fused()).map(|source| source.node)
+}
+
 /// Applies the first of `rules` that fits. Of a node's outputs, only the first may be in use.
 fn apply(rules: &[Rule], ir: &mut Ir, id: NodeId) {
     let root = Value::first(id);
@@ -105,5 +127,8 @@ fn apply(rules: &[Rule], ir: &mut Ir, id: NodeId) {
         && ir[id].output_count() > 0;
     if is_rewritable && let Some(replacement) = rules.iter().find_map(|rule| rule(ir, root)) {
         ir.replace(root, replacement);
+        if let Some(heir) = fused_source(ir, replacement) {
+            ir.absorb_unused([id], heir);
+        }
     }
 }

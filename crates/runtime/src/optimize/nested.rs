@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ff_framework::{AttrKind, Attrs, Fact, FuncRef};
 use ff_tensor::{DType, Result};
 
-use super::{Optimizer, assume, hoist};
+use super::{Optimizer, assume, elementwise, hoist, recurrence};
 use crate::control::branch_functions;
 use crate::ir::{Ir, Loop, NodeId, Op, Value};
 
@@ -50,7 +50,9 @@ impl Optimizer<'_> {
         for function in functions {
             let returns_outputs = |branch: &Ir| result_types(branch).eq(ir[id].facts().map(|fact| fact.dtype));
             let Some(branch) = self.lower(function, &args).filter(returns_outputs) else { return Ok(()) };
-            branches.push(self.optimized(function, branch, &args)?);
+            let mut branch = self.optimized(function, branch, &args)?;
+            elementwise::fuse(&mut branch, self.target)?;
+            branches.push(branch);
         }
         for output in ir.outputs(id) {
             let results = branches.iter().map(|branch| without_value(branch.fact(branch.results()[output.index])));
@@ -95,9 +97,14 @@ impl Optimizer<'_> {
             attempts += 1;
             assumed = if attempts == 1 { widened } else { guess(ir, &unknown) };
         };
-        let cond = self.optimized(cond_function, cond, &assumed)?;
+        let mut each = Loop { cond: self.optimized(cond_function, cond, &assumed)?, body };
+        if self.target.gpu().is_none() && recurrence::recover(ir, id, &each, &is_invariant, self.target).is_some() {
+            return Ok(());
+        }
+        elementwise::fuse(&mut each.cond, self.target)?;
+        elementwise::fuse(&mut each.body, self.target)?;
         ir.outputs(id).zip(assumed).for_each(|(output, fact)| ir.set_fact(output, fact));
-        *ir.op_mut(id) = Op::While(Arc::new(Loop { cond, body }));
+        *ir.op_mut(id) = Op::While(Arc::new(each));
         Ok(())
     }
 }

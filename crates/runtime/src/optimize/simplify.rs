@@ -45,6 +45,13 @@ fn drop_neutral_op(ir: &mut Ir, root: Value) -> Option<Value> {
     let is = |constant, other, neutral| scalar_beside(ir, constant, other) == Some(neutral);
     match ir.builtin(root)? {
         ("Cast", _, &[x]) if ir.fact(x).dtype == ir.fact(root).dtype => Some(x),
+        ("Tile" | "BroadcastTo", _, &[x, _]) if ir.shape(x).known().is_some() && ir.shape(x) == ir.shape(root) => {
+            Some(x)
+        }
+        ("TensorListStack", _, &[list, _]) => {
+            let [stacked, _] = ir.inputs_of("TensorListFromTensor", list)?;
+            (ir.shape(stacked).known().is_some() && ir.shape(stacked) == ir.shape(root)).then_some(stacked)
+        }
         ("Mul" | "RealDiv", _, &[x, y]) if is(y, x, 1.0) => Some(x),
         ("Add" | "AddV2" | "Sub", _, &[x, y]) if is(y, x, 0.0) => Some(x),
         ("Mul", _, &[x, y]) if is(x, y, 1.0) => Some(y),

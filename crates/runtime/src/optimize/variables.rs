@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use ff_framework::{Attrs, FuncRef, OpDef, Variable};
+use ff_framework::{Attrs, FuncRef, OpDef, Variable, is_stand_in};
 use ff_graph::{FunctionLibrary, NodeOp};
 use ff_tensor::{DType, Result, Tensor};
 use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
 
 use super::{build, fold};
 use crate::compiler::Target;
@@ -22,7 +23,7 @@ const USES_TO_SETTLE: u64 = 256;
 /// The variables that a program only reads, each by its address.
 #[derive(Default)]
 pub struct Snapshot {
-    frozen: HashMap<usize, (Watch, Tensor)>,
+    frozen: HashMap<usize, (Watch, Mutex<Tensor>)>,
     /// Those that keep changing, or have no value yet.
     restless: HashMap<usize, Watch>,
     short_lives: u32,
@@ -102,13 +103,19 @@ impl Snapshot {
             if self.restless.contains_key(&address) || self.frozen.contains_key(&address) {
                 continue;
             }
+            let on_host = |value: Tensor| if is_stand_in(&value) { Ok(value) } else { value.to_host()?.seal() };
             // Counted before it is read, so that a write in between is noticed.
             let watch = Watch::new(handle);
-            match Variable::of(handle).and_then(|variable| variable.read()?.to_host()?.seal()) {
-                Ok(value) => drop(self.frozen.insert(address, (watch, value))),
+            match Variable::of(handle).and_then(Variable::peek).and_then(on_host) {
+                Ok(value) => drop(self.frozen.insert(address, (watch, value.into()))),
                 Err(_) => drop(self.restless.insert(address, watch)),
             }
         }
+    }
+
+    /// The handle of each frozen variable, and the value that it is taken to have.
+    pub fn frozen(&self) -> impl Iterator<Item = (&Tensor, &Mutex<Tensor>)> {
+        self.frozen.values().map(|(watch, value)| (&watch.handle, value))
     }
 
     /// Replaces a read of a frozen variable, and says whether it did.
@@ -118,17 +125,18 @@ impl Snapshot {
             return Ok(false);
         };
         let frozen = ir.constant(inputs[0]).and_then(address).and_then(|address| self.frozen.get(&address));
-        let Some((_, value)) = frozen.filter(|(_, value)| value.dtype() == ir.fact(root).dtype) else {
+        let value = frozen.map(|(_, value)| value.lock().clone());
+        let Some(value) = value.filter(|value| value.dtype() == ir.fact(root).dtype) else {
             return Ok(false);
         };
         if op == "ReadVariableOp" {
-            return fold::replace_by(ir, root, value.clone()).map(|()| true);
+            return fold::replace_by(ir, root, value).map(|()| true);
         }
         if attrs.get("batch_dims") != Ok(0i64) {
             return Ok(false);
         }
         let indices = inputs[1];
-        let inputs = [ir.add_constant(value.clone())?, indices, ir.add_constant(Tensor::scalar(0i32)?)?];
+        let inputs = [ir.add_constant(value)?, indices, ir.add_constant(Tensor::scalar(0i32)?)?];
         let gather = build::builtin(ir, root, "GatherV2", Attrs::new(), &inputs);
         gather.into_iter().for_each(|gather| ir.replace(root, gather));
         Ok(gather.is_some())

@@ -1,15 +1,19 @@
 //! Lays optimised IR out as steps, and decides where each value is moved and which slot holds it.
 
-use ff_framework::kernel;
+use std::sync::Arc;
+
+use ff_framework::{is_stand_in, kernel};
 use ff_tensor::Result;
 use foldhash::HashMap;
 
 use super::kernels::create_kernel;
 use super::replay::Replay;
+use super::trial::Trial;
 use super::{Action, Plan, Read, Slot, Step, blame};
 use crate::compiler::Target;
 use crate::control::Flow;
-use crate::ir::{Ir, Node, NodeId, Op, Value};
+use crate::ir::{Ir, Node, NodeId, Op, Origin, Value};
+use crate::trace::Label;
 
 impl Plan {
     pub fn build(ir: &Ir, target: &Target) -> Result<Plan> {
@@ -24,6 +28,7 @@ impl Plan {
                 slot_count: 0,
                 defect: None,
                 replay,
+                trial: None,
             },
             lifetimes: Lifetimes::of(ir),
             places: HashMap::default(),
@@ -37,6 +42,12 @@ impl Plan {
         }
         ir.order().iter().try_for_each(|&id| builder.add(id, target))?;
         builder.plan.results = ir.results().iter().map(|&result| builder.read(result)).collect();
+        for constant in builder.plan.constants.iter_mut().filter(|constant| is_stand_in(constant)) {
+            *constant = constant.to_host()?.seal()?;
+        }
+        if builder.reuses_slots && target.gpu().is_none() && target.device.pool().threads() > 1 {
+            builder.plan.trial = Trial::for_plan(&builder.plan);
+        }
         Ok(builder.plan)
     }
 }
@@ -135,7 +146,7 @@ impl Builder<'_> {
             Op::FrameStart => {
                 self.open_frames.push(Frame { start: self.plan.steps.len(), next_values: vec![], invariants: vec![] });
             }
-            Op::FrameEnd => self.close_frame(node),
+            Op::FrameEnd => self.close_frame(id),
             _ => {
                 let inputs = reads(ir, node).map(|value| self.read(value)).collect();
                 let values = ir.outputs(id).chain(node.is_conditional().then(|| token(ir, id)));
@@ -145,21 +156,23 @@ impl Builder<'_> {
                     frame.next_values.extend(outputs[0]);
                 }
                 let action = self.action(id, target)?;
-                self.push(node, action, inputs, outputs);
+                self.push(id, action, inputs, outputs);
             }
         }
         Ok(())
     }
 
-    fn close_frame(&mut self, marker: &Node) {
+    fn close_frame(&mut self, marker: NodeId) {
         let Some(Frame { start, next_values, invariants }) = self.open_frames.pop() else { return };
         self.push(marker, Action::Repeat { start, next_values }, Box::default(), Box::default());
         // Empties the invariants' slots: an enclosing loop may come here again with them dead.
         self.push(marker, Action::Trigger, invariants.into_iter().map(Read::Take).collect(), Box::new([None]));
     }
 
-    fn push(&mut self, node: &Node, action: Action, inputs: Box<[Read]>, outputs: Box<[Option<Slot>]>) {
-        self.plan.steps.push(Step { action, inputs, outputs, node: node.name.clone(), op: node.op.name() });
+    fn push(&mut self, id: NodeId, action: Action, inputs: Box<[Read]>, outputs: Box<[Option<Slot>]>) {
+        let node = &self.ir[id];
+        let label = Arc::new(Label { node: node.name.clone(), op: node.op.name(), origin: Origin::of(self.ir, id) });
+        self.plan.steps.push(Step { action, inputs, outputs, label, is_pure: node.op.is_pure() });
     }
 
     fn action(&mut self, id: NodeId, target: &Target) -> Result<Action> {

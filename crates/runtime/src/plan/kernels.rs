@@ -1,7 +1,7 @@
 //! The kernel that runs each kind of IR node.
 
 use ff_cuda::{Fused, GpuDevice};
-use ff_framework::{Kernel, NodeInfo};
+use ff_framework::{Kernel, NodeInfo, kernel};
 use ff_kernels_nn::fused;
 use ff_tensor::{Result, Status, status};
 
@@ -9,6 +9,7 @@ use super::Plan;
 use crate::compiler::Target;
 use crate::control::{Branch, Call, Callee, While};
 use crate::ir::{Ir, Linear, NodeId, Op};
+use crate::recurrence::Recurrence;
 
 pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Kernel>> {
     let node = &ir[id];
@@ -36,6 +37,11 @@ pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Ker
         Op::LayerNorm(norm) => norm.clone(),
         Op::Activate(activation) => Box::new(fused::Activate(*activation)),
         Op::Attention(attention) => Box::new(attention.clone()),
+        Op::Elementwise(fusion) => {
+            let fusion = fusion.clone();
+            kernel(move |cx| fusion.compute(cx))?
+        }
+        Op::Recurrence(cell, linear) => Box::new(Recurrence { cell: cell.clone(), layer: layer(linear)? }),
         Op::Arg | Op::Const | Op::FrameStart | Op::FrameEnd | Op::Removed => {
             return Err(status!(Internal, "{} is not a step", node.op.name()));
         }

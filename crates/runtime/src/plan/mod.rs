@@ -2,17 +2,23 @@
 //!
 //! The last step to read a value gets it by move, so its buffer is overwritten in place or freed at once.
 
+mod branches;
 mod build;
 mod kernels;
 mod replay;
+mod trial;
 mod weights;
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use ff_framework::{Kernel, KernelCtx, RunEnv};
 use ff_tensor::{Result, Status, Tensor, invalid, status};
 
 pub use weights::WeightCache;
+
+use crate::trace::{self, Label, Record};
 
 pub struct Plan {
     steps: Vec<Step>,
@@ -25,6 +31,8 @@ pub struct Plan {
     defect: Option<Status>,
     /// Only on a GPU.
     replay: Option<Box<replay::Replay>>,
+    /// Only where branches could run side by side.
+    trial: Option<Box<trial::Trial>>,
 }
 
 type Slot = usize;
@@ -41,8 +49,9 @@ struct Step {
     inputs: Box<[Read]>,
     /// `None` for an output that nothing reads.
     outputs: Box<[Option<Slot>]>,
-    node: Arc<str>,
-    op: &'static str,
+    label: Arc<Label>,
+    /// Whether it may run while other such steps do.
+    is_pure: bool,
 }
 
 /// In the conditional actions, an empty slot is a dead value. `gate_count` inputs at the end are tokens that stand for
@@ -93,10 +102,9 @@ impl Plan {
         for &(position, slot) in &self.args {
             scratch.slots[slot] = Some(arg(position));
         }
-        let mut next = 0;
-        while let Some(step) = self.steps.get(next) {
-            env.cancellation.check()?;
-            next = self.execute(step, env, scratch).map_err(|error| step.blame(error))?.unwrap_or(next + 1);
+        match &self.trial {
+            Some(trial) => trial.run(self, env, scratch)?,
+            None => self.run_steps(0..self.steps.len(), env, scratch)?,
         }
         for (position, &read) in self.results.iter().enumerate() {
             let dead = || invalid!("Retval[{position}] does not have value: it is on a branch that was not taken");
@@ -105,10 +113,68 @@ impl Plan {
         Ok(())
     }
 
+    #[inline]
+    fn run_steps(
+        &self,
+        Range { start: mut next, end }: Range<usize>,
+        env: &RunEnv,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let depth = trace::depth();
+        while next < end {
+            let step = &self.steps[next];
+            env.cancellation.check()?;
+            let jump = match depth {
+                None => self.execute(step, env, scratch),
+                Some(depth) => self.execute_recorded(step, depth, env, scratch),
+            };
+            next = jump.map_err(|error| step.blame(error))?.unwrap_or(next + 1);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn execute_recorded(
+        &self,
+        step: &Step,
+        depth: usize,
+        env: &RunEnv,
+        scratch: &mut Scratch,
+    ) -> Result<Option<usize>> {
+        let input_bytes = |&read: &Read| match read {
+            Read::Constant(index) => self.constants[index].byte_len(),
+            Read::Share(slot) | Read::Take(slot) => scratch.slots[slot].as_ref().map_or(0, Tensor::byte_len),
+        };
+        let input_bytes: usize = step.inputs.iter().map(input_bytes).sum();
+        let (position, start) = (trace::position(), Instant::now());
+        let jump = trace::nested(depth + 1, || self.execute(step, env, scratch));
+        let duration = start.elapsed();
+        let outputs = || step.outputs.iter().flatten().filter_map(|&slot| scratch.slots[slot].as_ref());
+        let output_bytes = outputs().map(Tensor::byte_len).sum();
+        let (label, bytes) = (step.label.clone(), input_bytes + output_bytes);
+        let shape = outputs().next().map(|output| output.shape().into());
+        trace::insert(position, Record { label, depth, lane: None, start, duration, bytes, output_bytes, shape });
+        jump
+    }
+
+    /// Like `ops`, with element-wise steps spelt out.
+    #[cfg(test)]
+    pub fn ops_unfused(&self) -> Vec<&'static str> {
+        let spelt_out =
+            |Label { op, origin, .. }: &Label| if *op == "_Elementwise" { origin.ops.clone() } else { vec![*op] };
+        self.steps.iter().flat_map(|step| spelt_out(&step.label)).collect()
+    }
+
+    /// Runs branches side by side wherever there are any, and says in how many places.
+    #[cfg(test)]
+    pub fn force_forks(&self) -> usize {
+        self.trial.as_ref().map_or(0, |trial| trial.force(self))
+    }
+
     /// The op of each step, in order.
     #[cfg(test)]
     pub fn ops(&self) -> Vec<&'static str> {
-        self.steps.iter().map(|step| step.op).collect()
+        self.steps.iter().map(|step| step.label.op).collect()
     }
 
     #[inline]
@@ -174,10 +240,16 @@ impl Plan {
     }
 }
 
+impl Read {
+    fn slot(&self) -> Option<Slot> {
+        if let Read::Share(slot) | Read::Take(slot) = *self { Some(slot) } else { None }
+    }
+}
+
 impl Step {
     #[cold]
     fn blame(&self, error: Status) -> Status {
-        blame(error, &self.node, self.op)
+        blame(error, &self.label.node, self.label.op)
     }
 }
 

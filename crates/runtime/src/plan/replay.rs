@@ -29,8 +29,7 @@ impl Replay {
                     let calls = attrs.iter().any(|(_, value)| value.kind() == Some(ff_framework::AttrKind::Func));
                     !calls && (!def.is_stateful || def.name == "Assert")
                 }
-                Op::Linear(_) | Op::LayerNorm(_) | Op::Activate(_) | Op::Attention(_) => true,
-                _ => false,
+                other => other.is_fused(),
             };
             is_plain
                 && !node.is_conditional()
@@ -128,12 +127,6 @@ impl Plan {
     /// The values that are present, other than constants.
     fn variable_reads(&self, reads: &[Read], scratch: &mut Scratch) -> impl Iterator<Item = Tensor> {
         reads.iter().filter(|read| read.slot().is_some()).filter_map(|&read| self.read(read, &mut scratch.slots))
-    }
-}
-
-impl Read {
-    fn slot(&self) -> Option<usize> {
-        if let Read::Share(slot) | Read::Take(slot) = *self { Some(slot) } else { None }
     }
 }
 

@@ -27,13 +27,32 @@ struct Key {
     scale_bits: Option<Vec<u32>>,
 }
 
+impl Key {
+    fn of(Linear { kind, weights, scale, .. }: &Linear, gpu: Option<usize>) -> Key {
+        Key {
+            gpu,
+            version: weights.version(),
+            address: weights.as_ptr().addr(),
+            shape: weights.shape().into(),
+            kind: *kind,
+            scale_bits: scale.as_ref().map(|scale| scale.iter().map(|factor| factor.to_bits()).collect()),
+        }
+    }
+}
+
 impl WeightCache {
     pub fn packed(&self, linear: &Linear, pool: &ThreadPool) -> Result<Arc<PackedWeights>> {
-        self.shared(linear, None, || PackedWeights::new(&linear.kind, &linear.weights, linear.scale.as_deref(), pool))
+        let pack = || PackedWeights::new(&linear.kind, &linear.weights.to_host()?, linear.scale.as_deref(), pool);
+        self.shared(linear, None, pack)
+    }
+
+    /// Notes that `packed` serves for `linear` too.
+    pub fn alias(&self, linear: &Linear, packed: &Arc<PackedWeights>) {
+        self.0.lock().insert(Key::of(linear, None), Arc::<PackedWeights>::downgrade(packed));
     }
 
     pub fn uploaded(&self, linear: &Linear, gpu: &GpuDevice) -> Result<Arc<LayerWeights>> {
-        let upload = || LayerWeights::new(gpu, linear.kind, &linear.weights, linear.scale.as_deref());
+        let upload = || LayerWeights::new(gpu, linear.kind, &linear.weights.to_host()?, linear.scale.as_deref());
         self.shared(linear, Some(gpu.ordinal()), upload)
     }
 
@@ -43,15 +62,7 @@ impl WeightCache {
         gpu: Option<usize>,
         pack: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        let Linear { kind, weights, scale, .. } = linear;
-        let key = Key {
-            gpu,
-            version: weights.version(),
-            address: weights.as_ptr().addr(),
-            shape: weights.shape().into(),
-            kind: *kind,
-            scale_bits: scale.as_ref().map(|scale| scale.iter().map(|factor| factor.to_bits()).collect()),
-        };
+        let key = Key::of(linear, gpu);
         let mut entries = self.0.lock();
         if let Some(packed) = entries.get(&key).and_then(|packed| packed.upgrade()?.downcast().ok()) {
             return Ok(packed);

@@ -1,11 +1,16 @@
+mod branches;
 mod control_ops;
 mod dataflow;
+mod elementwise;
 mod functions;
 mod gpu;
 mod net;
 mod partial_runs;
 mod queues;
 mod random_graphs;
+mod recurrences;
 mod rewrites;
 mod sessions;
+mod stand_ins;
+mod traces;
 mod waiting;

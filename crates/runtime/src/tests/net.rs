@@ -109,8 +109,12 @@ impl Net {
         )
     }
 
+    pub fn feeds(&self) -> (Vec<Output>, Vec<Tensor>) {
+        self.feeds.borrow().clone()
+    }
+
     pub fn run_on(&self, session: &Session, fetches: &[Output]) -> Result<Vec<Tensor>> {
-        let (feeds, values) = self.feeds.borrow().clone();
+        let (feeds, values) = self.feeds();
         session.run(&RunRequest { feeds: &feeds, fetches, ..RunRequest::default() }, values)
     }
 

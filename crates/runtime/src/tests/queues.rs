@@ -40,3 +40,21 @@ fn only_a_dequeue_stops_variables_from_being_constants() {
     let later = n.node("ReadVariableOp", &[variable], &[("dtype", DType::F32.into())], &[dequeue]);
     assert_eq!(n.plan_on(&session, &[later]), ["QueueDequeueV2", "ReadVariableOp"]);
 }
+
+#[test]
+fn an_enqueue_may_use_the_room_that_its_own_run_makes() {
+    let n = Net::new();
+    let queue = n.with("FIFOQueueV2", [], &[("component_types", [DType::F32].into()), ("capacity", 1.into())]);
+    let (value, session) = (n.placeholder(DType::F32), n.session(true));
+    let (enqueue, dequeue) = (n.op("QueueEnqueueV2", [queue, value]), with_floats(&n, "QueueDequeueV2", [queue]));
+    let run = |number: f32, fetches, millis| {
+        let timeout = Some(Duration::from_millis(millis));
+        let request = RunRequest { feeds: &[value], fetches, targets: &[enqueue.node], timeout };
+        session.run(&request, vec![scalar(number)]).map_err(|error| error.code())
+    };
+    let both = [dequeue];
+    assert_eq!(run(1.0, &[], 20_000), Ok(vec![]));
+    assert_eq!(run(2.0, &both, 20_000), Ok(vec![scalar(1f32)]));
+    assert_eq!(run(3.0, &[], 20), Err(ff_tensor::Code::DeadlineExceeded), "the queue is still full");
+    assert_eq!(run(4.0, &both, 20_000), Ok(vec![scalar(2f32)]));
+}

@@ -7,13 +7,16 @@ use ff_graph::Output;
 
 use super::net::Net;
 
-type Case = (&'static str, fn(&Net) -> Vec<Output>, &'static [&'static str]);
+pub type Case = (&'static str, fn(&Net) -> Vec<Output>, &'static [&'static str]);
 
+/// Element-wise steps count as their ops.
 fn check(cases: &[Case]) {
     for (name, build, steps) in cases {
         let net = Net::new();
         println!("{name}");
-        assert_eq!(net.checked_plan(&build(&net)), *steps, "{name}");
+        let fetches = build(&net);
+        net.checked_plan(&fetches);
+        assert_eq!(net.plan(&net.session(true), &fetches).ops_unfused(), *steps, "{name}");
     }
 }
 
@@ -297,6 +300,47 @@ fn attention_is_recovered() {
         let net = Net::new();
         assert!(!net.checked_plan(&attention(&net, key_heads)[..fetched]).contains(&"_Attention"), "{name}");
     }
+}
+
+fn einsum(n: &Net, equation: &str, operands: [Output; 2]) -> Output {
+    n.with("Einsum", operands, &[("equation", equation.into())])
+}
+
+/// As Keras spells it, with a mask that selects.
+fn einsum_attention(n: &Net, fill: Output) -> Vec<Output> {
+    let x = n.input(&[2, 5, 6]);
+    let [q, k, v] = [(); 3].map(|()| einsum(n, "abc,cde->abde", [x, n.weights(&[6, 3, 4])]));
+    // One row is masked throughout.
+    let mask = n.fed(tensor([5, 5], (0..25).map(|at| ff_tensor::Bool::from(at % 5 < at / 5)).collect::<Vec<_>>()));
+    let weights = n.op("Softmax", [n.op("SelectV2", [mask, einsum(n, "aecd,abcd->acbe", [k, q]), fill])]);
+    vec![einsum(n, "abcd,cde->abe", [einsum(n, "acbe,aecd->abcd", [weights, v]), n.weights(&[3, 4, 6])])]
+}
+
+#[test]
+fn einsums_become_products() {
+    let cases: &[Case] = &[
+        (
+            "attention",
+            |n| einsum_attention(n, n.number(-1e9)),
+            &["_FusedMatMul", "_FusedMatMul", "_FusedMatMul", "_Attention", "_FusedMatMul"],
+        ),
+        (
+            "weights first",
+            |n| vec![einsum(n, "dc,...c->...d", [n.weights(&[4, 6]), n.input(&[5, 6])])],
+            &["_FusedMatMul"],
+        ),
+        ("a diagonal", |n| vec![einsum(n, "aa,ab->b", [n.input(&[3, 3]), n.input(&[3, 2])])], &["Einsum"]),
+        ("an axis summed alone", |n| vec![einsum(n, "ab,bc->c", [n.input(&[3, 4]), n.input(&[4, 2])])], &["Einsum"]),
+        ("a broadcast", |n| vec![einsum(n, "...a,...a->...", [n.input(&[3, 4]), n.input(&[1, 4])])], &["Einsum"]),
+    ];
+    for (name, build, want) in cases {
+        let n = Net::new();
+        let mut steps = n.checked_plan(&build(&n));
+        steps.retain(|&op| op != "Reshape");
+        assert_eq!(steps, *want, "{name}");
+    }
+    let n = Net::new();
+    assert!(!n.checked_plan(&einsum_attention(&n, n.input(&[5]))).contains(&"_Attention"), "a fill for each key");
 }
 
 /// Expands an image of `side` by `side` pixels to 64 channels, and convolves that.

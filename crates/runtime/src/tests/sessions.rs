@@ -6,6 +6,7 @@ use ff_tensor::{Code, DType, PartialShape};
 
 use super::net::{Net, run_target, second};
 use crate::RunRequest;
+use crate::program::MAX_SPECIALISED_PLANS;
 
 #[test]
 fn mistakes_are_named_and_leave_the_session_working() {
@@ -113,12 +114,13 @@ fn more_shapes_than_plans_are_all_answered() {
     let size = n.op("Size", [n.op("Relu", [x])]);
     let session = n.session(true);
     let request = RunRequest { feeds: &[x], fetches: &[size], ..Default::default() };
-    for (rank, len) in (0..100).map(|len| (1 + len / 90, len)).chain([(1, 50); 20]) {
+    let past = MAX_SPECIALISED_PLANS + 20;
+    for (rank, len) in (0..MAX_SPECIALISED_PLANS + 70).map(|len| (1, len)).chain([(2, 3)]).chain([(1, past); 20]) {
         let value = noise(vec![len; rank], 0);
         assert_eq!(session.run(&request, vec![value]), Ok(vec![scalar(len.pow(rank as u32) as i32)]));
     }
     let steps = |len| session.plan(&request, &[noise([len], 0)]).unwrap().ops().len();
-    assert_eq!((steps(50), steps(60)), (0, 2), "only the shape that recurs has earned a plan");
+    assert_eq!((steps(past), steps(past + 10)), (0, 2), "only the shape that recurs has earned a plan");
 }
 
 #[test]

@@ -190,7 +190,7 @@ impl Tile<'_> {
         let (passes, pitch) = if TAPS == 1 { (columns.kernel, columns.stride) } else { (1, 1) };
         // SAFETY: only columns inside the input are read, and only outputs inside the row are written.
         unsafe {
-            let mut sums = [if bias.is_null() { V::zero() } else { V::load_first(bias.add(channel), lanes) }; TILE];
+            let mut sums = [V::load_or(bias, channel, lanes, 0.0); TILE];
             for pass in 0..passes {
                 let first = columns.position(self.x, pass);
                 let mut input = self.row.input.wrapping_add(first.wrapping_mul(channels).wrapping_add(channel));

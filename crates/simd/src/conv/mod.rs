@@ -1,6 +1,7 @@
 //! Convolutions of NHWC images.
 
 mod depthwise;
+mod filter_gradient;
 mod geometry;
 mod patches;
 mod winograd;
@@ -8,6 +9,8 @@ mod winograd;
 use std::sync::OnceLock;
 
 pub use depthwise::DepthwiseFilter;
+pub(crate) use filter_gradient::Taps;
+pub use filter_gradient::add_filter_gradient;
 use geometry::volume;
 pub use geometry::{Axis, FilterShape, Geometry};
 pub(crate) use patches::Patches;
@@ -93,14 +96,25 @@ impl ConvFilter {
         }
     }
 
+    /// Writes back the weights that it was made from. Panics if `out` is too short.
+    pub fn unpack(&self, out: &mut [f32]) {
+        self.matrix.unpack(false, out);
+    }
+
     fn split(&self, groups: usize, pool: &ThreadPool) -> Result<Grouped, OutOfMemory> {
         let [height, width, inputs, outputs] = self.shape;
-        let (weights, per_group) = (self.matrix.unpack()?, outputs / groups);
+        let (mut weights, len) = (Vec::new(), volume(self.shape));
+        weights.try_reserve_exact(len).map_err(|_| OutOfMemory { bytes: len * size_of::<f32>() })?;
+        weights.resize(len, 0.0);
+        self.unpack(&mut weights);
+        let (scale, per_group) = (self.matrix.column_scale.as_deref(), outputs / groups);
         if inputs == 1 {
-            return DepthwiseFilter::new(&weights, [height, width, groups, per_group], None).map(Grouped::Depthwise);
+            return DepthwiseFilter::new(&weights, [height, width, groups, per_group], scale).map(Grouped::Depthwise);
         }
-        let matrices =
-            (0..groups).map(|group| PackedMatrix::new(group_matrix(&weights, self.shape, groups, group), None, pool));
+        let matrices = (0..groups).map(|group| {
+            let scale = scale.map(|scale| &scale[group * per_group..][..per_group]);
+            PackedMatrix::new(group_matrix(&weights, self.shape, groups, group), scale, pool)
+        });
         matrices.collect::<Result<_, _>>().map(Grouped::Matrices)
     }
 }

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use super::Geometry;
 use crate::OutOfMemory;
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, VALUES_PER_POINTER};
 
 /// With fewer channels than this, a segment spans a whole row of the window, so that it is long enough to be fast.
 const FEW_CHANNELS: usize = 32;
-const VALUES_PER_POINTER: usize = size_of::<*const f32>() / size_of::<f32>();
 
 /// A matrix with a row per output pixel. A row is a list of segments of the input, or of zeros for the padding.
 pub struct Patches<'a> {

@@ -54,12 +54,13 @@ unsafe fn tile<V: Vector, const ROWS: usize, const COLUMNS: usize>(strip: &Strip
                 accumulate(&mut sums, left, right, strip.right_stride, whole, strip.depth - whole);
             }
         }
-        let value_or_zero = |values: *const f32, at: usize| if values.is_null() { 0.0 } else { *values.add(at) };
+        let value_or =
+            |absent: f32, values: *const f32, at: usize| if values.is_null() { absent } else { *values.add(at) };
         unrolled!(i in ROWS => {
             unrolled!(j in COLUMNS => {
                 let at = (row + i) * strip.out_stride + column + j;
-                let sum = sums[i][j].sum() + value_or_zero(strip.bias, column + j);
-                *strip.out.add(at) = sum + value_or_zero(strip.addend, at);
+                let sum = sums[i][j].sum() * value_or(1.0, strip.scale, column + j) + value_or(0.0, strip.bias, column + j);
+                *strip.out.add(at) = sum + value_or(0.0, strip.addend, at);
             });
         });
     }

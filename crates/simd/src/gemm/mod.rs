@@ -30,6 +30,25 @@ pub fn gemm_packed(
         .run(pool)
 }
 
+/// Computes just these of [`gemm_packed`]'s `panels`, in this order, on the calling thread.
+pub fn gemm_panels(
+    left: Matrix,
+    right: &PackedMatrix,
+    mut panels: impl Iterator<Item = usize>,
+    out: &mut [f32],
+    epilogue: Epilogue,
+) -> Result<(), OutOfMemory> {
+    let (columns, width) = (right.columns(), right.panel_width());
+    assert_holds(out.len(), left.rows, columns, columns);
+    // SAFETY: `out` is borrowed, and large enough.
+    let product =
+        unsafe { Product::new(Left::Matrix(left), Right::Packed(right), out.as_mut_ptr(), columns, epilogue) };
+    panels.try_for_each(|panel| {
+        assert!(left.rows > 0 && panel < columns.div_ceil(width), "no such panel");
+        product.compute(0..left.rows, panel * width..columns.min((panel + 1) * width))
+    })
+}
+
 /// `out = epilogue(left * right)`, with the rows of `out` being `out_stride` apart. Panics if the shapes disagree.
 pub fn gemm(
     left: Matrix,

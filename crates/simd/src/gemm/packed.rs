@@ -12,6 +12,8 @@ const ROWS_PER_PASS: usize = 32;
 /// The right-hand side of products, cut into panels of a few vectors' width, each stored row by row.
 pub struct PackedMatrix {
     values: WeightBuffer,
+    /// Applied to the sums, and not to the values, so that those can be had back exactly.
+    pub(crate) column_scale: Option<Box<[f32]>>,
     pub(crate) level: Level,
     rows: usize,
     columns: usize,
@@ -19,7 +21,7 @@ pub struct PackedMatrix {
 }
 
 impl PackedMatrix {
-    /// Packs `source`, with each column multiplied by its `column_scale`, for the current level.
+    /// Packs `source` for the current level. Each column of a product is multiplied by its `column_scale`.
     ///
     /// Panics if `column_scale` has the wrong length.
     pub fn new(source: Matrix, column_scale: Option<&[f32]>, pool: &ThreadPool) -> Result<PackedMatrix, OutOfMemory> {
@@ -29,7 +31,8 @@ impl PackedMatrix {
         let tiles = Tiles::of(level);
         let len = rows.saturating_mul(columns.next_multiple_of(tiles.lanes));
         let panel_width = tiles.panel_width(columns);
-        let packed = PackedMatrix { values: WeightBuffer::new(len)?, level, rows, columns, panel_width };
+        let column_scale = column_scale.map(Box::from);
+        let packed = PackedMatrix { values: WeightBuffer::new(len)?, column_scale, level, rows, columns, panel_width };
         if len == 0 {
             return Ok(packed);
         }
@@ -44,7 +47,7 @@ impl PackedMatrix {
                     let part = source.part(first_row..rows.min(first_row + rows_per_pass), span.clone());
                     let target = packed.at(span.start, first_row, width);
                     // SAFETY: these rows of this panel are inside the buffer, and no other task writes them.
-                    unsafe { part.pack(level, column_scale.map(|scale| &scale[span]), target, width) };
+                    unsafe { part.pack(level, None, target, width) };
                 }
             }
         });
@@ -59,6 +62,11 @@ impl PackedMatrix {
         self.columns
     }
 
+    /// The columns in each panel but the last.
+    pub fn panel_width(&self) -> usize {
+        self.panel_width
+    }
+
     /// The panel that begins at `column`.
     pub(crate) fn panel(&self, column: usize) -> Matrix<'_> {
         assert!(column < self.columns && column.is_multiple_of(self.panel_width));
@@ -69,16 +77,24 @@ impl PackedMatrix {
         Matrix::strided(values, self.rows, columns, width)
     }
 
-    /// The matrix, row-major.
-    pub(crate) fn unpack(&self) -> Result<Vec<f32>, OutOfMemory> {
-        let (mut values, len) = (Vec::new(), self.rows * self.columns);
-        values.try_reserve_exact(len).map_err(|_| OutOfMemory { bytes: len * size_of::<f32>() })?;
-        for row in 0..self.rows {
-            for panel in (0..self.columns).step_by(self.panel_width).map(|column| self.panel(column)) {
-                values.extend_from_slice(&panel.values[row * panel.stride..][..panel.columns]);
+    /// Writes the source back, bit for bit: row-major, or by column if `transposed`. Panics if `out` is too short.
+    pub fn unpack(&self, transposed: bool, out: &mut [f32]) {
+        for column in (0..self.columns).step_by(self.panel_width) {
+            let panel = self.panel(column);
+            if transposed {
+                panel.transpose_into(&mut out[column * self.rows..], self.rows);
+                continue;
+            }
+            for (target, row) in out.chunks_mut(self.columns).zip(panel.values.chunks(panel.stride)) {
+                target[column..][..panel.columns].copy_from_slice(&row[..panel.columns]);
             }
         }
-        Ok(values)
+    }
+
+    /// The scale of the columns from `column` on, or null.
+    #[inline]
+    pub(crate) fn scale_from(&self, column: usize) -> *const f32 {
+        self.column_scale.as_ref().map_or(std::ptr::null(), |scale| scale[column..].as_ptr())
     }
 
     /// The start of `row` in the panel that begins at `column` and is `width` wide.

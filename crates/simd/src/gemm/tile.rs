@@ -7,7 +7,7 @@ use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
 /// Lower tiles read their weights as fast as any prefetch could bring them.
 const MIN_PREFETCHING_ROWS: usize = 4;
 
-/// A column of equally high tiles: `out = clamp(left * right + bias + addend)`.
+/// A column of equally high tiles: `out = clamp(left * right * scale + bias + addend)`.
 #[derive(Clone, Copy, Default)]
 pub struct Strip {
     pub tiles: usize,
@@ -18,6 +18,8 @@ pub struct Strip {
     /// The part of each segment to use: `depth` values from `skip` on.
     pub skip: usize,
     pub depth: usize,
+    /// How far apart a segment's values are, less one.
+    pub left_gap: usize,
     /// `segments * depth` rows of whole vectors.
     pub right: *const f32,
     pub right_stride: usize,
@@ -30,7 +32,8 @@ pub struct Strip {
     pub out_is_cold: bool,
     /// How many lanes of each row's last vector exist in `out`, `bias` and `addend`.
     pub last_lanes: usize,
-    /// Null, or one row.
+    /// Each of these two is null, or one row.
+    pub scale: *const f32,
     pub bias: *const f32,
     /// Null, or laid out like `out`, which it may be.
     pub addend: *const f32,
@@ -157,7 +160,8 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut St
         }
     };
     let mut sums = [[[V::zero(); VECTORS]; ROWS]; 4];
-    let Strip { mut right, right_stride, mut ahead, ahead_step, skip, depth, .. } = *strip;
+    let Strip { mut right, right_stride, mut ahead, ahead_step, skip, depth, left_gap, .. } = *strip;
+    let (step, end) = (left_gap + 1, (skip + depth) * (left_gap + 1));
     // SAFETY: the contract of `Kernel`.
     unsafe {
         for segment in 0..strip.segments {
@@ -173,13 +177,14 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut St
                     }
                 }};
             }
-            let (mut k, end) = (skip, skip + depth);
-            while ways > 1 && k + ways <= end {
-                unrolled!(way in 4 => { if way < ways { step!(&mut sums[way], k + way) } });
-                k += ways;
+            let mut k = skip * step;
+            while ways > 1 && k + ways * step <= end {
+                unrolled!(way in 4 => { if way < ways { step!(&mut sums[way], k + way * step) } });
+                k += ways * step;
             }
-            for k in k..end {
+            while k < end {
                 step!(&mut sums[0], k);
+                k += step;
             }
         }
     }
@@ -211,14 +216,15 @@ unsafe fn multiply_add<V: Vector, const ROWS: usize, const VECTORS: usize>(
 
 #[inline(always)]
 unsafe fn finish<V: Vector, const ROWS: usize, const VECTORS: usize>(mut sums: [[V; VECTORS]; ROWS], strip: &Strip) {
-    let Strip { out, out_stride, last_lanes, bias, addend, bounds, .. } = *strip;
+    let Strip { out, out_stride, last_lanes, scale, bias, addend, bounds, .. } = *strip;
     let lanes = |v: usize| if v + 1 == VECTORS { last_lanes } else { V::LANES };
     // SAFETY: the contract of `Kernel`.
     unsafe {
-        if !bias.is_null() {
+        if !bias.is_null() || !scale.is_null() {
             unrolled!(v in VECTORS => {
-                let bias = V::load_first(bias.add(v * V::LANES), lanes(v));
-                unrolled!(row in ROWS => { sums[row][v] = sums[row][v] + bias });
+                let scale = V::load_or(scale, v * V::LANES, lanes(v), 1.0);
+                let bias = V::load_or(bias, v * V::LANES, lanes(v), 0.0);
+                unrolled!(row in ROWS => { sums[row][v] = sums[row][v].mul_add(scale, bias) });
             });
         }
         if !addend.is_null() {

@@ -126,6 +126,16 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
         Self::splat(0.0)
     }
 
+    /// [`load_first`](Self::load_first) at `offset` from `source`, or `absent` in every lane if that is null.
+    ///
+    /// # Safety
+    /// `source` is null, or `count` values at the offset are readable.
+    #[inline(always)]
+    unsafe fn load_or(source: *const f32, offset: usize, count: usize, absent: f32) -> Self {
+        // SAFETY: the caller's contract.
+        if source.is_null() { Self::splat(absent) } else { unsafe { Self::load_first(source.add(offset), count) } }
+    }
+
     #[inline(always)]
     fn keep_bits(self, bits: u32) -> Self {
         self.and(Self::splat(f32::from_bits(bits)))

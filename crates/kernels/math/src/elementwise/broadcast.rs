@@ -1,31 +1,34 @@
 //! Cuts a broadcast into pieces that an inner loop can take.
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use ff_simd::vectorize;
 use ff_tensor::{Cell, DType, Result, Shape, Tensor, broadcast_shapes};
 use smallvec::SmallVec;
 
-use super::loops::{Loop, MAX_OPERANDS, Operand, with_short_constant};
+use super::loops::{MAX_OPERANDS, Operand, with_short_constant};
 use super::staging::{BLOCK, Scratch, tile};
 use crate::number::Plain;
 
 /// Rows at least this long repay a call of their own.
 const LONG_ROW: usize = 256;
 
-type PerOperand = [usize; MAX_OPERANDS];
-
 #[derive(Clone, Copy)]
-struct Axis {
+struct Axis<const N: usize> {
     size: usize,
     /// In elements; 0 for an operand that is stretched.
-    strides: PerOperand,
+    strides: [usize; N],
 }
 
 /// How the inputs map to an output that is not empty. Neighbouring axes that stretch the same inputs are merged.
-pub struct Layout {
+pub struct Layout<const N: usize> {
     /// Innermost first. There is at least one.
-    axes: SmallVec<[Axis; 4]>,
+    axes: SmallVec<[Axis<N>; 4]>,
 }
+
+/// Is given the operands for each piece of the output, and the elements of the output that the piece has.
+pub type Piece<'a> = dyn FnMut(&[Operand], Range<usize>) -> Result<()> + 'a;
 
 /// An input's bytes and element width, or `None` if the output has taken its place.
 pub type Source<'a> = Option<(&'a [u8], usize)>;
@@ -34,32 +37,40 @@ pub fn common_shape(inputs: &[Tensor]) -> Result<Shape> {
     inputs.iter().try_fold(Shape::new(), |shape, input| broadcast_shapes(&shape, input.shape()))
 }
 
-impl Layout {
-    pub fn new(inputs: &[Tensor], shape: &[usize]) -> Layout {
-        let mut axes = SmallVec::<[Axis; 4]>::new();
-        let mut spans = [1; MAX_OPERANDS];
-        for (distance, &size) in shape.iter().rev().enumerate().filter(|(_, size)| **size != 1) {
-            let mut strides = [0; MAX_OPERANDS];
-            for ((input, stride), span) in inputs.iter().zip(&mut strides).zip(&mut spans) {
-                if input.shape().iter().nth_back(distance) == Some(&size) {
+impl Layout<MAX_OPERANDS> {
+    pub fn of(inputs: &[Tensor], shape: &[usize]) -> Self {
+        Layout::new(inputs.iter().map(Tensor::shape), shape)
+    }
+}
+
+impl<const N: usize> Layout<N> {
+    /// An input's last axis may be longer than the output's, which then takes the first elements of each row.
+    pub fn new<'a>(inputs: impl Iterator<Item = &'a [usize]> + Clone, shape: &[usize]) -> Self {
+        let mut axes = SmallVec::<[Axis<N>; 4]>::new();
+        let mut spans = [1; N];
+        for (distance, &size) in shape.iter().rev().enumerate() {
+            let mut strides = [0; N];
+            for ((input, stride), span) in inputs.clone().zip(&mut strides).zip(&mut spans) {
+                if let Some(&own) = input.iter().nth_back(distance).filter(|&&own| own != 1) {
                     *stride = *span;
-                    *span *= size;
+                    *span *= own;
                 }
             }
             match axes.last_mut() {
+                _ if size == 1 => {}
                 Some(inner) if inner.strides.map(|stride| stride * inner.size) == strides => inner.size *= size,
                 _ => axes.push(Axis { size, strides }),
             }
         }
         if axes.is_empty() {
-            axes.push(Axis { size: 1, strides: [1; MAX_OPERANDS] });
+            axes.push(Axis { size: 1, strides: [1; N] });
         }
         Layout { axes }
     }
 
     /// The element of each input that belongs to an element of the output.
-    fn offsets(&self, mut position: usize) -> PerOperand {
-        let mut offsets = [0; MAX_OPERANDS];
+    fn offsets(&self, mut position: usize) -> [usize; N] {
+        let mut offsets = [0; N];
         for axis in &self.axes {
             for (offset, stride) in offsets.iter_mut().zip(axis.strides) {
                 *offset += position % axis.size * stride;
@@ -78,21 +89,25 @@ impl Layout {
         if self.has_short_rows() { self.axes[0].size } else { 64 }
     }
 
-    /// Computes the part of the output that starts at element `position`, a multiple of the granule.
-    pub fn run(&self, inner: &Loop, sources: &[Source], position: usize, out: &mut [u8]) -> Result<()> {
-        if self.has_short_rows() {
-            self.run_blocks(inner, sources, position, out)
-        } else {
-            self.run_rows(inner, sources, position, out)
-        }
+    /// Covers `elements` of the output, which start at a multiple of the granule.
+    pub fn for_each_piece(&self, sources: &[Source], elements: Range<usize>, piece: &mut Piece) -> Result<()> {
+        if self.has_short_rows() { self.blocks(sources, elements, piece) } else { self.rows(sources, elements, piece) }
     }
 
-    fn run_rows(&self, inner: &Loop, sources: &[Source], mut position: usize, mut out: &mut [u8]) -> Result<()> {
-        let (row, out_width) = (self.axes[0], inner.output.width());
-        while !out.is_empty() {
-            let len = (row.size - position % row.size).min(out.len() / out_width);
-            let offsets = self.offsets(position);
-            let mut operands = [Operand::Output; MAX_OPERANDS];
+    /// Covers any `elements` of the output, a row at a time.
+    pub fn rows(
+        &self,
+        sources: &[Source],
+        Range { start: mut position, end }: Range<usize>,
+        piece: &mut Piece,
+    ) -> Result<()> {
+        let row = &self.axes[0];
+        while position < end {
+            let (len, offsets) = match position {
+                0 => (row.size.min(end), [0; N]),
+                _ => ((row.size - position % row.size).min(end - position), self.offsets(position)),
+            };
+            let mut operands = [Operand::Output; N];
             for (index, source) in sources.iter().enumerate() {
                 let Some((bytes, width)) = *source else { continue };
                 let bytes = &bytes[offsets[index] * width..];
@@ -101,25 +116,29 @@ impl Layout {
                     _ => Operand::Run(&bytes[..len * width]),
                 };
             }
-            let (piece, rest) = out.split_at_mut(len * out_width);
-            inner.run(&operands[..sources.len()], piece)?;
-            (position, out) = (position + len, rest);
+            piece(&operands[..sources.len()], position..position + len)?;
+            position += len;
         }
         Ok(())
     }
 
-    /// Takes many rows at a time, writing out the inputs that are stretched along just one of the two inner axes.
-    fn run_blocks(&self, inner: &Loop, sources: &[Source], mut position: usize, mut out: &mut [u8]) -> Result<()> {
-        let (row, column, out_width) = (self.axes[0], self.axes[1], inner.output.width());
+    /// Takes many rows at a time, writing out the inputs whose rows do not simply follow one another.
+    fn blocks(
+        &self,
+        sources: &[Source],
+        Range { start: mut position, end }: Range<usize>,
+        piece: &mut Piece,
+    ) -> Result<()> {
+        let (row, column) = (&self.axes[0], &self.axes[1]);
         // A multiple of 16 rows keeps every block as aligned as the first.
         let most_rows = (BLOCK / row.size).next_multiple_of(16).min(column.size);
-        let mut scratch: [Scratch; MAX_OPERANDS] = Default::default();
-        let mut tiled_offsets = [None; MAX_OPERANDS];
-        while !out.is_empty() {
+        let mut scratch: [Scratch; N] = std::array::from_fn(|_| Scratch::default());
+        let mut tiled_offsets = [None; N];
+        while position < end {
             let rows_left = column.size - position / row.size % column.size;
-            let len = (most_rows.min(rows_left) * row.size).min(out.len() / out_width);
+            let len = (most_rows.min(rows_left) * row.size).min(end - position);
             let offsets = self.offsets(position);
-            let mut operands = [Operand::Output; MAX_OPERANDS];
+            let mut operands = [Operand::Output; N];
             for (index, (source, scratch)) in sources.iter().zip(&mut scratch).enumerate() {
                 let Some((bytes, width)) = *source else { continue };
                 let bytes = &bytes[offsets[index] * width..];
@@ -137,12 +156,18 @@ impl Layout {
                         stretch(bytes, width, row.size, stretched);
                         Operand::Run(stretched)
                     }
-                    _ => Operand::Run(&bytes[..len * width]),
+                    (stride, _) if stride == row.size => Operand::Run(&bytes[..len * width]),
+                    (stride, _) => {
+                        let joined = scratch.bytes(len * width)?;
+                        for (target, source) in joined.chunks_mut(row.size * width).zip(bytes.chunks(stride * width)) {
+                            target.copy_from_slice(&source[..target.len()]);
+                        }
+                        Operand::Run(joined)
+                    }
                 };
             }
-            let (piece, rest) = out.split_at_mut(len * out_width);
-            inner.run(&operands[..sources.len()], piece)?;
-            (position, out) = (position + len, rest);
+            piece(&operands[..sources.len()], position..position + len)?;
+            position += len;
         }
         Ok(())
     }
@@ -167,10 +192,14 @@ fn stretch(elements: &[u8], width: usize, times: usize, out: &mut [u8]) {
 }
 
 /// The slow way, for strings and objects: each element of the result from the offsets of its inputs' elements.
-pub fn gather_each<T: Cell>(inputs: &[Tensor], dtype: DType, f: impl Fn(PerOperand) -> Result<T>) -> Result<Tensor> {
+pub fn gather_each<T: Cell>(
+    inputs: &[Tensor],
+    dtype: DType,
+    f: impl Fn([usize; MAX_OPERANDS]) -> Result<T>,
+) -> Result<Tensor> {
     let shape = common_shape(inputs)?;
     let mut out = Tensor::alloc(dtype, &shape)?;
-    let layout = Layout::new(inputs, &shape);
+    let layout = Layout::of(inputs, &shape);
     for (position, element) in out.cells_mut()?.iter_mut().enumerate() {
         *element = f(layout.offsets(position))?;
     }

@@ -49,12 +49,14 @@ pub struct Loop {
     pub(super) cost: usize,
     /// Whether the body takes every kind of operand, and not just runs.
     pub(super) is_flexible: bool,
+    /// Whether some elements have no answer.
+    pub(super) is_partial: bool,
 }
 
 impl Loop {
     /// A loop whose body is only ever given runs.
     pub fn new(output: DType, body: impl Fn(&[Operand], &mut [u8]) -> Result<()> + Send + Sync + 'static) -> Loop {
-        Loop { body: Box::new(body), output, cost: 1, is_flexible: false }
+        Loop { body: Box::new(body), output, cost: 1, is_flexible: false, is_partial: false }
     }
 
     pub fn costing(self, cost: usize) -> Loop {
@@ -231,7 +233,7 @@ pub fn partial_binary<T: Plain>(f: fn(T, T) -> Option<T>, code: Code, complaint:
         }
         Ok(())
     });
-    body.costing(16)
+    Loop { is_partial: true, ..body.costing(16) }
 }
 
 pub fn relation<T: Plain>(f: impl Fn(T, T) -> bool + Copy + Send + Sync + 'static) -> Loop {

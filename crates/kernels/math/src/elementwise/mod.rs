@@ -1,10 +1,11 @@
 //! The machinery of element-wise ops: an op names its inner loops, and this module runs them over tensors.
 
 mod broadcast;
+pub mod fusion;
 mod loops;
 mod staging;
 
-use ff_framework::{Kernel, KernelCtx, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Kernel, KernelCtx, NodeInfo, ShapeCtx};
 use ff_simd::ThreadPool;
 use ff_tensor::{DType, Dims, Result, Tensor, require};
 
@@ -89,7 +90,7 @@ impl Loop {
         if len == 0 {
             return Tensor::alloc(self.output, &shape);
         }
-        let layout = Layout::new(inputs, &shape);
+        let layout = Layout::of(inputs, &shape);
         let reused = self.reusable(inputs, &shape, len);
         let mut out = match reused {
             Some(index) => std::mem::take(&mut inputs[index]),
@@ -99,8 +100,15 @@ impl Loop {
         for (index, input) in inputs.iter().enumerate().filter(|&(index, _)| Some(index) != reused) {
             sources[index] = Some((input.bytes()?, input.dtype().width()));
         }
-        for_parts(pool, out.bytes_mut()?, [self.output.width(), layout.granule(), self.cost], &|position, part| {
-            layout.run(self, &sources[..inputs.len()], position, part)
+        let width = self.output.width();
+        for_parts(pool, out.bytes_mut()?, [width, layout.granule(), self.cost], &|first, part| {
+            layout.for_each_piece(
+                &sources[..inputs.len()],
+                first..first + part.len() / width,
+                &mut |operands, piece| {
+                    self.run(operands, &mut part[(piece.start - first) * width..(piece.end - first) * width])
+                },
+            )
         })?;
         Ok(out)
     }
@@ -126,11 +134,20 @@ pub fn broadcasting(node: &NodeInfo, loops: Loops) -> Result<Box<dyn Kernel>> {
 
 /// Like `broadcasting`, but `prepare` first checks the inputs, and may reshape them.
 pub fn prepared(node: &NodeInfo, prepare: fn(&mut [Tensor]) -> Result<()>, loops: Loops) -> Result<Box<dyn Kernel>> {
-    let inner = Loop::choose(node.attrs.get("T")?, loops)?;
-    kernel(move |cx| {
-        prepare(cx.inputs_mut())?;
-        inner.compute(cx)
-    })
+    Ok(Box::new(Prepared { prepare, inner: Loop::choose(node.attrs.get("T")?, loops)? }))
+}
+
+/// Inputs that all have one shape need no preparing.
+struct Prepared {
+    prepare: fn(&mut [Tensor]) -> Result<()>,
+    inner: Loop,
+}
+
+impl Kernel for Prepared {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        (self.prepare)(cx.inputs_mut())?;
+        self.inner.compute(cx)
+    }
 }
 
 pub fn require_same_shapes(inputs: &mut [Tensor]) -> Result<()> {

@@ -78,7 +78,7 @@ impl Loop {
 
     /// Passes each operand through the unary loop `before` first.
     pub fn after(self, before: Loop) -> Loop {
-        let cost = self.cost + before.cost;
+        let (cost, is_partial) = (self.cost + before.cost, self.is_partial);
         let staged = Loop::new(self.output, move |operands, out| {
             let width = self.output.width();
             let count = out.len() / width;
@@ -94,12 +94,12 @@ impl Loop {
             }
             Ok(())
         });
-        staged.costing(cost)
+        Loop { cost, is_partial, ..staged }
     }
 
     /// Passes the results through the unary loop `next`.
     pub fn then(self, next: Loop) -> Loop {
-        let cost = self.cost + next.cost;
+        let (cost, is_partial) = (self.cost + next.cost, self.is_partial);
         let staged = Loop::new(next.output, move |operands, out| {
             let width = next.output.width();
             let count = out.len() / width;
@@ -115,6 +115,6 @@ impl Loop {
             }
             Ok(())
         });
-        staged.costing(cost)
+        Loop { cost, is_partial, ..staged }
     }
 }

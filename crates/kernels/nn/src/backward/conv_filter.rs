@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use ff_simd::{Epilogue, FilterShape, Geometry, Matrix, Residual, ThreadPool, gemm, vectorize};
-use ff_tensor::{DType, Result, Tensor, match_dtype, try_vec};
+use ff_simd::{Axis, FilterShape, Geometry, ThreadPool, add_filter_gradient, vectorize};
+use ff_tensor::{DType, Result, Tensor, match_dtype};
 
 use super::sum_over_pixels;
 use crate::conv::Convolution;
@@ -11,10 +11,8 @@ use crate::exhausted;
 use crate::number::{Ring, add_scaled};
 use crate::window::for_each_tap;
 
-/// The values of the windows that are gathered at once, which stay in the cache.
-const BLOCK_VALUES: usize = 1 << 16;
-/// With fewer pixels in a block, adding its product to the sums would cost more than computing it.
-const MIN_BLOCK_PIXELS: usize = 128;
+/// An axis that padding would lengthen more than so many times is summed tap by tap.
+const MAX_PADDED_GROWTH: usize = 4;
 /// About how many multiplications of a matrix product cost one simple operation.
 const PRODUCTS_PER_OPERATION: usize = 4;
 
@@ -32,10 +30,19 @@ pub fn filter_gradient(
     }
     let (pixels, cost) = (sizes.geometry.output_pixels(), sums.len());
     let is_depthwise = sizes.groups > 1 && sizes.groups == sizes.geometry.channels;
-    if x.dtype() == DType::F32 && !is_depthwise {
-        let (x, dy) = (x.data()?, dy.data()?);
-        let add = |pixels, sums: &mut [f32]| add_products(sizes, pixels, x, dy, sums, pool);
-        sum_over_pixels(sums.data_mut()?, pixels, cost.div_ceil(PRODUCTS_PER_OPERATION), pool, &add)?;
+    let is_mostly_padding = |axis: Axis| padded_axis(axis).input / MAX_PADDED_GROWTH > axis.input;
+    if x.dtype() == DType::F32
+        && !is_depthwise
+        && !is_mostly_padding(sizes.geometry.rows)
+        && !is_mostly_padding(sizes.geometry.columns)
+    {
+        let (geometry, x) = padded(&sizes.geometry, x, pool)?;
+        let (operands, width) = ([x.data()?, dy.data()?], geometry.columns.output);
+        let add = |lines, sums: &mut [f32]| {
+            add_filter_gradient(&geometry, sizes.groups, lines, operands, sums, pool).map_err(exhausted)
+        };
+        let cost_per_line = width.saturating_mul(cost.div_ceil(PRODUCTS_PER_OPERATION));
+        sum_over_pixels(sums.data_mut()?, pixels / width, cost_per_line, pool, &add)?;
         return Ok(sums);
     }
     match_dtype!(x.dtype(), [f32, f64], T => {
@@ -61,53 +68,33 @@ fn coordinates(geometry: &Geometry, pixels: Range<usize>) -> impl Iterator<Item 
     std::iter::successors(Some(first), next).take(pixels.len())
 }
 
-/// A matrix product for each group and block of pixels.
-fn add_products(
-    sizes: &Convolution,
-    pixels: Range<usize>,
-    x: &[f32],
-    dy: &[f32],
-    sums: &mut [f32],
-    pool: &ThreadPool,
-) -> Result<()> {
-    let Convolution { ref geometry, groups, outputs } = *sizes;
-    let (inputs, per_group, depth) = (geometry.channels / groups, outputs / groups, sums.len() / outputs);
-    let block = (BLOCK_VALUES / depth).max(MIN_BLOCK_PIXELS);
-    let mut windows = try_vec(0.0, block.min(pixels.len()) * depth)?;
-    let accumulate = Epilogue { residual: Residual::InPlace, ..Epilogue::default() };
-    for first in pixels.clone().step_by(block) {
-        let count = block.min(pixels.end - first);
-        for group in 0..groups {
-            for (pixel, window) in coordinates(geometry, first..first + count).zip(windows.chunks_exact_mut(depth)) {
-                gather(geometry, pixel, &x[group * inputs..], inputs, window);
-            }
-            let left = Matrix::new(&windows, count, depth).transposed_if(true);
-            let right = Matrix::strided(&dy[first * outputs + group * per_group..], count, per_group, outputs);
-            gemm(left, right, &mut sums[group * per_group..], outputs, accumulate, pool).map_err(exhausted)?;
-        }
+/// The axis with its padding written out, so that every window lies inside it.
+fn padded_axis(axis: Axis) -> Axis {
+    let unpadded = Axis { pad_before: 0, ..axis };
+    Axis {
+        input: (unpadded.position(axis.output - 1, axis.kernel - 1) + 1).max(axis.pad_before + axis.input),
+        ..unpadded
     }
-    Ok(())
 }
 
-/// Copies the first `inputs` channels under each tap of the window at `pixel`, with zeros for the padding.
-#[inline(always)]
-fn gather(geometry: &Geometry, pixel @ [image, y, x_out]: [usize; 3], x: &[f32], inputs: usize, window: &mut [f32]) {
-    let Geometry { rows, columns, channels, .. } = *geometry;
-    let is_inside = rows.taps(y).len() == rows.kernel && columns.taps(x_out).len() == columns.kernel;
-    if is_inside && columns.dilation == 1 && inputs == channels {
-        let (len, left) = (columns.kernel * channels, columns.position(x_out, 0));
-        for row in 0..rows.kernel {
-            let source = (image * rows.input + rows.position(y, row)) * columns.input + left;
-            window[row * len..][..len].copy_from_slice(&x[source * channels..][..len]);
+fn padded(geometry: &Geometry, x: &Tensor, pool: &ThreadPool) -> Result<(Geometry, Tensor)> {
+    let Geometry { batch, rows, columns, channels } = *geometry;
+    let [tall, wide] = [rows, columns].map(padded_axis);
+    if [tall, wide] == [rows, columns] {
+        return Ok((*geometry, x.clone()));
+    }
+    let mut out = Tensor::alloc(DType::F32, &[batch, tall.input, wide.input, channels])?;
+    let (x, line_len, own_len) = (x.data::<f32>()?, wide.input * channels, columns.input * channels);
+    pool.for_rows(out.data_mut()?, line_len, line_len, |first, lines| {
+        for (line, index) in lines.chunks_exact_mut(line_len).zip(first..) {
+            line.fill(0.0);
+            if let Some(y) = (index % tall.input).checked_sub(rows.pad_before).filter(|&y| y < rows.input) {
+                let source = &x[(index / tall.input * rows.input + y) * own_len..][..own_len];
+                line[columns.pad_before * channels..][..own_len].copy_from_slice(source);
+            }
         }
-        return;
-    }
-    if !is_inside {
-        window.fill(0.0);
-    }
-    for_each_tap(geometry, pixel, |tap, source| {
-        window[tap * inputs..][..inputs].copy_from_slice(&x[source * channels..][..inputs]);
     });
+    Ok((Geometry { rows: tall, columns: wide, ..*geometry }, out))
 }
 
 #[inline(always)]

@@ -137,32 +137,38 @@ fn route_chunks<T: Ring + PartialOrd, const N: usize>(
     dx: &mut [T],
 ) -> usize {
     let (channels, zero) = (geometry.channels, T::default());
-    for mut pending in dy[first..].as_chunks::<N>().0.iter().copied() {
-        let (mut best, mut is_first) = ([zero; N], true);
+    for gradient in dy[first..].as_chunks::<N>().0 {
+        // Copied to arrays, which stay in registers.
+        let (mut best, mut winners, mut lanes, mut is_first) = ([zero; N], [0; N], [zero; N], true);
         for_each_tap(
             geometry,
             pixel,
             #[inline(always)]
-            |_, source| {
-                for (best, &value) in best.iter_mut().zip(&x[source * channels + first..][..N]) {
-                    *best = if is_first | (value > *best) { value } else { *best };
+            |tap, source| {
+                lanes.copy_from_slice(&x[source * channels + first..][..N]);
+                if std::mem::take(&mut is_first) {
+                    (best, winners) = (lanes, [tap as u32; N]);
                 }
-                is_first = false;
+                for lane in 0..N {
+                    let wins = lanes[lane] > best[lane];
+                    best[lane] = if wins { lanes[lane] } else { best[lane] };
+                    winners[lane] = if wins { tap as u32 } else { winners[lane] };
+                }
             },
         );
+        let gradient = *gradient;
         for_each_tap(
             geometry,
             pixel,
             #[inline(always)]
-            |_, source| {
-                let at = source * channels + first;
-                let (values, sums) = (&x[at..][..N], &mut dx[at..][..N]);
+            |tap, source| {
+                let sums = &mut dx[source * channels + first..][..N];
+                lanes.copy_from_slice(sums);
                 for lane in 0..N {
-                    // The best is NaN only if the first tap is, which then wins.
-                    let wins = (values[lane] == best[lane]) | best[lane].partial_cmp(&best[lane]).is_none();
-                    sums[lane] = sums[lane].plus(if wins { pending[lane] } else { zero });
-                    pending[lane] = if wins { zero } else { pending[lane] };
+                    let (sum, added) = (lanes[lane], lanes[lane].plus(gradient[lane]));
+                    lanes[lane] = if winners[lane] == tap as u32 { added } else { sum };
                 }
+                sums.copy_from_slice(&lanes);
             },
         );
         first += N;

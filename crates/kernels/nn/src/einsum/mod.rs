@@ -1,6 +1,6 @@
 //! Einsum, as a batch of matrix products between transposes.
 
-mod equation;
+pub mod equation;
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_array::transpose;

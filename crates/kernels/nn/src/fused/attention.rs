@@ -1,4 +1,5 @@
 use ff_framework::{Kernel, KernelCtx};
+use ff_simd::Mask;
 use ff_tensor::{DType, Dims, Result, Tensor, require};
 
 use crate::exhausted;
@@ -11,16 +12,19 @@ use crate::exhausted;
 pub struct Attention {
     pub heads: usize,
     pub scale: f32,
+    /// With this, the mask is boolean, and a score where it is false is replaced by it.
+    pub fill: Option<f32>,
 }
 
 impl Kernel for Attention {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
-        let (&Attention { heads, scale }, [q, k, v]) = (self, [0, 1, 2].map(|input| cx.input(input)));
+        let (&Attention { heads, scale, fill }, [q, k, v]) = (self, [0, 1, 2].map(|input| cx.input(input)));
         let ([batch, queries, width], [_, keys, _]) = (q.dims("the queries")?, k.dims("the keys")?);
         let suits = k.shape() == [batch, keys, width] && v.shape() == k.shape() && heads > 0 && width % heads == 0;
         let [q_shape, k_shape, v_shape] = [q, k, v].map(|x| Dims(x.shape()));
         require!(suits, "queries {q_shape}, keys {k_shape} and values {v_shape} do not make {heads} heads")?;
-        let mask = cx.inputs().get(3).map(|mask| broadcast_mask(mask, [batch, heads, queries, keys])).transpose()?;
+        let mask =
+            cx.inputs().get(3).map(|mask| broadcast_mask(mask, fill, [batch, heads, queries, keys])).transpose()?;
         let mut out = Tensor::alloc(DType::F32, q.shape())?;
         ff_simd::Attention { batch, heads, head_len: width / heads, queries, keys, scale, mask }
             .run([q.data()?, k.data()?, v.data()?], out.data_mut()?, cx.pool())
@@ -29,10 +33,13 @@ impl Kernel for Attention {
     }
 }
 
-fn broadcast_mask(mask: &Tensor, scores: [usize; 4]) -> Result<(&[f32], [usize; 4])> {
+fn broadcast_mask(mask: &Tensor, fill: Option<f32>, scores: [usize; 4]) -> Result<(Mask<'_>, [usize; 4])> {
     let mut shape = [1; 4];
     shape.iter_mut().rev().zip(mask.shape().iter().rev()).for_each(|(size, &own)| *size = own);
     let broadcasts = mask.rank() <= 4 && shape.iter().zip(scores).all(|(&size, full)| size == 1 || size == full);
     require!(broadcasts, "Incompatible shapes: {} vs. {}", Dims(&scores), Dims(mask.shape()))?;
-    Ok((mask.data()?, shape))
+    match fill {
+        Some(fill) => Ok((Mask::Select(mask.bytes()?, fill), shape)),
+        None => Ok((Mask::Add(mask.data()?), shape)),
+    }
 }

@@ -26,7 +26,8 @@ pub enum Linear {
 }
 
 enum Packed {
-    Dense(PackedMatrix),
+    /// With whether the weights were transposed.
+    Dense(PackedMatrix, bool),
     Conv(Window, FilterShape, ConvFilter),
     Depthwise(Window, FilterShape, DepthwiseFilter),
 }
@@ -52,7 +53,7 @@ impl PackedWeights {
             Linear::Dense { transpose_weights } => {
                 let [rows, columns] = weights.dims("the weights")?;
                 let matrix = Matrix::new(values, rows, columns).transposed_if(transpose_weights);
-                PackedMatrix::new(matrix, channel_scale, pool).map(Packed::Dense)
+                PackedMatrix::new(matrix, channel_scale, pool).map(|packed| Packed::Dense(packed, transpose_weights))
             }
             Linear::Conv(window) => {
                 let shape = weights.dims("convolution filter")?;
@@ -66,6 +67,16 @@ impl PackedWeights {
             }
         };
         Ok(PackedWeights { packed: packed.map_err(exhausted)?, channels })
+    }
+
+    /// Writes back the weights that were packed, exactly. A depthwise filter has lost them.
+    pub fn unpack(&self, weights: &mut [f32]) -> Result<()> {
+        match &self.packed {
+            Packed::Dense(matrix, is_transposed) => matrix.unpack(*is_transposed, weights),
+            Packed::Conv(.., filter) => filter.unpack(weights),
+            Packed::Depthwise(..) => return Err(invalid!("a depthwise filter cannot be unpacked")),
+        }
+        Ok(())
     }
 
     /// The size of the output's last dimension.
@@ -85,7 +96,7 @@ pub struct FusedLinear {
 impl FusedLinear {
     /// Without a residual.
     #[inline]
-    pub(super) fn epilogue(&self) -> Result<Epilogue<'_>> {
+    pub fn epilogue(&self) -> Result<Epilogue<'_>> {
         let (bias, channels) = (self.bias.as_deref(), self.weights.channels);
         let biases = bias.map_or(channels, <[f32]>::len);
         require!(biases == channels, "Must provide as many biases as channels: {biases} vs. {channels}")?;
@@ -128,10 +139,18 @@ impl FusedLinear {
         Ok(out)
     }
 
+    /// The packed weights of a dense layer.
+    pub fn matrix(&self) -> Result<&PackedMatrix> {
+        match &self.weights.packed {
+            Packed::Dense(matrix, _) => Ok(matrix),
+            _ => Err(invalid!("a convolution is not a dense layer")),
+        }
+    }
+
     /// The sizes of a convolution of `input`.
     pub(super) fn sizes(&self, input: [usize; 4]) -> Result<Convolution> {
         match &self.weights.packed {
-            Packed::Dense(_) => Err(invalid!("a dense layer is not a convolution")),
+            Packed::Dense(..) => Err(invalid!("a dense layer is not a convolution")),
             Packed::Conv(..) if input[3] == 0 => Err(invalid!("the input {} has no channels", Dims(&input))),
             Packed::Conv(window, shape, _) => Convolution::new(Kind::Full, window, input, *shape),
             Packed::Depthwise(window, shape, _) => Convolution::new(Kind::Depthwise, window, input, *shape),
@@ -148,7 +167,7 @@ impl FusedLinear {
         pool: &ThreadPool,
     ) -> Result<()> {
         match &self.weights.packed {
-            Packed::Dense(_) => Err(invalid!("a dense layer is not a convolution")),
+            Packed::Dense(..) => Err(invalid!("a dense layer is not a convolution")),
             Packed::Conv(.., filter) => filter.convolve(geometry, x, out, epilogue, pool).map_err(exhausted),
             Packed::Depthwise(.., filter) => filter.convolve(geometry, x, out, epilogue, pool).map_err(exhausted),
         }
@@ -166,7 +185,7 @@ impl Kernel for FusedLinear {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let pool = cx.pool();
         let (x, residual) = split_inputs(cx)?;
-        let out = if let Packed::Dense(weights) = &self.weights.packed {
+        let out = if let Packed::Dense(weights, _) = &self.weights.packed {
             self.dense(weights, x, residual, pool)?
         } else {
             let sizes = self.sizes(x.dims("convolution input")?)?;

@@ -104,7 +104,7 @@ fn attention() {
     let (batch, heads, queries, keys, len) = (2, 3, 130, 9, 5);
     let (q, [k, v]) =
         (noise([batch, queries, heads * len], 1), [2, 3].map(|seed| noise([batch, keys, heads * len], seed)));
-    let kernel = Attention { heads, scale: 0.5 };
+    let kernel = Attention { heads, scale: 0.5, fill: None };
     for shape in [None, Some([batch, 1, 1, keys]), Some([1, heads, queries, keys]), Some([batch, heads, queries, 1])] {
         let mask = shape.map(|shape| noise(shape, 4));
         let output = |index: usize| {

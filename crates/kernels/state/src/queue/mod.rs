@@ -16,8 +16,8 @@ use store::Element;
 const DEQUEUE: BuildFn = |node| build_dequeue(node, |_| Ok(Amount::One));
 const DEQUEUE_MANY: BuildFn = |node| build_dequeue(node, |cx| scalar_size(cx.input(1), "n").map(Amount::Exactly));
 const DEQUEUE_UP_TO: BuildFn = |node| build_dequeue(node, |cx| scalar_size(cx.input(1), "n").map(Amount::UpTo));
-const ENQUEUE: BuildFn = |node| refuse_timeout(node).and_then(|()| kernel(enqueue));
-const ENQUEUE_MANY: BuildFn = |node| refuse_timeout(node).and_then(|()| kernel(enqueue_many));
+const ENQUEUE: BuildFn = |node| build_enqueue(node, enqueue);
+const ENQUEUE_MANY: BuildFn = |node| build_enqueue(node, enqueue_many);
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("FIFOQueue", REFERENCE, build_queue),
@@ -85,13 +85,22 @@ fn take_components(cx: &mut KernelCtx) -> Result<Element> {
     (1..=dtypes.len()).map(|input| cx.take_input(input).seal()).collect()
 }
 
-fn enqueue(cx: &mut KernelCtx) -> Result<()> {
-    let element = take_components(cx)?;
-    queue(cx)?.signature.expect_shapes(element.iter().map(Tensor::shape))?;
-    queue(cx)?.enqueue(vec![element], cx.env.cancellation)
+/// An attribute of an enqueue: how many elements the same run goes on to dequeue.
+pub const ROOM_TO_COME: &str = "_room_to_come";
+
+fn build_enqueue(node: &NodeInfo, enqueue: fn(&mut KernelCtx, usize) -> Result<()>) -> Result<Box<dyn Kernel>> {
+    refuse_timeout(node)?;
+    let room_to_come = usize::try_from(node.attrs.optional::<i64>(ROOM_TO_COME)?.unwrap_or(0)).unwrap_or(0);
+    kernel(move |cx| enqueue(cx, room_to_come))
 }
 
-fn enqueue_many(cx: &mut KernelCtx) -> Result<()> {
+fn enqueue(cx: &mut KernelCtx, room_to_come: usize) -> Result<()> {
+    let element = take_components(cx)?;
+    queue(cx)?.signature.expect_shapes(element.iter().map(Tensor::shape))?;
+    queue(cx)?.enqueue(vec![element], room_to_come, cx.env.cancellation)
+}
+
+fn enqueue_many(cx: &mut KernelCtx, room_to_come: usize) -> Result<()> {
     let batches = take_components(cx)?;
     let mut columns = batches.iter().map(unstack).collect::<Result<Vec<_>>>()?;
     let count = columns[0].len();
@@ -103,7 +112,7 @@ fn enqueue_many(cx: &mut KernelCtx) -> Result<()> {
     }
     queue(cx)?.signature.expect_shapes(batches.iter().map(|batch| &batch.shape()[1..]))?;
     let elements = try_collect((0..count).map(|_| columns.iter_mut().filter_map(Iterator::next).collect()))?;
-    queue(cx)?.enqueue(elements, cx.env.cancellation)
+    queue(cx)?.enqueue(elements, room_to_come, cx.env.cancellation)
 }
 
 fn build_dequeue(node: &NodeInfo, amount: fn(&KernelCtx) -> Result<Amount>) -> Result<Box<dyn Kernel>> {

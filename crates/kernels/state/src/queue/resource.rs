@@ -113,7 +113,7 @@ impl Queue {
     }
 
     /// Adds the elements as room is made. Those that are in when the run ends stay in.
-    pub fn enqueue(&self, elements: Vec<Element>, cancellation: &Cancellation) -> Result<()> {
+    pub fn enqueue(&self, elements: Vec<Element>, room_to_come: usize, cancellation: &Cancellation) -> Result<()> {
         if elements.is_empty() {
             return Ok(());
         }
@@ -122,7 +122,7 @@ impl Queue {
             if state.is_closed {
                 return Err(status!(Cancelled, "{} is closed.", self.title));
             }
-            while self.unclaimed(state) < self.signature.capacity
+            while self.unclaimed(state) < self.signature.capacity.saturating_add(room_to_come)
                 && let Some(element) = rest.next()
             {
                 state.store.push(element)?;

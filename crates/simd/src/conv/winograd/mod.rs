@@ -264,7 +264,8 @@ impl<'a> Winograd<'a> {
         let (bounds, activation) = epilogue.activation.split();
         let (bias, residual) = epilogue.from(corner, columns.start).pointers(out.wrapping_add(corner));
         let (out, offsets) = (out.wrapping_add(corner), Destination::offsets(size, [outputs, width * outputs]));
-        let destination = Destination { out, offsets, channels: columns.len(), bias, residual, bounds };
+        let scale = self.filter.scale_from(columns.start);
+        let destination = Destination { out, offsets, channels: columns.len(), scale, bias, residual, bounds };
         // SAFETY: the caller's contract; the tile is cut to the image, and `run` has checked the epilogue.
         unsafe {
             dispatch!(self.filter.level, V => transforms::output::<V>(sums, &destination));

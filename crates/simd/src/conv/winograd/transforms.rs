@@ -133,7 +133,8 @@ pub struct Destination {
     /// The offset of each pixel from `out` and from `residual`, if it is inside the image.
     pub offsets: [Option<usize>; OUTPUT_SIDE * OUTPUT_SIDE],
     pub channels: usize,
-    /// These two may be null.
+    /// These three may be null.
+    pub scale: *const f32,
     pub bias: *const f32,
     pub residual: *const f32,
     pub bounds: Option<[f32; 2]>,
@@ -156,16 +157,16 @@ impl Destination {
 /// The destination's pixels hold its channels, and each plane of `points` that many in whole vectors.
 pub unsafe fn output<V: Vector>(points: Planes, to: &Destination) {
     compiled_for!(V, {
-        let (points, Destination { out, channels, bias, residual, bounds, .. }) = (points, *to);
+        let (points, Destination { out, channels, scale, bias, residual, bounds, .. }) = (points, *to);
         let [low, high] = bounds.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
         for i in (0..channels).step_by(V::LANES) {
             let lanes = V::LANES.min(channels - i);
             // SAFETY: the caller's contract.
             unsafe {
-                let bias = if bias.is_null() { V::zero() } else { V::load_first(bias.add(i), lanes) };
+                let (scale, bias) = (V::load_or(scale, i, lanes, 1.0), V::load_or(bias, i, lanes, 0.0));
                 both_ways!(output_line: 6 to 4, at => V::load(points.at(at, i)), sum => {
                     if let Some(offset) = to.offsets[at] {
-                        let mut value = sum + bias;
+                        let mut value = sum.mul_add(scale, bias);
                         if !residual.is_null() {
                             value = value + V::load_first(residual.add(offset + i), lanes);
                         }

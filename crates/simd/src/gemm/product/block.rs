@@ -1,5 +1,6 @@
 //! Multiplies one block of rows, a panel and a part of the sum at a time.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::null;
@@ -17,6 +18,13 @@ const PANEL_BLOCK_LEN: usize = 24 << 10;
 const MAX_ROWS_IN_PLACE: usize = 12;
 /// Two tiles.
 const LEFT_ROWS_AHEAD: usize = 16;
+
+/// True every other time. A recurrent layer reads the same weights again and again, and starts best with those that it
+/// read last, which are still in the cache.
+fn turn_round() -> bool {
+    thread_local!(static IS_BACKWARDS: Cell<bool> = const { Cell::new(false) });
+    IS_BACKWARDS.replace(!IS_BACKWARDS.get())
+}
 
 impl Product<'_> {
     /// Lists where the block's rows are, then multiplies them by each panel.
@@ -45,6 +53,10 @@ impl Product<'_> {
                 scratch = patches.list(rows.clone())?;
                 scratch.as_ptr().cast()
             }
+            Left::Taps(taps) => {
+                scratch = taps.list(rows.clone())?;
+                scratch.as_ptr().cast()
+            }
         };
         if let Some(right) = self.right_for_dots() {
             // SAFETY: `left` lists the rows, and this task alone has this part of the output.
@@ -54,10 +66,10 @@ impl Product<'_> {
             Right::Packed(_) => Scratch::new(0)?,
             Right::Matrix(_) => Scratch::new(PANEL_BLOCK_LEN)?,
         };
-        let mut column = columns.start;
-        while column < columns.end {
+        let (count, is_backwards) = (columns.len().div_ceil(self.panel_width), self.rows <= FEW_ROWS && turn_round());
+        for index in 0..count {
+            let column = columns.start + self.panel_width * if is_backwards { count - 1 - index } else { index };
             let panel = column..columns.end.min(column + self.panel_width);
-            column = panel.end;
             // SAFETY: `left` lists the rows, and this task alone has this part of the output.
             unsafe { self.compute_panel(left, rows.clone(), panel, packing.as_ptr()) };
         }
@@ -69,6 +81,7 @@ impl Product<'_> {
     fn right_for_dots(&self) -> Option<Matrix<'_>> {
         let is_narrow = 2 * self.columns <= self.tiles.lanes;
         let right = match self.right {
+            _ if matches!(self.left, Left::Taps(_)) => return None,
             Right::Packed(packed) if is_narrow => packed.panel(0),
             Right::Matrix(matrix) if is_narrow || matrix.transposed && self.rows <= FEW_ROWS => matrix,
             _ => return None,
@@ -91,8 +104,10 @@ impl Product<'_> {
             list_stride: self.segments,
             segments: self.segments,
             depth: self.segment_len,
+            left_gap: if let Left::Taps(taps) = self.left { taps.step() - 1 } else { 0 },
             out: self.out.wrapping_add(corner),
             out_stride: self.out_stride,
+            scale: offset(self.scale, column),
             bias: offset(self.bias, column),
             addend: offset(self.residual, corner),
             out_is_cold: self.rows > FEW_ROWS,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::tile::Tiles;
 use super::{Matrix, PackedMatrix};
-use crate::conv::Patches;
+use crate::conv::{Patches, Taps};
 use crate::pool::share;
 use crate::{Activation, Epilogue, Level, OutOfMemory, ThreadPool};
 
@@ -27,6 +27,7 @@ const PRODUCTS_PER_OPERATION: usize = 6;
 pub enum Left<'a> {
     Matrix(Matrix<'a>),
     Patches(&'a Patches<'a>),
+    Taps(&'a Taps<'a>),
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +50,7 @@ pub struct Product<'a> {
     panel_width: usize,
     out: *mut f32,
     out_stride: usize,
+    scale: *const f32,
     bias: *const f32,
     residual: *const f32,
     activation: Activation,
@@ -67,6 +69,7 @@ impl<'a> Product<'a> {
         let (rows, segments, segment_len) = match left {
             Left::Matrix(matrix) => (matrix.rows, 1, matrix.columns),
             Left::Patches(patches) => (patches.rows(), patches.segments(), patches.segment_len()),
+            Left::Taps(taps) => (taps.rows(), taps.segments(), taps.segment_len()),
         };
         let (level, depth, columns) = match right {
             Right::Packed(packed) => (packed.level, packed.rows(), packed.columns()),
@@ -81,11 +84,15 @@ impl<'a> Product<'a> {
         assert!(out_stride >= columns, "the rows of the output overlap");
         then.assert_covers(rows, columns, out_stride);
         let (bias, residual) = then.pointers(out);
+        let scale = match right {
+            Right::Packed(packed) => packed.scale_from(0),
+            Right::Matrix(_) => std::ptr::null(),
+        };
         let activation = then.activation;
         #[rustfmt::skip]
         return Product {
-            level, tiles, left, right, rows, columns, segments, segment_len, panel_width, out, out_stride, bias,
-            residual, activation,
+            level, tiles, left, right, rows, columns, segments, segment_len, panel_width, out, out_stride, scale,
+            bias, residual, activation,
         };
     }
 
@@ -138,7 +145,7 @@ impl<'a> Product<'a> {
     }
 
     /// Computes a part of the output that starts at a panel, in blocks of rows.
-    fn compute(&self, rows: Range<usize>, columns: Range<usize>) -> Result<(), OutOfMemory> {
+    pub(super) fn compute(&self, rows: Range<usize>, columns: Range<usize>) -> Result<(), OutOfMemory> {
         if rows.len() <= MIN_BLOCK_ROWS {
             return self.compute_block(rows, columns);
         }

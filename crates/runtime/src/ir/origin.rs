@@ -1,0 +1,70 @@
+//! What a step stands for in the user's graph, and how much work that is.
+
+use super::{Ir, NodeId, Op, Value};
+
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// The graph's ops that were fused into the step, in order. Empty for a step that is one op.
+    pub ops: Vec<&'static str>,
+    /// Of its matrix products and convolutions, as the graph spells them. Zero if their shapes are not known.
+    pub multiply_adds: usize,
+    /// The constants that were fused in, such as packed weights.
+    pub constant_bytes: usize,
+}
+
+impl Origin {
+    pub fn of(ir: &Ir, id: NodeId) -> Origin {
+        match &ir[id].origin {
+            Some(origin) => (**origin).clone(),
+            None => Origin { multiply_adds: multiply_adds(ir, id).unwrap_or(0), ..Origin::default() },
+        }
+    }
+
+    /// For a step that runs `body` so many times.
+    pub fn of_loop(body: &Ir, steps: usize) -> Origin {
+        let mut origin = Origin::default();
+        body.order().iter().for_each(|&id| origin.append(Origin::absorbed(body, id)));
+        let [multiply_adds, constant_bytes] =
+            [origin.multiply_adds, origin.constant_bytes].map(|each| each.saturating_mul(steps));
+        Origin { multiply_adds, constant_bytes, ..origin }
+    }
+
+    /// What the node adds to the step that absorbs it.
+    pub(super) fn absorbed(ir: &Ir, id: NodeId) -> Origin {
+        let (node, mut origin) = (&ir[id], Origin::of(ir, id));
+        if let Op::Builtin(def, _) = node.op {
+            origin.ops.push(def.name);
+            let constants = node.inputs.iter().filter_map(|&input| ir.constant(input));
+            origin.constant_bytes = constants.map(ff_tensor::Tensor::byte_len).sum();
+        }
+        origin
+    }
+
+    pub(super) fn append(&mut self, later: Origin) {
+        self.ops.extend(later.ops);
+        self.multiply_adds = self.multiply_adds.saturating_add(later.multiply_adds);
+        self.constant_bytes += later.constant_bytes;
+    }
+}
+
+fn multiply_adds(ir: &Ir, id: NodeId) -> Option<usize> {
+    let (Op::Builtin(def, attrs), inputs) = (&ir[id].op, &ir[id].inputs) else { return None };
+    let count = |value: Value| ir.shape(value).element_count();
+    let window = |filter: Value, axes: usize| ir.shape(filter).known()?.get(..axes).map(|dims| dims.iter().product());
+    let depth = |transposed: &str| {
+        let from_end = usize::from(attrs.get(transposed) == Ok(true));
+        *ir.shape(inputs[0]).dims()?.iter().nth_back(from_end)?
+    };
+    let out = Value::first(id);
+    let (sums, terms) = match def.name {
+        "MatMul" => (out, depth("transpose_a")?),
+        "BatchMatMul" | "BatchMatMulV2" | "BatchMatMulV3" => (out, depth("adj_x")?),
+        "Conv2D" => (out, window(inputs[1], 3)?),
+        "Conv3D" => (out, window(inputs[1], 4)?),
+        "DepthwiseConv2dNative" => (out, window(inputs[1], 2)?),
+        "Conv2DBackpropInput" => (inputs[2], window(inputs[1], 3)?),
+        "Conv2DBackpropFilter" => (inputs[2], window(out, 3)?),
+        _ => return None,
+    };
+    count(sums)?.checked_mul(terms)
+}
