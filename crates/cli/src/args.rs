@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand, value_parser};
 
-/// Look inside TensorFlow models, and run them.
+/// Look inside TensorFlow models, run them, and time them.
 #[derive(Parser)]
 #[command(
     name = "ferroflow",
@@ -34,6 +35,19 @@ pub enum Command {
   ferroflow run my_model --signature encode -i ids=ids.npy -i mask=mask.npy --output-dir results
   ferroflow run frozen.pb --input input:0=cat.npy --fetch prob:0 --json")]
     Run(RunArgs),
+
+    /// Measure a model's latency, cold start and peak memory
+    #[command(after_help = "Examples:
+  ferroflow bench my_model
+  ferroflow bench my_model --shape image=32,224,224,3 --threads 4
+  ferroflow bench my_model --input cat.npy --seconds 10 --json")]
+    Bench(TimedArgs),
+
+    /// Show the steps that a model runs after optimisation, and the time and speed of each
+    #[command(after_help = "Examples:
+  ferroflow explain my_model
+  ferroflow explain my_model --shape ids=1,128 --trace run.json")]
+    Explain(ExplainArgs),
 }
 
 #[derive(clap::Args)]
@@ -46,8 +60,9 @@ pub struct InspectArgs {
     pub json: bool,
 }
 
+/// A model, and the call to make.
 #[derive(clap::Args)]
-pub struct RunArgs {
+pub struct CallArgs {
     /// A SavedModel directory or its saved_model.pb, or a frozen GraphDef (binary or text)
     pub model: PathBuf,
 
@@ -67,15 +82,56 @@ pub struct RunArgs {
     #[arg(short, long = "fetch", value_name = "NAME")]
     pub fetches: Vec<String>,
 
+    /// How many threads to compute on [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub call: CallArgs,
+
     /// Write each output to DIR/NAME.npy, creating DIR if need be
     #[arg(short, long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
 
-    /// How many threads to compute on [default: one for each core]
-    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
-    pub threads: Option<u16>,
-
     /// Print JSON, which holds every value unless --output-dir is given
     #[arg(long)]
     pub json: bool,
+}
+
+/// A call that is timed. Inputs that are not given are made up.
+#[derive(clap::Args)]
+pub struct TimedArgs {
+    #[command(flatten)]
+    pub call: CallArgs,
+
+    /// The shape of a made-up input, such as ids=8,128 [default: 1 for each size that the model leaves open]
+    #[arg(long = "shape", value_name = "NAME=N,...")]
+    pub shapes: Vec<String>,
+
+    /// How long to keep running the model
+    #[arg(long, value_name = "S", default_value = "2", value_parser = parse_seconds)]
+    pub seconds: Duration,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ExplainArgs {
+    #[command(flatten)]
+    pub timed: TimedArgs,
+
+    /// Write one run to FILE, as a trace that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    const MAX_SECONDS: f64 = 3600.0;
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("expected a number from 0 to {MAX_SECONDS}"))
 }

@@ -9,7 +9,7 @@ use ff_graph::Graph;
 use ff_runtime::{Session, SessionConfig, SharedGraph, load_saved_model, registry};
 use ff_tensor::{Code, Result, Status, invalid, require};
 
-use crate::args::RunArgs;
+use crate::args::CallArgs;
 use crate::model::{ModelPath, import};
 use crate::signature::Signature;
 use crate::text::listed;
@@ -23,9 +23,12 @@ pub struct Loaded {
     pub signature: Signature,
 }
 
-pub fn load(args: &RunArgs) -> Result<Loaded> {
-    let threads = args.threads.and_then(|threads| NonZero::new(threads.into()));
-    let config = SessionConfig { threads, ..SessionConfig::default() };
+pub fn session_config(args: &CallArgs) -> SessionConfig {
+    SessionConfig { threads: args.threads.and_then(|threads| NonZero::new(threads.into())), ..SessionConfig::default() }
+}
+
+pub fn load(args: &CallArgs) -> Result<Loaded> {
+    let config = session_config(args);
     match ModelPath::of(&args.model)? {
         ModelPath::SavedModel(dir) => load_directory(dir, args, &config),
         ModelPath::Frozen(path) => {
@@ -40,7 +43,7 @@ pub fn load(args: &RunArgs) -> Result<Loaded> {
     }
 }
 
-fn load_directory(dir: &Path, args: &RunArgs, config: &SessionConfig) -> Result<Loaded> {
+fn load_directory(dir: &Path, args: &CallArgs, config: &SessionConfig) -> Result<Loaded> {
     let graph = SharedGraph::new(Graph::new(registry()).into());
     let load = |tags: &[String]| {
         let tags: Vec<&str> = tags.iter().map(String::as_str).filter(|tag| !tag.is_empty()).collect();
@@ -57,7 +60,7 @@ fn load_directory(dir: &Path, args: &RunArgs, config: &SessionConfig) -> Result<
     Ok(Loaded { graph, session, signature: choose_signature(Signature::declared(&meta_graph), args)? })
 }
 
-fn choose_signature(mut signatures: Vec<Signature>, args: &RunArgs) -> Result<Signature> {
+fn choose_signature(mut signatures: Vec<Signature>, args: &CallArgs) -> Result<Signature> {
     let wanted = args.signature.as_deref().unwrap_or(DEFAULT_SIGNATURE);
     match signatures.iter().position(|signature| signature.name == wanted) {
         Some(index) => Ok(signatures.swap_remove(index)),

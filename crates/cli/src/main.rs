@@ -3,17 +3,24 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod bench;
+mod call;
 mod coverage;
+mod explain;
 mod inspect;
 mod load;
+mod machine;
+mod made_up;
 mod model;
 mod npy;
 mod number;
 mod output_files;
+mod perfetto;
 mod run;
 mod signature;
 mod summary;
 mod text;
+mod timing;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
@@ -28,6 +35,8 @@ fn main() -> ExitCode {
     let report = match Args::parse().command {
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Run(args) => run::run(&args),
+        Command::Bench(args) => bench::bench(&args),
+        Command::Explain(args) => explain::explain(&args),
     };
     match report.and_then(|report| print(&report)) {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,6 +3,7 @@
 mod arrays;
 mod inspect;
 mod run;
+mod timing;
 
 use std::fs;
 use std::process::{Command, Output};
@@ -109,7 +110,7 @@ fn calculator(tag: &str) -> String {
 
 #[test]
 fn help_has_examples() {
-    for command in ["", "inspect", "run"] {
+    for command in ["", "inspect", "run", "bench", "explain"] {
         assert!(Scratch::new().succeeds(&format!("{command} --help")).contains("Examples:\n  ferroflow"));
     }
 }
@@ -131,9 +132,14 @@ fn names_from_the_model_stay_text() {
     let model = meta_graph("serve", &echo("DT_FLOAT"), &signature("s", &[("x", "x:0")], &outputs));
     scratch.write("m/saved_model.pbtxt", model).write("x.npy", floats("(1, 2)", &[1., 2.]));
 
-    for arguments in
-        ["inspect m", "inspect m --json", "run m -i x.npy", "run m -i x.npy --json", "run m -i x.npy -o out"]
-    {
+    for arguments in [
+        "inspect m",
+        "inspect m --json",
+        "run m -i x.npy",
+        "run m -i x.npy --json",
+        "run m -i x.npy -o out",
+        "bench m --seconds 0",
+    ] {
         let printed = scratch.succeeds(arguments);
         assert!(!printed.contains(['\x1b', '\u{9b}', '\u{202e}']) && !printed.contains("\nforged"), "{printed:?}");
     }

@@ -1,0 +1,53 @@
+//! `ferroflow bench`.
+
+use std::time::Instant;
+
+use ff_tensor::{Result, status};
+use nix::sys::resource::{UsageWho, getrusage};
+use serde_json::{Value, json};
+
+use crate::args::TimedArgs;
+use crate::call::Feed;
+use crate::load::session_config;
+use crate::made_up::timed_call;
+use crate::text::{json_page, page, table};
+use crate::timing::{input_lines, milliseconds, percentile, repeat, shown};
+
+const PERCENTILES: [(&str, usize); 5] = [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
+
+pub fn bench(args: &TimedArgs) -> Result<String> {
+    let start = Instant::now();
+    let call = timed_call(args)?;
+    let load = start.elapsed();
+    call.run()?;
+    let cold_start = start.elapsed();
+
+    let mut times = Vec::new();
+    repeat(&call, args.seconds, || {
+        let start = Instant::now();
+        call.run().map(|_| times.push(start.elapsed()))
+    })?;
+    times.sort_unstable();
+    let latencies = PERCENTILES.map(|(name, percent)| (name, percentile(&times, percent)));
+    let usage = getrusage(UsageWho::RUSAGE_SELF).map_err(|error| status!(Internal, "getrusage: {error}"))?;
+    let (peak_mib, threads) = (usage.max_rss() as f64 / 1024.0, session_config(&args.call).thread_pool().threads());
+
+    if args.json {
+        return Ok(json_page(&json!({
+            "inputs": call.feeds.iter().map(Feed::to_json).collect::<Value>(),
+            "threads": threads,
+            "runs": times.len(),
+            "latency_ms": latencies.into_iter().map(|(name, time)| (name, milliseconds(time))).collect::<Value>(),
+            "load_ms": milliseconds(load),
+            "cold_start_ms": milliseconds(cold_start),
+            "peak_memory_mib": peak_mib,
+        })));
+    }
+    let rows = [
+        ["Runs".into(), format!("{} on {threads} threads", times.len())],
+        ["Latency".into(), latencies.map(|(name, time)| format!("{name} {}", shown(time))).join(", ")],
+        ["Cold start".into(), format!("{}, of which loading {}", shown(cold_start), shown(load))],
+        ["Peak memory".into(), format!("{peak_mib:.0} MiB")],
+    ];
+    Ok(page(&input_lines(&call).chain(table("", &rows)).collect::<Vec<_>>()))
+}

@@ -1,0 +1,129 @@
+//! A loaded model, with the values to feed it and the outputs to fetch.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ff_formats::fs::path_from_bytes;
+use ff_framework::wire;
+use ff_graph::{Graph, Output};
+use ff_runtime::{RunRequest, Session};
+use ff_tensor::{DType, Dims, Result, Tensor, invalid, require};
+
+use crate::args::CallArgs;
+use crate::load::{Loaded, explain_failed_run, load};
+use crate::npy;
+use crate::number::convert;
+use crate::signature::{Port, Signature};
+use crate::text::listed;
+
+/// The value of an input.
+pub struct Feed {
+    pub port: Port,
+    pub value: Tensor,
+    /// The file's type, if the model takes another.
+    pub converted_from: Option<DType>,
+}
+
+pub struct Call {
+    pub feeds: Vec<Feed>,
+    pub outputs: Vec<Port>,
+    model: PathBuf,
+    session: Session,
+    fed: Vec<Output>,
+    fetched: Vec<Output>,
+}
+
+impl Call {
+    /// `make_up` is given the inputs that have neither a file nor a default, and returns values for them.
+    pub fn new(args: &CallArgs, make_up: impl FnOnce(&[&Port], &Signature) -> Result<Vec<Tensor>>) -> Result<Call> {
+        let Loaded { graph, session, signature } = load(args)?;
+        let graph = graph.read();
+        let mut feeds: Vec<Feed> =
+            args.inputs.iter().map(|input| read_feed(input, &signature, &graph)).collect::<Result<_>>()?;
+        let outputs = if args.fetches.is_empty() {
+            signature.outputs.clone()
+        } else {
+            args.fetches
+                .iter()
+                .map(|name| find_port(name, "output", &signature.outputs, &graph))
+                .collect::<Result<_>>()?
+        };
+        require!(!outputs.is_empty(), "the model has no outputs: name a tensor with --fetch")?;
+        let missing = add_defaults(&mut feeds, &signature)?;
+        let made_up = missing.iter().zip(make_up(&missing, &signature)?);
+        feeds.extend(made_up.map(|(&port, value)| Feed { port: port.clone(), value, converted_from: None }));
+
+        let locate = |port: &Port| graph.find_output(&port.tensor);
+        let fed = feeds.iter().map(|feed| locate(&feed.port)).collect::<Result<_>>()?;
+        let fetched = outputs.iter().map(locate).collect::<Result<_>>()?;
+        Ok(Call { feeds, outputs, model: args.model.clone(), session, fed, fetched })
+    }
+
+    pub fn run(&self) -> Result<Vec<Tensor>> {
+        let request = RunRequest { feeds: &self.fed, fetches: &self.fetched, ..Default::default() };
+        let values = self.session.run(&request, self.feeds.iter().map(|feed| feed.value.clone()).collect());
+        values.map_err(|error| explain_failed_run(&self.model, error))
+    }
+}
+
+/// One of `ports` by either of its names, or else any tensor of the graph.
+fn find_port(name: &str, role: &str, ports: &[Port], graph: &Graph) -> Result<Port> {
+    let listed_port =
+        ports.iter().find(|port| port.name == name).or_else(|| ports.iter().find(|port| port.tensor == name));
+    listed_port
+        .cloned()
+        .or_else(|| Port::in_graph(graph, name).ok())
+        .ok_or_else(|| invalid!("the model has no {role} or tensor '{name}'; its {role}s are: {}", names(ports)))
+}
+
+pub fn names<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {
+    listed(ports.into_iter().map(|port| &*port.name))
+}
+
+/// Reads `NAME=FILE`, or just `FILE` for a sole input.
+fn read_feed(argument: &OsStr, signature: &Signature, graph: &Graph) -> Result<Feed> {
+    let bytes = argument.as_bytes();
+    let equals = bytes.iter().position(|&byte| byte == b'=').filter(|_| !Path::new(argument).exists());
+    let (port, path) = match (equals, &signature.inputs[..]) {
+        (Some(at), inputs) => {
+            (find_port(&String::from_utf8_lossy(&bytes[..at]), "input", inputs, graph)?, &bytes[at + 1..])
+        }
+        (None, [sole]) => (sole.clone(), bytes),
+        (None, inputs) => {
+            return Err(invalid!(
+                "write --input NAME={}; the model's inputs are: {}",
+                argument.display(),
+                names(inputs)
+            ));
+        }
+    };
+    let (path, dtype) = (path_from_bytes(path), Port::in_graph(graph, &port.tensor)?.dtype);
+    let name = format!("input '{}'", port.name);
+    let stored = npy::read(path).map_err(|error| error.context(&name))?;
+    let converted_from = Some(stored.dtype()).filter(|&stored| stored != dtype);
+    let value = check_shape(&port, stored.shape()).and_then(|()| convert(stored, dtype));
+    Ok(Feed { port, value: value.map_err(|error| error.context(path.display()).context(name))?, converted_from })
+}
+
+pub fn check_shape(port: &Port, shape: &[usize]) -> Result<()> {
+    let lacks_batch = port.shape.admits(&[&[1], shape].concat());
+    let advice = if lacks_batch { "; add a batch dimension, as array[None] does" } else { "" };
+    require!(port.shape.admits(shape), "it has the shape {}, but the model takes {}{advice}", Dims(shape), port.shape)
+}
+
+/// Feeds the signature's own value to each input that has one and was not given, and returns the inputs still missing.
+fn add_defaults<'a>(feeds: &mut Vec<Feed>, signature: &'a Signature) -> Result<Vec<&'a Port>> {
+    let mut missing = Vec::new();
+    for port in &signature.inputs {
+        match (feeds.iter().filter(|feed| feed.port.tensor == port.tensor).count(), signature.defaults.get(&port.name))
+        {
+            (0, Some(value)) => {
+                feeds.push(Feed { port: port.clone(), value: wire::tensor_from_proto(value)?, converted_from: None })
+            }
+            (0, None) => missing.push(port),
+            (count, _) => require!(count == 1, "input '{}' is given {count} times", port.name)?,
+        }
+    }
+    Ok(missing)
+}

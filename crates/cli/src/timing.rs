@@ -1,0 +1,47 @@
+//! Repeating a call for a while, and showing times.
+
+use std::time::{Duration, Instant};
+
+use ff_tensor::{Dims, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::call::Call;
+use crate::text::dtype_name;
+
+/// A plan settles how to run its branches in its first few runs.
+const WARM_UP_RUNS: usize = 10;
+const MIN_RUNS: usize = 3;
+const MAX_RUNS: usize = 1_000_000;
+
+/// Warms up, and then calls `run` until `budget` is spent. A terminal is shown a progress bar meanwhile.
+pub fn repeat(call: &Call, budget: Duration, mut run: impl FnMut() -> Result<()>) -> Result<()> {
+    let warm_up = Instant::now();
+    (0..WARM_UP_RUNS).take_while(|_| warm_up.elapsed() < budget).try_for_each(|_| call.run().map(drop))?;
+    let style = ProgressStyle::with_template("Timing {wide_bar} {percent}%").unwrap_or(ProgressStyle::default_bar());
+    let (bar, start) = (ProgressBar::new(budget.as_millis() as u64).with_style(style), Instant::now());
+    let outcome = (0..MAX_RUNS).take_while(|&runs| runs < MIN_RUNS || start.elapsed() < budget).try_for_each(|_| {
+        bar.set_position(start.elapsed().as_millis() as u64);
+        run()
+    });
+    bar.finish_and_clear();
+    outcome
+}
+
+/// The time that `percent` of the sorted `times` do not exceed. There is at least one.
+pub fn percentile(times: &[Duration], percent: usize) -> Duration {
+    times[(times.len() * percent).div_ceil(100).max(1) - 1]
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+pub fn shown(time: Duration) -> String {
+    format!("{time:.1?}")
+}
+
+pub fn input_lines(call: &Call) -> impl Iterator<Item = String> {
+    call.feeds.iter().map(|feed| {
+        format!("Input {}: {} {}", feed.port.name, dtype_name(feed.value.dtype()), Dims(feed.value.shape()))
+    })
+}
