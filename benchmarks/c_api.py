@@ -1,4 +1,4 @@
-"""As much of TensorFlow's C API as the GPU benchmark needs, through ctypes."""
+"""As much of TensorFlow's C API as the benchmarks need, through ctypes."""
 
 import ctypes as c
 import os
@@ -12,7 +12,9 @@ Array: TypeAlias = np.ndarray
 # An argument or a result of a C function, or its ctypes type.
 Foreign = Any
 POINTER = c.c_void_p
-TF_FLOAT, TF_INT32 = 1, 3
+RESULTS = 6
+TF_FLOAT = 1
+DTYPES = {"float32": TF_FLOAT, "float64": 2, "int32": 3, "uint8": 4, "complex64": 8, "int64": 9, "bool": 10}
 
 
 class Output(c.Structure):
@@ -41,44 +43,59 @@ class Library:
         return POINTER(result) if returns is POINTER else result
 
     def tensor(self, values: Array) -> Foreign:
-        dtype = TF_INT32 if values.dtype == np.int32 else TF_FLOAT
-        dims = array_of(c.c_int64, values.shape)
+        dtype, dims = DTYPES[values.dtype.name], array_of(c.c_int64, values.shape)
         tensor = self.call("TF_AllocateTensor", dtype, dims, values.ndim, c.c_size_t(values.nbytes))
         c.memmove(self.call("TF_TensorData", tensor), values.ctypes.data, values.nbytes)
         return tensor
 
-    def floats(self, tensor: Foreign) -> Array:
-        """A flat copy of a float tensor."""
+    def values(self, tensor: Foreign) -> Array:
+        """A flat copy of a tensor."""
         size = self.call("TF_TensorByteSize", tensor, returns=c.c_size_t)
-        return np.frombuffer(c.string_at(self.call("TF_TensorData", tensor), size), np.float32)
+        dtype = next(name for name, code in DTYPES.items() if code == self.dll.TF_TensorType(tensor))
+        return np.frombuffer(c.string_at(self.call("TF_TensorData", tensor), size), dtype)
 
 
-class Model:
-    """A SavedModel in a session on one device."""
+class Session:
+    """A graph, whose tensors go by names such as `add:0`, and a session that runs it."""
 
-    def __init__(self, library: Library, directory: Path, device: str) -> None:
-        self.library, call = library, library.call
-        self.graph = call("TF_NewGraph")
-        os.environ["FERROFLOW_DEVICE"] = device
-        tags = array_of(c.c_char_p, [b"serve"])
-        where = (bytes(directory), tags, 1, self.graph, None, library.STATUS)
-        self.session = call("TF_LoadSessionFromSavedModel", call("TF_NewSessionOptions"), None, *where)
-        del os.environ["FERROFLOW_DEVICE"]
+    def __init__(self, library: Library, graph: Foreign, session: Foreign) -> None:
+        self.library, self.graph, self.session = library, graph, session
 
     def output(self, name: str) -> Output:
         node, index = name.split(":")
         return Output(self.library.call("TF_GraphOperationByName", self.graph, node.encode()), int(index))
 
-    def run(self, feeds: dict[str, Foreign], fetches: Sequence[str], targets: Sequence[Foreign] = ()) -> list[Foreign]:
-        """Takes and gives `TF_Tensor`s."""
-        results = (POINTER * len(fetches))()
+    def arguments(self, feeds: dict[str, Foreign], fetches: Sequence[str], targets: Sequence[str]) -> list[Foreign]:
+        """Those of `TF_SessionRun`, without the status. The results go to the one at `RESULTS`."""
         inputs, outputs = (array_of(Output, [self.output(name) for name in names]) for names in (feeds, fetches))
-        self.library.call(
-            "TF_SessionRun",
-            *(self.session, None, inputs, array_of(POINTER, list(feeds.values())), len(feeds)),
-            *(outputs, results, len(fetches), array_of(POINTER, targets), len(targets), None, self.library.STATUS),
+        nodes = array_of(POINTER, [self.output(name).operation for name in targets])
+        given = (inputs, array_of(POINTER, list(feeds.values())), len(feeds))
+        wanted = (outputs, (POINTER * len(fetches))(), len(fetches), nodes, len(targets))
+        return [self.session, None, *given, *wanted, None]
+
+    def run(self, feeds: dict[str, Foreign], fetches: Sequence[str], targets: Sequence[str] = ()) -> list[Foreign]:
+        """Takes and gives `TF_Tensor`s."""
+        arguments = self.arguments(feeds, fetches, targets)
+        self.library.call("TF_SessionRun", *arguments, self.library.STATUS)
+        return [POINTER(result) for result in arguments[RESULTS]]
+
+    def delete(self, tensors: Sequence[Foreign]) -> None:
+        for tensor in tensors:
+            self.library.call("TF_DeleteTensor", tensor)
+
+
+class Model(Session):
+    """A SavedModel, on a device such as `GPU:0` if the library is ferroflow."""
+
+    def __init__(self, library: Library, directory: Path, device: str = "") -> None:
+        call = library.call
+        graph, tags = call("TF_NewGraph"), array_of(c.c_char_p, [b"serve"])
+        os.environ["FERROFLOW_DEVICE"] = device
+        where = (bytes(directory), tags, 1, graph, None, library.STATUS)
+        super().__init__(
+            library, graph, call("TF_LoadSessionFromSavedModel", call("TF_NewSessionOptions"), None, *where)
         )
-        return [POINTER(result) for result in results]
+        del os.environ["FERROFLOW_DEVICE"]
 
     def float_variables(self) -> Iterator[tuple[str, tuple[int, ...]]]:
         """The node and the shape of each."""
@@ -92,25 +109,3 @@ class Model:
             if dtype.value == TF_FLOAT:
                 name = call("TF_OperationName", node, returns=c.c_char_p).decode()
                 yield name, tuple(size for size in dims if size >= 0)
-
-    def assign(self, values: dict[str, Array]) -> None:
-        call = self.library.call
-
-        def add(op: str, name: str, inputs: Sequence[str]) -> Foreign:
-            description = call("TF_NewOperation", self.graph, op.encode(), name.encode())
-            for each in inputs:
-                call("TF_AddInput", description, self.output(each))
-            call("TF_SetAttrType", description, b"dtype", TF_FLOAT)
-            return call("TF_FinishOperation", description, self.library.STATUS)
-
-        feeds, targets = {}, []
-        for name, value in values.items():
-            add("Placeholder", f"{name}/seeded", [])
-            targets.append(add("AssignVariableOp", f"{name}/seed", [f"{name}:0", f"{name}/seeded:0"]))
-            feeds[f"{name}/seeded:0"] = self.library.tensor(value)
-        self.run(feeds, [], targets)
-        self.delete(list(feeds.values()))
-
-    def delete(self, tensors: Sequence[Foreign]) -> None:
-        for tensor in tensors:
-            self.library.call("TF_DeleteTensor", tensor)

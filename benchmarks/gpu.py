@@ -19,6 +19,7 @@ import torch
 import torchvision
 import transformers
 from c_api import POINTER, Array, Library, Model
+from graphs import Builder
 
 TOKENS = 128
 
@@ -76,6 +77,14 @@ def seeded_weights(model: Model) -> dict[str, Array]:
     return {name: draw(name, shape) for name, shape in model.float_variables()}
 
 
+def assign(model: Model, weights: dict[str, Array]) -> None:
+    builder = Builder(model.library, model.graph)
+    targets = [builder.op("AssignVariableOp", f"{name}:0", builder.fed(value)) for name, value in weights.items()]
+    feeds = {name: model.library.tensor(value) for name, value in builder.feeds.items()}
+    model.run(feeds, [], targets)
+    model.delete(list(feeds.values()))
+
+
 def milliseconds(*runs: Callable[[], object]) -> list[float]:
     """The median time of each, taken in alternating rounds after a warm-up."""
     times: list[list[float]] = [[] for _ in runs]
@@ -98,7 +107,7 @@ def compare_model(library: Library, name: str, directory: Path, tolerance: float
     cpu, gpu = (Model(library, directory, device) for device in ("CPU:0", "GPU:0"))
     weights, rival = seeded_weights(cpu), subject.rival()
     for model in (cpu, gpu):
-        model.assign(weights)
+        assign(model, weights)
 
     def compare(batch: int) -> bool:
         errors: list[float] = []
@@ -106,7 +115,7 @@ def compare_model(library: Library, name: str, directory: Path, tolerance: float
         for _ in range(3):
             arrays = subject.draw(random, batch)
             feeds = {feed: library.tensor(array) for feed, array in arrays.items()}
-            got, want = ([library.floats(out) for out in model.run(feeds, subject.fetches)] for model in (gpu, cpu))
+            got, want = ([library.values(out) for out in model.run(feeds, subject.fetches)] for model in (gpu, cpu))
             errors += map(relative_error, got, want)
         ours, theirs = milliseconds(
             lambda: gpu.delete(gpu.run(feeds, subject.fetches)),
@@ -153,7 +162,7 @@ def compare_matmul(library: Library, size: int, tolerance: float) -> bool:
         torch.cuda.synchronize()
 
     ours, theirs = milliseconds(lambda: call("TFE_DeleteTensorHandle", multiply()), sgemm)
-    got = library.floats(call("TFE_TensorHandleResolve", multiply(), status))
+    got = library.values(call("TFE_TensorHandleResolve", multiply(), status))
     error = relative_error(got, want.cpu().numpy().ravel())
     print(f"MatMul {size}: {ours:.2f} ms, cublasSgemm {theirs:.2f} ms; error {error:.1e}; no copy: {is_shared}")
     return is_shared and error <= tolerance
