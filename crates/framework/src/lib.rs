@@ -25,6 +25,6 @@ pub use inference::{Fact, HandleFact, MAX_TRACKED_ELEMENTS, ShapeCtx, ShapeFn, s
 pub use kernel::{BuildFn, FunctionRunner, Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, kernel};
 pub use op_def::{ArgDef, ArgType, AttrDef, Literal, OpDef};
 pub use registry::Registry;
-pub use resource::{ResourceHandle, ResourceManager};
+pub use resource::{ANONYMOUS_NAME, ResourceHandle, ResourceManager};
 pub use signature::{MAX_LIST_LENGTH, Port, Ports};
 pub use variable::{STAND_IN_ORDINAL, Variable, is_stand_in};

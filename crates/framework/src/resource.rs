@@ -7,6 +7,9 @@ use ff_tensor::{DType, Object, Result, Tensor, require};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+/// The `shared_name` with which Python asks for a new resource each time.
+pub const ANONYMOUS_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
 /// The element of a resource tensor. It holds the resource itself, so using one needs no lookup.
 pub struct ResourceHandle {
     pub device: Arc<str>,

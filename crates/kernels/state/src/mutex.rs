@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, kernel, shapes};
+use ff_framework::{ANONYMOUS_NAME, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, kernel, shapes};
 use ff_tensor::{Object, Result, Tensor};
 
 use crate::monitor::Monitor;
-use crate::resource::{ANONYMOUS_NAME, Address, handle_kernel};
+use crate::resource::{Address, handle_kernel};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("ConsumeMutexLock", shapes::unknown, |_| kernel(consume)),

@@ -11,9 +11,6 @@ use crate::table;
 
 pub const KERNELS: &[KernelDef] = &[KernelDef::new("DestroyResourceOp", shapes::unknown, build_destroy)];
 
-/// The shared name that asks for a new resource on every run.
-pub const ANONYMOUS_NAME: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
 /// To shape inference, the reference to a resource is a pair of strings.
 pub const REFERENCE: ShapeFn = |c| c.set_output(0, [Some(2)]);
 

@@ -1,10 +1,10 @@
 //! Making, reading and assigning resource variables.
 
-use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes};
+use ff_framework::{ANONYMOUS_NAME, Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes};
 use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require, status};
 
 use super::{Flavour, build_count, build_update, expect_type, is_initialized};
-use crate::resource::{ANONYMOUS_NAME, handle_kernel, held_shape};
+use crate::resource::{handle_kernel, held_shape};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("AssignAddVariableOp", assign_shape, |node| build_update(node, "AddV2")),
