@@ -1,4 +1,4 @@
-//! Checkpoints, SavedModel files and file access.
+//! Checkpoints, SavedModel files, record files and file access.
 
 #![forbid(unsafe_code)]
 
@@ -6,6 +6,8 @@ pub mod checkpoint;
 mod diagnosis;
 pub mod fs;
 mod model_file;
+pub mod pattern;
+pub mod records;
 pub mod saved_model;
 #[cfg(test)]
 mod tests;

@@ -64,15 +64,13 @@ impl Index {
     }
 }
 
+pub(super) const PREFIX_ADVICE: &str = ". Give the prefix that the .index and .data files share";
+
 fn explain_missing(prefix: &Path, error: Status) -> Status {
     if error.code() != Code::NotFound {
         return error;
     }
     let is_file = fs::find(prefix).is_ok_and(|stat| stat.is_some_and(|stat| !stat.is_dir));
-    let advice = if is_file {
-        ". Give the prefix that the .index and .data files share; single-file (V1) checkpoints are not supported"
-    } else {
-        ""
-    };
+    let advice = if is_file { PREFIX_ADVICE } else { "" };
     status!(NotFound, "Failed to find any matching files for {}: {error}{advice}", prefix.display())
 }

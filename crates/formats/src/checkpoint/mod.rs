@@ -11,6 +11,7 @@ mod reader;
 mod slice;
 mod strings;
 mod table;
+pub mod v1;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -40,7 +41,7 @@ fn data_paths(prefix: &Path, shards: i32) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The stored form of a checksum, scrambled so that data which holds checksums is itself checked well.
-fn masked(crc: u32) -> u32 {
+pub(crate) fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
 }
 

@@ -192,7 +192,7 @@ impl Stored<'_> {
 }
 
 /// Copies the elements of `shared` between two tensors, each given with the region that it holds.
-fn copy_region(
+pub(super) fn copy_region(
     shared: &Region,
     (from, source): (&Tensor, &Region),
     (to, target): (&mut Tensor, &Region),

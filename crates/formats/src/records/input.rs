@@ -1,0 +1,141 @@
+//! The bytes of a file in order, decompressed on the way.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use ff_tensor::{Result, Status, status};
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+
+use super::Compression;
+use crate::fs::{self, ReadableFile};
+
+const BUFFER_LEN: usize = 64 << 10;
+
+struct Sequential {
+    file: Box<dyn ReadableFile>,
+    offset: u64,
+}
+
+impl Read for Sequential {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = (self.file.size() - self.offset).min(buffer.len() as u64);
+        if len > 0 {
+            self.file.read_at(self.offset, &mut buffer[..len as usize]).map_err(io::Error::other)?;
+        }
+        self.offset += len;
+        Ok(len as usize)
+    }
+}
+
+/// Memory grows with the bytes that arrive, never with a length that the file claims.
+pub struct Input {
+    reader: BufReader<Box<dyn Read + Send>>,
+    path: PathBuf,
+    stored_len: u64,
+    position: u64,
+}
+
+impl Input {
+    pub fn open(path: &Path, compression: Compression) -> Result<Input> {
+        let file = fs::of(path)?.open(path)?;
+        let (stored_len, stored) = (file.size(), Sequential { file, offset: 0 });
+        let buffered = |stored| BufReader::with_capacity(BUFFER_LEN, stored);
+        let reader: Box<dyn Read + Send> = match compression {
+            Compression::Zlib if stored_len > 0 => Box::new(ZlibDecoder::new(buffered(stored))),
+            Compression::Gzip if stored_len > 0 => Box::new(MultiGzDecoder::new(buffered(stored))),
+            _ => Box::new(stored),
+        };
+        Ok(Input { reader: BufReader::with_capacity(BUFFER_LEN, reader), path: path.into(), stored_len, position: 0 })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The length of the file before decompression.
+    pub fn stored_len(&self) -> u64 {
+        self.stored_len
+    }
+
+    /// How many decompressed bytes have been read.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Some of the next bytes; none at the end.
+    fn available(&mut self) -> Result<&[u8]> {
+        self.reader.fill_buf().map_err(|error| {
+            let damaged = |error| status!(DataLoss, "{} cannot be decompressed: {error}", self.path.display());
+            error.downcast::<Status>().unwrap_or_else(damaged)
+        })
+    }
+
+    fn consume(&mut self, len: usize) {
+        self.reader.consume(len);
+        self.position += len as u64;
+    }
+
+    /// Consumes the next byte if it is `wanted`, and says whether it was.
+    pub fn accept(&mut self, wanted: u8) -> Result<bool> {
+        let is_next = self.available()?.first() == Some(&wanted);
+        self.consume(is_next.into());
+        Ok(is_next)
+    }
+
+    pub fn is_at_end(&mut self) -> Result<bool> {
+        Ok(self.available()?.is_empty())
+    }
+
+    /// Hands `len` bytes to `sink`, and says whether there were so many.
+    fn pass(&mut self, mut len: u64, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+        while len > 0 {
+            let available = self.available()?;
+            let count = len.min(available.len() as u64) as usize;
+            if count == 0 {
+                return Ok(false);
+            }
+            sink(&available[..count])?;
+            self.consume(count);
+            len -= count as u64;
+        }
+        Ok(true)
+    }
+
+    /// Appends `len` bytes to `out`, and says whether there were so many.
+    pub fn read(&mut self, len: u64, out: &mut Vec<u8>) -> Result<bool> {
+        self.pass(len, |bytes| append(out, bytes))
+    }
+
+    /// Passes over `len` bytes, and says whether there were so many.
+    pub fn skip(&mut self, len: u64) -> Result<bool> {
+        self.pass(len, |_| Ok(()))
+    }
+
+    /// Appends to `out` the bytes before the first that `stops`, which is consumed and returned. None at the end.
+    pub fn read_until(&mut self, stops: impl Fn(u8) -> bool, out: &mut Vec<u8>) -> Result<Option<u8>> {
+        loop {
+            let available = self.available()?;
+            let len = available.iter().position(|&byte| stops(byte)).unwrap_or(available.len());
+            let stop = available.get(len).copied();
+            append(out, &available[..len])?;
+            self.consume(len + usize::from(stop.is_some()));
+            if stop.is_some() || len == 0 {
+                return Ok(stop);
+            }
+        }
+    }
+
+    /// The next line without its LF or CRLF, which the last may lack.
+    pub fn line(&mut self) -> Result<Option<Vec<u8>>> {
+        let mut line = Vec::new();
+        let is_ended = self.read_until(|byte| byte == b'\n', &mut line)?.is_some();
+        line.pop_if(|last| *last == b'\r');
+        Ok((is_ended || !line.is_empty()).then_some(line))
+    }
+}
+
+fn append(out: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
+    out.try_reserve(bytes.len())?;
+    out.extend_from_slice(bytes);
+    Ok(())
+}
