@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use ff_formats::checkpoint::{self, Reader, SliceSpec, Writer};
 use ff_formats::fs;
+use ff_formats::pattern::matching_paths;
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
 use ff_tensor::{DType, Dims, Result, TString, Tensor, merge_dims, require};
 
@@ -106,6 +107,12 @@ impl Target<'_> {
 
 fn restore(cx: &mut KernelCtx, dtypes: &[DType]) -> Result<()> {
     let (prefix, targets) = targets(cx, dtypes.len())?;
+    let pattern = cx.input(0).item::<TString>()?;
+    if fs::find(&checkpoint::index_path(prefix))?.is_none() && !matching_paths(pattern)?.is_empty() {
+        let older = checkpoint::v1::Reader::open(pattern)?;
+        let read = |(target, &dtype): (&Target, _)| older.read(target.name, dtype, target.spec.as_ref());
+        return cx.set_outputs(targets.iter().zip(dtypes).map(read).collect::<Result<Vec<_>>>()?);
+    }
     let reader = Reader::open(prefix)?;
     let sizes = targets.iter().zip(dtypes).map(|(target, &dtype)| target.check(&reader, dtype));
     let sizes = sizes.collect::<Result<Vec<_>>>()?;

@@ -1,10 +1,13 @@
-//! Whole files, and the names of sharded ones.
+//! Whole files, and their names.
 
 use ff_formats::fs;
-use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel, shapes};
-use ff_tensor::{Element, Result, TString, Tensor};
+use ff_formats::pattern::matching_paths;
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
+use ff_tensor::{DType, Element, PartialShape, Result, TString, Tensor, invalid, require, status};
 
 pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("ImmutableConst", |c| c.set_output(0, c.attrs.get::<PartialShape>("shape")?), build_stored_constant),
+    KernelDef::new("MatchingFiles", |c| c.set_output(0, [None]), |_| kernel(matching_files)),
     KernelDef::new("ReadFile", all_scalars, |_| kernel(read_file)),
     KernelDef::new("WriteFile", all_scalars, |_| kernel(write_file)),
     KernelDef::new("ShardedFilename", all_scalars, |_| kernel(sharded_filename)),
@@ -34,6 +37,32 @@ fn read_file(cx: &mut KernelCtx) -> Result<()> {
 fn write_file(cx: &mut KernelCtx) -> Result<()> {
     let path = fs::path_from_bytes(scalar::<TString>(cx.input(0), "filename")?);
     fs::write(path, scalar::<TString>(cx.input(1), "contents")?)
+}
+
+fn matching_files(cx: &mut KernelCtx) -> Result<()> {
+    require!(cx.input(0).rank() <= 1, "the patterns must be a scalar or a vector, but are {:?}", cx.input(0))?;
+    let mut paths = Vec::new();
+    for pattern in cx.input(0).data::<TString>()? {
+        paths.extend(matching_paths(pattern)?);
+    }
+    paths.sort_unstable();
+    let paths = paths.iter().map(|path| TString::new(path)).collect::<Result<Vec<_>>>()?;
+    cx.set_output(0, Tensor::vector(&paths)?)
+}
+
+/// A constant whose raw elements start a file.
+fn build_stored_constant(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (dtype, shape): (DType, PartialShape) = (node.attrs.get("dtype")?, node.attrs.get("shape")?);
+    let shape = shape.known().ok_or_else(|| invalid!("the shape must be known, but is {shape}"))?;
+    if !dtype.is_plain() {
+        return Err(status!(Unimplemented, "a {dtype} tensor cannot be stored as raw elements"));
+    }
+    let path = fs::path_from_bytes(node.attrs.get("memory_region_name")?).to_owned();
+    kernel(move |cx| {
+        let mut out = Tensor::alloc(dtype, &shape)?;
+        fs::of(&path)?.open(&path)?.read_at(0, out.bytes_mut()?)?;
+        cx.set_output(0, out)
+    })
 }
 
 fn sharded_filename(cx: &mut KernelCtx) -> Result<()> {

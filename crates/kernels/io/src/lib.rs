@@ -3,11 +3,16 @@
 #![forbid(unsafe_code)]
 
 mod checkpoint;
+mod checkpoint_v1;
 mod file;
+mod print;
+mod reader;
+mod remap;
 #[cfg(test)]
 mod tests;
 
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[checkpoint::KERNELS, file::KERNELS];
+pub const KERNELS: &[&[KernelDef]] =
+    &[checkpoint::KERNELS, checkpoint_v1::KERNELS, file::KERNELS, print::KERNELS, reader::KERNELS, remap::KERNELS];

@@ -1,10 +1,14 @@
+mod older_checkpoints;
+mod readers;
+mod text;
+
 use ff_framework::testing::{Bench, noise, scalar, strings, vector};
 use ff_framework::{AttrValue, Fact};
 use ff_tensor::{Code, DType, PartialShape, Result, Tensor};
 use tempfile::TempDir;
 
 fn bench() -> Bench {
-    Bench::new(crate::KERNELS)
+    Bench::new(&[crate::KERNELS, ff_kernels_state::KERNELS].concat())
 }
 
 fn path(dir: &TempDir, name: &str) -> Tensor {
@@ -109,5 +113,53 @@ fn sharded_names_are_padded() {
     for (op, numbers, want) in cases {
         let inputs: Vec<_> = [strings([], ["part"])].into_iter().chain(numbers.iter().copied().map(scalar)).collect();
         assert_eq!(bench().op(op).run(inputs).unwrap(), strings([], [want]));
+    }
+}
+
+/// Writes a file, and returns its path.
+fn file(dir: &TempDir, name: &str, contents: &[u8]) -> Tensor {
+    std::fs::write(dir.path().join(name), contents).unwrap();
+    path(dir, name)
+}
+
+fn code<T>(result: Result<T>) -> Result<T, Code> {
+    result.map_err(|error| error.code())
+}
+
+#[test]
+fn patterns_find_sorted_paths() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::create_dir(dir.path().join("sub")).unwrap();
+    for name in ["b.txt", "a.txt", ".c.txt", "sub/d.txt"] {
+        file(&dir, name, b"");
+    }
+    let rooted = |names: &[&str]| {
+        vector(
+            names
+                .iter()
+                .map(|name| dir.path().join(name).to_str().unwrap().into())
+                .collect::<Vec<ff_tensor::TString>>(),
+        )
+    };
+    let cases: [(&[&str], &[&str]); 5] = [
+        (&["*.txt"], &[".c.txt", "a.txt", "b.txt"]),
+        (&["s*", "[a-b].???"], &["a.txt", "b.txt", "sub"]),
+        (&["*/d.txt"], &["sub/d.txt"]),
+        (&["a.txt", "absent"], &["a.txt"]),
+        (&["absent/*"], &[]),
+    ];
+    for (patterns, want) in cases {
+        assert_eq!(bench().op("MatchingFiles").run([rooted(patterns)]).unwrap(), rooted(want), "{patterns:?}");
+    }
+}
+
+#[test]
+fn a_constant_is_read_from_its_file() {
+    let dir = tempfile::tempdir().unwrap();
+    file(&dir, "raw", &[1, 0, 2, 0]);
+    for (len, want) in [(2, Ok(vector([1i16, 2]))), (3, Err(Code::OutOfRange))] {
+        let bench = bench();
+        let op = bench.op("ImmutableConst").attr("dtype", DType::I16).attr("shape", PartialShape::from([Some(len)]));
+        assert_eq!(code(op.attr("memory_region_name", dir.path().join("raw").to_str().unwrap()).run([])), want);
     }
 }

@@ -1,0 +1,55 @@
+//! Ops that a graph prints with.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use ff_formats::fs;
+use ff_framework::{Kernel, KernelDef, NodeInfo, kernel, shapes};
+use ff_kernels_text::summarize_start;
+use ff_tensor::{Result, TString, require};
+
+use crate::file::scalar;
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("Print", shapes::unchanged, build_print),
+    KernelDef::new("PrintV2", |c| c.input(0).with_rank(0).map(drop), build_print_text),
+];
+
+/// A closed stream is no reason to fail a run.
+fn emit(mut stream: impl Write, text: &[u8]) {
+    let _ = stream.write_all(text).and_then(|()| stream.flush());
+}
+
+fn build_print(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let message = node.attrs.get::<&[u8]>("message")?.to_vec();
+    let limit = usize::try_from(node.attrs.get::<i64>("summarize")?).unwrap_or(usize::MAX);
+    let (first_n, runs) = (u64::try_from(node.attrs.get::<i64>("first_n")?).unwrap_or(u64::MAX), AtomicU64::new(0));
+    kernel(move |cx| {
+        if runs.fetch_add(1, Relaxed) < first_n {
+            let summaries = cx.inputs()[1..].iter().map(|data| Ok(format!("[{}]", summarize_start(data, limit)?)));
+            emit(io::stderr(), &[&message, summaries.collect::<Result<String>>()?.as_bytes(), b"\n"].concat());
+        }
+        let input = cx.take_input(0);
+        cx.set_output(0, input)
+    })
+}
+
+fn build_print_text(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    const STREAMS: [&str; 5] = ["stdout", "stderr", "log(info)", "log(warning)", "log(error)"];
+    let (stream, end): (String, _) = (node.attrs.get("output_stream")?, node.attrs.get::<&[u8]>("end")?.to_vec());
+    let is_known = STREAMS.contains(&&*stream) || stream.starts_with("file://");
+    require!(is_known, "Unknown output stream: {stream}. Use file://PATH or one of {STREAMS:?}")?;
+    kernel(move |cx| {
+        let text = [&**scalar::<TString>(cx.input(0), "input")?, &end].concat();
+        match stream.strip_prefix("file://").map(Path::new) {
+            Some(path) => {
+                let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
+                file.and_then(|mut file| file.write_all(&text)).map_err(|error| fs::io_status(path, &error))?;
+            }
+            None if stream == "stdout" => emit(io::stdout(), &text),
+            None => emit(io::stderr(), &text),
+        }
+        Ok(())
+    })
+}
