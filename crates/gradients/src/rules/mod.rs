@@ -37,19 +37,21 @@ pub enum Reads {
 
 /// Ops that end a gradient's way, with no error.
 const CONSTANT: &[Rule] = &[(
-    "ApproximateEqual ArgMax ArgMin AsString Assign AssignAdd AssignSub BitwiseAnd BitwiseOr BitwiseXor \
-     BroadcastGradientArgs CTCBeamSearchDecoder CTCGreedyDecoder Ceil ConcatOffset DecodePaddedRaw DecodeProtoV2 \
-     DecodeRaw DrawBoundingBoxes EditDistance EncodeProto Equal ExtractGlimpse Floor FloorDiv GetSessionHandle \
-     GetSessionHandleV2 GetSessionTensor Greater GreaterEqual HSVToRGB Invert InvertPermutation LeftShift Less \
-     LessEqual LinSpace LogicalAnd LogicalNot LogicalOr LookupTableFind LookupTableFindV2 LookupTableSize \
-     LookupTableSizeV2 Multinomial NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionWithOverlaps NotEqual \
-     OneHot OnesLike ParseTensor PopulationCount QueueDequeue QueueDequeueMany QueueDequeueUpTo RaggedRange \
-     RandomStandardNormal RandomUniform Range Rank RightShift Rint Round ScatterAdd ScatterDiv ScatterMul \
-     ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub SdcaShrinkL1 SerializeTensor Shape ShapeN Size \
-     SparseAddGrad SparseConcat SparseMatrixNNZ StackPop StackPush StopGradient StringToNumber TensorArray \
-     TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize TensorArraySizeV2 \
-     TensorArraySizeV3 TensorArrayV2 TensorArrayV3 TensorListConcatLists TensorListElementShape TensorListLength \
-     TensorListPushBackBatch TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
+    "ApproximateEqual ArgMax ArgMin AsString Assign AssignAdd AssignSub AudioSummary AudioSummaryV2 BitwiseAnd \
+     BitwiseOr BitwiseXor BroadcastGradientArgs CTCBeamSearchDecoder CTCGreedyDecoder Ceil ConcatOffset \
+     DecodePaddedRaw DecodeProtoV2 DecodeRaw DrawBoundingBoxes EditDistance EncodeProto Equal ExtractGlimpse Floor \
+     FloorDiv GenerateVocabRemapping GetSessionHandle GetSessionHandleV2 GetSessionTensor Greater GreaterEqual \
+     HSVToRGB HistogramSummary ImageSummary Invert InvertPermutation LeftShift Less LessEqual LinSpace \
+     LoadAndRemapMatrix LogicalAnd LogicalNot LogicalOr LookupTableFind LookupTableFindV2 LookupTableSize \
+     LookupTableSizeV2 MergeSummary Multinomial NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionWithOverlaps \
+     NotEqual OneHot OnesLike ParseTensor PopulationCount QueueDequeue QueueDequeueMany QueueDequeueUpTo RaggedRange \
+     RandomStandardNormal RandomUniform Range Rank ReduceDataset RightShift Rint Round ScalarSummary ScatterAdd \
+     ScatterDiv ScatterMul ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub SdcaShrinkL1 SerializeTensor Shape \
+     ShapeN Size SparseAddGrad SparseConcat SparseMatrixNNZ StackPop StackPush StopGradient StringToNumber \
+     TensorArray TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize \
+     TensorArraySizeV2 TensorArraySizeV3 TensorArrayV2 TensorArrayV3 TensorListConcatLists TensorListElementShape \
+     TensorListLength TensorListPushBackBatch TensorSummary TensorSummaryV2 Timestamp TruncateDiv TruncatedNormal \
+     VarIsInitializedOp VariableShape ZerosLike",
     Reads::Shapes,
     |_| {},
 )];

@@ -124,6 +124,8 @@ fn arrays(t: &mut Table) {
     t.with("EnsureShape PlaceholderWithDefault", &[matrix()], &[("shape", PartialShape::of_rank(2).into())]);
     t.with("CheckNumerics CheckNumericsV2", &[matrix()], &[("message", "checked".into())]);
     t.add("IdentityN Pack", &[matrix(), matrix()]);
+    t.add("DebugGradientIdentity DebugIdentityV2", &[matrix()]);
+    t.with("Print", &[matrix(), ints([1])], &[("first_n", 0.into())]);
     t.add("DiagPart", &[real(&[2, 2])]);
     t.add("MatrixBandPart", &[matrix(), scalar(0), scalar(1)]);
     t.add("Reverse", &[matrix(), bools([2], [false, true])]);
