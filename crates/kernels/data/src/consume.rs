@@ -1,0 +1,65 @@
+//! Ops that turn a dataset into something else.
+
+use ff_formats::fs;
+use ff_formats::records::{Compression, tfrecord};
+use ff_framework::shapes::{scalars, unknown};
+use ff_framework::{Attrs, KernelDef};
+use ff_tensor::{Result, TString, Tensor, invalid, require};
+
+use crate::args::{Args, declared_shapes, ops, run_op};
+use crate::dataset::{Dataset, Element, Run, single};
+use crate::rows::batch;
+
+pub const KERNELS: &[KernelDef] = ops! {
+    scalars, |args| Ok(vec![Tensor::scalar(args.input()?.cardinality.to_number())?])
+        => "DatasetCardinality" "ExperimentalDatasetCardinality";
+    declared_shapes, only_element => "DatasetToSingleElement";
+    unknown, write_records => "DatasetToTFRecord" "ExperimentalDatasetToTFRecord";
+    scalars, |args| Ok(vec![Tensor::scalar(TString::new(&args.input()?.options)?)?]) => "GetOptions";
+    unknown, initialize_table => "InitializeTableFromDataset";
+    declared_shapes, reduce => "ReduceDataset";
+};
+
+fn only_element(args: &Args) -> Result<Element> {
+    let run = Run::new(args.env);
+    let mut cursor = args.input()?.cursor(&run)?;
+    let element = cursor.next(&run)?.ok_or_else(|| invalid!("Dataset was empty."))?;
+    require!(cursor.next(&run)?.is_none(), "Dataset had more than one element.")?;
+    args.signature.check(&element).map(|()| element)
+}
+
+fn reduce(args: &Args) -> Result<Element> {
+    let (function, mut state) = (args.function("f", "other_arguments")?, args.list("initial_state")?.to_vec());
+    args.input()?.for_each(args.env, &mut |element| {
+        let count = state.len();
+        state.extend(element);
+        state = function.call(args.env, std::mem::take(&mut state))?;
+        require!(state.len() == count, "the function returned {} tensors for a state of {count}", state.len())
+    })?;
+    args.signature.check(&state).map(|()| state)
+}
+
+fn write_records(args: &Args) -> Result<Element> {
+    let path = fs::path_from_bytes(args.scalar::<TString>("filename")?);
+    let compression = Compression::parse(args.scalar::<TString>("compression_type")?)?;
+    args.input()?.with_cursor(args.env, &mut |cursor, run| {
+        let record = |element: Element| Ok(single::<TString>(&element, "a record")?.to_vec());
+        tfrecord::write(path, compression, &mut || cursor.next(run)?.map(record).transpose())
+    })?;
+    Ok(Vec::new())
+}
+
+fn initialize_table(args: &Args) -> Result<Element> {
+    let (dataset, run) = (Dataset::of(args.tensor("dataset")?)?, Run::new(args.env));
+    let mut pairs = Vec::new();
+    dataset.for_each(args.env, &mut |pair| Ok(pairs.try_reserve(1).map(|()| pairs.push(pair))?))?;
+    let columns = if pairs.is_empty() {
+        dataset.signature.dtypes.iter().map(|&dtype| Tensor::alloc(dtype, &[0])).collect()
+    } else {
+        batch(&run, pairs)
+    }?;
+    let are_pairs = columns.len() == 2 && columns.iter().all(|column| column.rank() == 1);
+    require!(are_pairs, "each element of the dataset must be two scalars: a key and a value")?;
+    let attrs = Attrs::new().with("Tkey", columns[0].dtype()).with("Tval", columns[1].dtype());
+    run_op(args.env, "InitializeTableV2", attrs, [&args.inputs[..1], &columns].concat())
+}

@@ -1,0 +1,23 @@
+//! Bounds how deep datasets and optionals hold one another, because freeing them recurses.
+
+use ff_tensor::{DType, Object, Result, Tensor, status};
+
+use crate::dataset::Dataset;
+use crate::optional::Optional;
+
+const MAX_DEPTH: usize = 1024;
+
+/// The depth of a value that holds `tensors`.
+pub fn depth_around<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Result<usize> {
+    let mut deepest = 0;
+    for tensor in tensors.into_iter().filter(|tensor| tensor.dtype() == DType::Variant) {
+        for object in tensor.data::<Object>()? {
+            let as_optional = |_| object.get::<Optional>().map_or(0, |optional| optional.depth);
+            deepest = deepest.max(object.get::<Dataset>().map_or_else(as_optional, |dataset| dataset.depth));
+        }
+    }
+    if deepest >= MAX_DEPTH {
+        return Err(status!(ResourceExhausted, "datasets and optionals nest over {MAX_DEPTH} deep"));
+    }
+    Ok(deepest + 1)
+}

@@ -1,0 +1,77 @@
+//! Stages that tell TensorFlow how to run a pipeline, and leave its elements as they are.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ff_framework::{FuncRef, KernelDef, shapes::scalars};
+use ff_tensor::{Result, TString, require};
+
+use crate::args::{Args, Function, datasets, ops};
+use crate::dataset::{Dataset, PATIENCE};
+
+pub const KERNELS: &[KernelDef] = datasets! {
+    first_branch: "ChooseFastestBranchDataset";
+    options: "OptionsDataset";
+    rewrite: "RewriteDataset";
+    sleep: "SleepDataset" "ExperimentalSleepDataset";
+    thread_limit: "MaxIntraOpParallelismDataset" "ExperimentalMaxIntraOpParallelismDataset"
+        "PrivateThreadPoolDataset" "ExperimentalPrivateThreadPoolDataset";
+    unchanged: "BytesProducedStatsDataset" "ExperimentalBytesProducedStatsDataset"
+        "ChooseFastestDataset" "ExperimentalChooseFastestDataset" "FinalizeDataset"
+        "LatencyStatsDataset" "ExperimentalLatencyStatsDataset" "ModelDataset"
+        "NonSerializableDataset" "ExperimentalNonSerializableDataset" "OptimizeDataset" "OptimizeDatasetV2"
+        "ThreadPoolDataset" "ExperimentalThreadPoolDataset" "UnwrapDatasetVariant" "WrapDatasetVariant";
+};
+
+/// The handle of a resource that does not exist, with which a stage is asked to make its own or use the device's.
+pub struct Absent;
+
+pub const HANDLES: &[KernelDef] = ops! {
+    scalars, |args| Ok(vec![args.env.device.resources().anonymous(Absent)?])
+        => "DummyMemoryCache" "DummySeedGenerator" "ThreadPoolHandle" "ExperimentalThreadPoolHandle";
+};
+
+fn unchanged(args: &Args) -> Result<Dataset> {
+    args.input().cloned()
+}
+
+/// The one rewrite that exists concerns how the data service splits a source.
+fn rewrite(args: &Args) -> Result<Dataset> {
+    let name = args.scalar::<TString>("rewrite_name")?;
+    require!(**name == *b"replicate_on_split", "there is no rewrite {name:?}")?;
+    unchanged(args)
+}
+
+fn thread_limit(args: &Args) -> Result<Dataset> {
+    args.at_least(args.op.inputs[1].name, 0)?;
+    unchanged(args)
+}
+
+/// One message after another reads as the two merged, with the later taking precedence.
+fn options(args: &Args) -> Result<Dataset> {
+    let input = unchanged(args)?;
+    Ok(Dataset { options: [&input.options, args.attrs.get::<&[u8]>("serialized_options")?].concat().into(), ..input })
+}
+
+/// The branches are equivalent, and differ only in speed.
+fn first_branch(args: &Args) -> Result<Dataset> {
+    let function = args.attrs.get::<Vec<&FuncRef>>("branches")?[0].clone();
+    let (count, all) = (args.attrs.get::<Vec<usize>>("other_arguments_lengths")?[0], args.list("other_arguments")?);
+    require!(count <= all.len(), "the first branch takes {count} other arguments of {}", all.len())?;
+    let (branch, input) = (Function { function, captured: all[..count].into() }, args.inputs[0].clone());
+    let (numerator, denominator) = (args.at_least("ratio_numerator", 1)?, args.at_least("ratio_denominator", 1)?);
+    let cardinality = args.input()?.cardinality.map(|count| count.saturating_mul(numerator) / denominator);
+    args.dataset(cardinality, Arc::new(move |run| branch.open(run, vec![input.clone()])))
+}
+
+fn sleep(args: &Args) -> Result<Dataset> {
+    let pause = Duration::from_micros(args.at_least("sleep_microseconds", 0)? as u64);
+    args.stage(args.input()?.cardinality, move |(), input, run| {
+        let start = Instant::now();
+        while let Some(left) = pause.checked_sub(start.elapsed()) {
+            run.env.cancellation.check()?;
+            std::thread::sleep(left.min(PATIENCE));
+        }
+        input.next(run)
+    })
+}
