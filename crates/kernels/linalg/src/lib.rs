@@ -1,8 +1,23 @@
-//! CPU kernels for linear algebra.
+//! CPU kernels for linear algebra. They compute in `f64` or its complex numbers, whatever the op's type.
 
 #![forbid(unsafe_code)]
+
+mod batch;
+mod eigen;
+mod elimination;
+mod functions;
+mod householder;
+mod inference;
+mod matrix;
+mod ops;
+mod product;
+mod rotation;
+mod svd;
+#[cfg(test)]
+mod tests;
+mod tridiagonal;
 
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS, product::KERNELS];

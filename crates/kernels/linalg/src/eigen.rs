@@ -1,0 +1,191 @@
+//! Eigenvalues and eigenvectors, by QR iteration with implicit shifts.
+
+use std::ops::Range;
+
+use ff_simd::ThreadPool;
+use ff_tensor::{Complex64, Result, invalid};
+
+use crate::householder::{hessenberg, product};
+use crate::matrix::{Matrix, Scalar, dot, largest, length, real};
+use crate::rotation::{Blocks, Rotation, rising_order, shift};
+
+/// A shift that has not worked for this many sweeps gives way to an arbitrary one.
+const PATIENCE: usize = 10;
+/// An eigenvalue of a real matrix is real if its imaginary part is relatively smaller than this.
+const IMAGINARY_NOISE: f64 = 1e-12;
+
+/// Scales a matrix and reduces it to Hessenberg form. Gives the scale, and the basis in rows, which are empty if unwanted.
+fn reduce<T: Scalar>(matrix: &mut Matrix<T>, has_basis: bool, pool: &ThreadPool) -> Result<(f64, Matrix<T>)> {
+    let scale = matrix.normalize().ok_or_else(|| invalid!("a matrix that is not finite has no eigenvalues"))?;
+    let reflections = hessenberg(matrix, pool);
+    Ok((scale, product(&reflections, matrix.rows, if has_basis { matrix.rows } else { 0 }, pool)?))
+}
+
+/// The rising eigenvalues of the Hermitian matrix that has this lower triangle, and the adjoint of its eigenvectors.
+pub fn hermitian<T: Scalar>(lower: &Matrix<T>, has_vectors: bool, pool: &ThreadPool) -> Result<[Matrix<T>; 2]> {
+    let mut matrix = Matrix::from_fn(lower.rows, lower.rows, |row, column| match row.cmp(&column) {
+        std::cmp::Ordering::Less => lower[(column, row)].conj(),
+        std::cmp::Ordering::Equal => real(lower[(row, row)].re()),
+        std::cmp::Ordering::Greater => lower[(row, column)],
+    })?;
+    let (scale, mut basis) = reduce(&mut matrix, has_vectors, pool)?;
+    let [mut values, mut beside] = [0, 1].map(|row| matrix.diagonal_from(row, 0).map(T::re).collect::<Vec<_>>());
+    let mut blocks = Blocks::new(matrix.rows);
+    while let Some(Range { start, end }) = blocks.next(|at| is_negligible(beside[at], values[at], values[at + 1]))? {
+        let (mut x, mut bulge) = (values[start] - shift(values[end - 1], beside[end - 1], values[end]), beside[start]);
+        for at in start..end {
+            let (rotation, length) = Rotation::onto_axis(x, bulge);
+            if at > start {
+                beside[at - 1] = length;
+            }
+            let ((a, c), (b, d)) = (rotation.turn(values[at], beside[at]), rotation.turn(beside[at], values[at + 1]));
+            ((values[at], beside[at]), (_, values[at + 1])) = (rotation.turn(a, b), rotation.turn(c, d));
+            x = beside[at];
+            if at + 1 < end {
+                (bulge, beside[at + 1]) = rotation.turn(0.0, beside[at + 1]);
+            }
+            rotation.turn_rows(&mut basis, [at, at + 1]);
+        }
+    }
+    let order = rising_order(&values);
+    Ok([Matrix::from_fn(1, order.len(), |_, at| real(values[order[at]] * scale))?, basis.select(&order)?])
+}
+
+/// For an element between two on the diagonal of a matrix whose largest element is about one.
+fn is_negligible<T: Scalar>(element: T, before: T, after: T) -> bool {
+    element.l1_norm() <= f64::EPSILON * (before.l1_norm() + after.l1_norm()).max(f64::EPSILON)
+}
+
+/// `A = basis* triangle basis`.
+pub struct Schur {
+    pub triangle: Matrix<Complex64>,
+    basis: Matrix<Complex64>,
+}
+
+impl Schur {
+    pub fn new(mut matrix: Matrix<Complex64>, has_basis: bool, pool: &ThreadPool) -> Result<Schur> {
+        let is_real = matrix.values.iter().all(|value| value.im == 0.0);
+        let (scale, basis) = reduce(&mut matrix, has_basis, pool)?;
+        let (mut blocks, mut schur) = (Blocks::new(matrix.rows), Schur { triangle: matrix, basis });
+        while let Some(block) = blocks.next(|at| schur.splits_at(at))? {
+            // Both shifts make a step of Francis's real iteration, and so leave the eigenvalues in its order.
+            let count = if is_real && block.len() > 1 { 2 } else { 1 };
+            schur.shifts(block.end, blocks.sweeps)[..count].iter().for_each(|&shift| schur.sweep(shift, block.clone()));
+        }
+        schur.triangle.scale(scale);
+        Ok(schur)
+    }
+
+    fn splits_at(&mut self, at: usize) -> bool {
+        let matrix = &mut self.triangle;
+        let splits = is_negligible(matrix[(at + 1, at)], matrix[(at, at)], matrix[(at + 1, at + 1)]);
+        if splits {
+            matrix[(at + 1, at)] = Complex64::ZERO;
+        }
+        splits
+    }
+
+    /// The eigenvalues of the last two rows and columns, first the one that is nearer to the last element.
+    fn shifts(&self, end: usize, sweeps: usize) -> [Complex64; 2] {
+        let [a, b, c, d] = [(1, 1), (1, 0), (0, 1), (0, 0)].map(|(up, left)| self.triangle[(end - up, end - left)]);
+        if sweeps.is_multiple_of(PATIENCE) {
+            let shift = d + Complex64::from_polar(0.75 * c.norm(), sweeps as f64);
+            return [shift, shift.conj()];
+        }
+        let half = (a - d) / 2.0;
+        let root = (half * half + b * c).sqrt();
+        let far = if (half + root).norm() >= (half - root).norm() { half + root } else { half - root };
+        [if far == Complex64::ZERO { d } else { d - (b * c).over(far) }, d + far]
+    }
+
+    fn sweep(&mut self, shift: Complex64, Range { start, end }: Range<usize>) {
+        let matrix = &mut self.triangle;
+        for at in start..end {
+            let column = if at == start { at } else { at - 1 };
+            let (x, y) =
+                (matrix[(at, column)] - if at == start { shift } else { Complex64::ZERO }, matrix[(at + 1, column)]);
+            let length = x.norm().hypot(y.norm());
+            if length == 0.0 {
+                continue;
+            }
+            let (cos, sin) = (x / length, y / length);
+            for (matrix, first) in [(&mut *matrix, column), (&mut self.basis, 0)] {
+                let [upper, lower] = matrix.row_pair([at, at + 1]);
+                for (x, y) in upper.iter_mut().zip(lower).skip(first) {
+                    (*x, *y) = (cos.conj() * *x + sin.conj() * *y, cos * *y - sin * *x);
+                }
+            }
+            if at > start {
+                matrix[(at + 1, column)] = Complex64::ZERO;
+            }
+            for row in 0..=end.min(at + 2) {
+                let (x, y) = (matrix[(row, at)], matrix[(row, at + 1)]);
+                (matrix[(row, at)], matrix[(row, at + 1)]) = (cos * x + sin * y, cos.conj() * y - sin.conj() * x);
+            }
+        }
+    }
+
+    /// The matrix that is to the original what `triangle` is to the Schur form.
+    pub fn restore(&self, triangle: &Matrix<Complex64>, pool: &ThreadPool) -> Result<Matrix<Complex64>> {
+        self.basis.adjoint()?.times(&triangle.times(&self.basis, pool)?, pool)
+    }
+
+    /// Where TensorFlow lists each eigenvalue: by rising magnitude, or for a real matrix as they come, with the upper of
+    /// a conjugate pair first.
+    fn order(&self, is_real: bool, noise: f64) -> Vec<usize> {
+        let values: Vec<_> = self.triangle.diagonal_from(0, 0).collect();
+        if !is_real {
+            return rising_order(&values.iter().map(|value| value.norm()).collect::<Vec<_>>());
+        }
+        let (mut order, mut at): (Vec<_>, _) = ((0..values.len()).collect(), 0);
+        while let [value, _, ..] = values[at..] {
+            if value.im < -noise {
+                order.swap(at, at + 1);
+            }
+            at += if value.im.abs() > noise { 2 } else { 1 };
+        }
+        order
+    }
+
+    /// The eigenvalues, and as columns their vectors of length one if there is a basis. If the matrix `is_real`, so are
+    /// the vectors of its real eigenvalues.
+    pub fn eigenpairs(&self, is_real: bool, pool: &ThreadPool) -> Result<[Matrix<Complex64>; 2]> {
+        let (triangle, size, len) = (&self.triangle, self.triangle.rows, self.basis.columns);
+        let noise = IMAGINARY_NOISE * largest(&triangle.values);
+        let order = self.order(is_real, noise);
+        let least_gap = (f64::EPSILON * length(&triangle.values)).max(f64::MIN_POSITIVE);
+        let mut vectors = Matrix::filled(size, len, 0.0)?;
+        vectors.for_rows(0, size, pool, &|index, vector: &mut [Complex64]| {
+            let own = order[index];
+            vector[own] = Complex64::ONE;
+            for at in (0..own).rev() {
+                let gap = Some(triangle[(at, at)] - triangle[(own, own)]).filter(|gap| *gap != Complex64::ZERO);
+                vector[at] =
+                    -dot(&triangle.row(at)[at + 1..=own], &vector[at + 1..=own]).over(gap.unwrap_or(least_gap.into()));
+                // Repeated eigenvalues would make it overflow.
+                if vector[at].l1_norm() > 1e100 {
+                    vector.iter_mut().for_each(|value| *value *= 1e-100);
+                }
+            }
+            let scale = length(vector);
+            vector.iter_mut().for_each(|value| *value = value.conj() / scale);
+        });
+        let mut vectors = if len == 0 { vectors } else { vectors.times(&self.basis, pool)? };
+        let mut values = Matrix::from_fn(1, size, |_, at| triangle[(order[at], order[at])])?;
+        for (index, value) in values.values.iter_mut().enumerate() {
+            if is_real && value.im.abs() <= noise {
+                value.im = 0.0;
+                make_real(vectors.row_mut(index));
+            }
+        }
+        Ok([values, vectors.adjoint()?])
+    }
+}
+
+/// Turns a unit vector to the phase at which its real part is longest, and keeps that part, at length one.
+fn make_real(vector: &mut [Complex64]) {
+    let turn = Complex64::cis(-dot(vector, vector).arg() / 2.0);
+    vector.iter_mut().for_each(|value| *value = (*value * turn).re.into());
+    let scale = length(vector);
+    vector.iter_mut().for_each(|value| *value /= scale);
+}
