@@ -1,0 +1,138 @@
+use std::f64::consts::TAU;
+
+use ff_framework::testing::{Bench, assert_close, noise, scalar, tensor, vector};
+use ff_tensor::{Code, Complex32, Complex64, DType, TString, Tensor};
+
+fn bench() -> Bench {
+    Bench::new(&[crate::KERNELS, ff_kernels_array::KERNELS, ff_kernels_math::KERNELS, ff_kernels_nn::KERNELS].concat())
+}
+
+fn floats(x: &Tensor) -> Tensor {
+    x.clone().bitcast(DType::F32, &[x.byte_len() / 4]).unwrap()
+}
+
+/// The definition, over the last `rank` axes.
+fn slow_transform(x: &Tensor, rank: usize) -> Tensor {
+    let (values, sizes) = (x.data::<Complex32>().unwrap(), &x.shape()[x.rank() - rank..]);
+    let len: usize = sizes.iter().product();
+    let turns = |mut a: usize, mut b: usize| {
+        let along = |&size: &usize| {
+            let turns = (a % size * (b % size)) as f64 / size as f64;
+            (a, b) = (a / size, b / size);
+            turns
+        };
+        sizes.iter().rev().map(along).sum::<f64>()
+    };
+    let term = |k: usize, n: usize| {
+        let value = values[k / len * len + n];
+        Complex64::new(value.re.into(), value.im.into()) * Complex64::cis(-TAU * turns(k % len, n))
+    };
+    let sums = (0..values.len()).map(|k| (0..len).map(|n| term(k, n)).sum::<Complex64>());
+    tensor(x.shape(), sums.map(|sum| Complex32::new(sum.re as f32, sum.im as f32)).collect::<Vec<_>>())
+}
+
+#[test]
+fn transforms_match_their_definition_and_invert() {
+    let bench = bench();
+    let cases: [(&str, usize, &[usize]); 5] =
+        [("", 1, &[1]), ("", 1, &[3, 37]), ("", 1, &[900, 16]), ("2D", 2, &[2, 4, 6]), ("3D", 3, &[2, 3, 2, 5])];
+    for (suffix, rank, shape) in cases {
+        let run = |op: &str, inputs: &[Tensor]| bench.op(&format!("{op}{suffix}")).run(inputs).unwrap();
+        let x = noise([shape, &[2]].concat(), 1).bitcast(DType::C64, shape).unwrap();
+        let spectrum = [run("FFT", std::slice::from_ref(&x))];
+        assert_close(&floats(&spectrum[0]), &floats(&slow_transform(&x, rank)), 1e-5);
+        assert_close(&floats(&run("IFFT", &spectrum)), &floats(&x), 1e-5);
+
+        let (real, len) = (noise(shape, 2), shape[shape.len() - 1]);
+        let lengths = vector(shape[shape.len() - rank..].iter().map(|&size| size as i32).collect::<Vec<_>>());
+        let whole = slow_transform(&bench.op("Cast").attr("DstT", DType::C64).run([real.clone()]).unwrap(), rank);
+        let half: Vec<_> =
+            whole.data::<Complex32>().unwrap().chunks(len).flat_map(|row| &row[..=len / 2]).copied().collect();
+        let spectrum = run("RFFT", &[real.clone(), lengths.clone()]);
+        assert_close(&floats(&spectrum), &floats(&vector(half)), 1e-5);
+        assert_close(&run("IRFFT", &[spectrum, lengths]), &real, 1e-5);
+    }
+}
+
+#[test]
+fn lengths_of_real_transforms() {
+    let (bench, complex) = (bench(), |re| Complex32::new(re, 0.0));
+    let cases = [
+        ("RFFT", vector([1f32, 2.0, 9.0]), 2, Ok(vector([complex(3.0), complex(-1.0)]))),
+        ("RFFT", vector([1f32]), 0, Ok(vector([Complex32::ZERO; 0]))),
+        ("RFFT", vector([0f32; 0]), 2, Ok(vector([complex(0.0); 2]))),
+        ("RFFT", vector([1f32]), 2, Err(Code::InvalidArgument)),
+        ("RFFT", vector([1f32]), -1, Err(Code::InvalidArgument)),
+        ("RFFT", scalar(1f32), 1, Err(Code::InvalidArgument)),
+        (
+            "IRFFT",
+            vector([Complex32::new(4.0, 5.0), Complex32::new(2.0, 7.0), complex(9.0)]),
+            2,
+            Ok(vector([3f32, 1.0])),
+        ),
+        ("IRFFT", vector([complex(1.0)]), 2, Err(Code::InvalidArgument)),
+    ];
+    for (op, x, len, want) in cases {
+        assert_eq!(bench.op(op).run([x, vector([len])]).map_err(|error| error.code()), want, "{op} of {len}");
+    }
+}
+
+#[test]
+fn spectrogram_and_cepstrum() {
+    let bench = bench();
+    let spectrogram = |size: i64, is_squared: bool| {
+        let audio = tensor([6, 2], [1f32, 0.0, 1.0, 2.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0]);
+        bench
+            .op("AudioSpectrogram")
+            .attr("window_size", size)
+            .attr("stride", 2)
+            .attr("magnitude_squared", is_squared)
+            .run([audio])
+    };
+    let want = [2f32, 1.0, 0.0, 2.0, 1.0, 0.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0];
+    assert_close(&spectrogram(4, false).unwrap(), &tensor([2, 2, 3], want), 1e-6);
+    assert_close(&spectrogram(4, true).unwrap(), &tensor([2, 2, 3], want.map(|value| value * value)), 1e-6);
+    assert_eq!(spectrogram(7, false).unwrap().shape(), [2, 0, 5]);
+    assert_eq!(spectrogram(1, false).unwrap_err().code(), Code::InvalidArgument);
+
+    let cepstrum = |rate: i32| {
+        let powers = tensor([1, 1, 9], [1f32, 4.0, 9.0, 16.0, 25.0, 16.0, 9.0, 4.0, 1.0]);
+        bench
+            .op("Mfcc")
+            .attr("filterbank_channel_count", 4)
+            .attr("dct_coefficient_count", 3)
+            .run([powers, scalar(rate)])
+    };
+    assert_close(&cepstrum(8000).unwrap(), &tensor([1, 1, 3], [3.894_744f32, -1.521_687, -0.309_083]), 1e-5);
+    assert_eq!(cepstrum(0).unwrap_err().code(), Code::InvalidArgument);
+}
+
+#[test]
+fn wav_files() {
+    let bench = bench();
+    let encoded = bench.op("EncodeWav").run([tensor([2, 2], [0.5f32, -2.0, 2.0, 0.0]), scalar(8000)]).unwrap();
+    let file = b"RIFF\x2c\0\0\0WAVEfmt \x10\0\0\0\x01\0\x02\0\x40\x1f\0\0\0\x7d\0\0\x04\0\x10\0data\x08\0\0\0\0\x40\0\x80\xff\x7f\0\0";
+    assert_eq!(encoded.item::<TString>().unwrap().as_bytes(), file);
+
+    let decode = |file: &[u8], samples: i64, channels: i64| {
+        let op = bench.op("DecodeWav").attr("desired_samples", samples).attr("desired_channels", channels);
+        op.run_all([scalar(TString::from(file))])
+    };
+    let whole = [tensor([2, 2], [0.5f32, -1.0, 32767.0 / 32768.0, 0.0]), scalar(8000)];
+    assert_eq!(decode(file, -1, -1).unwrap(), whole);
+    let padded = [&file[..12], b"JUNK\x02\0\0\0ab", &file[12..], b"LIST\x02\0\0\0ab"].concat();
+    assert_eq!(decode(&padded, -1, -1).unwrap(), whole);
+    assert_eq!(decode(file, 1, 3).unwrap()[0], tensor([1, 3], [0.5f32, -1.0, -1.0]));
+    assert_eq!(decode(file, 3, 1).unwrap()[0], tensor([3, 1], [0.5f32, 32767.0 / 32768.0, 0.0]));
+
+    for len in 0..file.len() {
+        assert_eq!(decode(&file[..len], -1, -1).unwrap_err().code(), Code::InvalidArgument, "{len} bytes");
+    }
+    for (at, byte, cause) in
+        [(20, 3, "PCM"), (22, 0, "no channels"), (34, 8, "16-bit"), (43, 0x7f, "too short"), (43, 0x80, "limit")]
+    {
+        let mut damaged = *file;
+        damaged[at] = byte;
+        assert!(decode(&damaged, -1, -1).unwrap_err().message().contains(cause), "{cause}");
+    }
+}
