@@ -55,6 +55,7 @@ pub const KERNELS: &[KernelDef] = &[
     special_binary!("Igamma", |a, x| if x == 0.0 { 0.0 } else { in_gamma_domain(cephes::igam, a, x) }),
     special_binary!("Igammac", |a, x| in_gamma_domain(cephes::igamc, a, x)),
     special_binary!("IgammaGradA", |a, x| if x == 0.0 { 0.0 } else { in_gamma_domain(igamma_slope, a, x) }),
+    special_binary!("RandomGammaGrad", |a, x| if x == 0.0 { 0.0 } else { in_gamma_domain(gamma_sample_slope, a, x) }),
     special_binary!("Polygamma", polygamma),
     special_binary!("Zeta", zeta),
     KernelDef::new("Betainc", betainc_shape, build_betainc),
@@ -96,12 +97,19 @@ fn in_gamma_domain(f: fn(f64, f64) -> f64, a: f64, x: f64) -> f64 {
 
 /// The derivative of Igamma by `a`. A tiny imaginary step in `a` carries the derivative through the expansion.
 fn igamma_slope(a: f64, x: f64) -> f64 {
+    let factor = (a * x.ln() - x - libm::lgamma(a)).exp();
+    if factor == 0.0 || a.is_infinite() || x.is_infinite() { 0.0 } else { factor * unscaled_igamma_slope(a, x) }
+}
+
+/// How a sample `x` of the gamma distribution moves with `a` while its quantile stays.
+fn gamma_sample_slope(a: f64, x: f64) -> f64 {
+    if x.is_infinite() { 0.0 } else { -x * unscaled_igamma_slope(a, x) }
+}
+
+/// [`igamma_slope`], divided by `x` times the density at `x`.
+fn unscaled_igamma_slope(a: f64, x: f64) -> f64 {
     const STEP: f64 = 1e-50;
     const MOST_TERMS: f64 = 4000.0;
-    let factor = (a * x.ln() - x - libm::lgamma(a)).exp();
-    if factor == 0.0 || a.is_infinite() || x.is_infinite() {
-        return 0.0;
-    }
     let (stepped, terms) = (Complex64::new(a, STEP), (150.0 + 10.0 * a.sqrt()).min(MOST_TERMS) as u32);
     let orders = (1..=terms).rev().map(f64::from);
     let expansion = if x > 1.0 && x > a {
@@ -110,7 +118,7 @@ fn igamma_slope(a: f64, x: f64) -> f64 {
     } else {
         orders.fold(Complex64::ONE, |sum, n| 1.0 + sum * x / (stepped + n)) / stepped
     };
-    factor * (expansion.im / STEP + expansion.re * (x.ln() - cephes::psi(a)))
+    expansion.im / STEP + expansion.re * (x.ln() - cephes::psi(a))
 }
 
 fn zeta(x: f64, q: f64) -> f64 {

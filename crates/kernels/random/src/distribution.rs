@@ -55,17 +55,17 @@ impl Distribution {
 
 /// The lowest `width` bits, as a binary fraction.
 #[inline(always)]
-fn fraction(bits: u32, width: u32) -> f32 {
+pub fn fraction(bits: u32, width: u32) -> f32 {
     (bits % (1 << width)) as f32 / (1 << width) as f32
 }
 
 #[inline(always)]
-fn singles(block: Block) -> [f32; 4] {
+pub fn singles(block: Block) -> [f32; 4] {
     block.map(|bits| fraction(bits, 23))
 }
 
 #[inline(always)]
-fn doubles([a, b, c, d]: Block) -> [f64; 2] {
+pub fn doubles([a, b, c, d]: Block) -> [f64; 2] {
     [join(b, a), join(d, c)].map(|bits| (bits % (1 << 52)) as f64 / (1u64 << 52) as f64)
 }
 
@@ -76,7 +76,7 @@ fn longs([a, b, c, d]: Block) -> [u64; 2] {
 
 /// Box and Muller's transform of each pair of uniform samples.
 #[inline(always)]
-fn gaussian<T: Float + AsPrimitive<f64>, const N: usize>(mut samples: [T; N]) -> [T; N]
+pub fn gaussian<T: Float + AsPrimitive<f64>, const N: usize>(mut samples: [T; N]) -> [T; N]
 where
     f64: AsPrimitive<T>,
 {

@@ -2,23 +2,43 @@
 
 #![forbid(unsafe_code)]
 
+mod candidates;
 mod clustering;
+mod crop;
 mod distribution;
+mod generator;
+mod multinomial;
+mod parameterized;
 mod philox;
+mod rounding;
+mod shuffle;
+mod source;
 mod stateful;
 mod stateless;
+mod stream;
 #[cfg(test)]
 mod tests;
 
 use ff_framework::{KernelDef, ShapeCtx};
 use ff_tensor::{Dims, Result, Shape, Tensor, require, shape_from_signed};
 
-pub use stateful::random_words;
+pub use source::random_words;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[clustering::KERNELS, stateful::KERNELS, stateless::KERNELS];
+pub const KERNELS: &[&[KernelDef]] = &[
+    candidates::KERNELS,
+    clustering::KERNELS,
+    crop::KERNELS,
+    generator::KERNELS,
+    multinomial::KERNELS,
+    parameterized::KERNELS,
+    rounding::KERNELS,
+    shuffle::KERNELS,
+    stateful::KERNELS,
+    stateless::KERNELS,
+];
 
-/// The first input of every op spells the shape of its output.
+/// For an op whose first input spells the shape of its output.
 fn infer_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, c.input_as_shape(0))
 }

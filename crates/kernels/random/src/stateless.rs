@@ -26,8 +26,8 @@ pub const KERNELS: &[KernelDef] = &[
 ];
 
 /// Values of the `alg` input.
-const PHILOX: i32 = 1;
-const AUTO_SELECT: i32 = 3;
+pub const PHILOX: i32 = 1;
+pub const AUTO_SELECT: i32 = 3;
 
 /// `start` is given the inputs after the shape.
 fn build(
@@ -46,7 +46,7 @@ fn build(
     })
 }
 
-fn seeded(inputs: &[Tensor]) -> Result<Philox> {
+pub fn seeded(inputs: &[Tensor]) -> Result<Philox> {
     let seed = &inputs[0];
     require!(seed.shape() == [2], "seed must have shape [2], not {}", Dims(seed.shape()))?;
     match_dtype!(seed.dtype(), [i32, i64, u32, u64], T => {
@@ -55,7 +55,7 @@ fn seeded(inputs: &[Tensor]) -> Result<Philox> {
     })
 }
 
-fn keyed(inputs: &[Tensor]) -> Result<Philox> {
+pub fn keyed(inputs: &[Tensor]) -> Result<Philox> {
     let (key, counter, algorithm) = (&inputs[0], &inputs[1], &inputs[2]);
     require!(algorithm.rank() == 0, "alg must have shape [], not {}", Dims(algorithm.shape()))?;
     let algorithm = *algorithm.item::<i32>()?;

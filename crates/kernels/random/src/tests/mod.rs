@@ -1,3 +1,5 @@
+mod samplers;
+
 use ff_framework::testing::{Bench, assert_close, scalar, tensor, vector};
 use ff_framework::{Attrs, Kernel, NodeInfo, OpDef};
 use ff_tensor::{Code, DType, Tensor, bf16, f16, match_dtype};
