@@ -6,6 +6,7 @@
 mod backward;
 mod builder;
 mod graph;
+mod matrix;
 mod rules;
 mod tape;
 #[cfg(test)]

@@ -4,13 +4,18 @@
 
 mod array;
 mod binary;
+mod decomposition;
 mod image;
 mod indexing;
 mod layers;
+mod linalg;
 pub mod list;
 mod nn;
+mod quantized;
 mod ragged;
+mod random;
 mod reduction;
+mod signal;
 mod sparse;
 mod tensor_array;
 mod unary;
@@ -39,19 +44,24 @@ pub enum Reads {
 const CONSTANT: &[Rule] = &[(
     "ApproximateEqual ArgMax ArgMin AsString Assign AssignAdd AssignSub AudioSummary AudioSummaryV2 BitwiseAnd \
      BitwiseOr BitwiseXor BroadcastGradientArgs CTCBeamSearchDecoder CTCGreedyDecoder Ceil ConcatOffset \
-     DecodePaddedRaw DecodeProtoV2 DecodeRaw DrawBoundingBoxes EditDistance EncodeProto Equal ExtractGlimpse Floor \
+     DecodePaddedRaw DecodeProtoV2 DecodeRaw DrawBoundingBoxes EditDistance EncodeProto Equal ExtractGlimpse \
+     FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient Floor \
      FloorDiv GenerateVocabRemapping GetSessionHandle GetSessionHandleV2 GetSessionTensor Greater GreaterEqual \
      HSVToRGB HistogramSummary ImageSummary Invert InvertPermutation LeftShift Less LessEqual LinSpace \
      LoadAndRemapMatrix LogicalAnd LogicalNot LogicalOr LookupTableFind LookupTableFindV2 LookupTableSize \
      LookupTableSizeV2 MergeSummary Multinomial NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionWithOverlaps \
-     NotEqual OneHot OnesLike ParseTensor PopulationCount QueueDequeue QueueDequeueMany QueueDequeueUpTo RaggedRange \
-     RandomStandardNormal RandomUniform Range Rank ReduceDataset RightShift Rint Round ScalarSummary ScatterAdd \
-     ScatterDiv ScatterMul ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub SdcaShrinkL1 SerializeTensor Shape \
-     ShapeN Size SparseAddGrad SparseConcat SparseMatrixNNZ StackPop StackPush StopGradient StringToNumber \
-     TensorArray TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3 TensorArrayGradWithShape TensorArraySize \
-     TensorArraySizeV2 TensorArraySizeV3 TensorArrayV2 TensorArrayV3 TensorListConcatLists TensorListElementShape \
-     TensorListLength TensorListPushBackBatch TensorSummary TensorSummaryV2 Timestamp TruncateDiv TruncatedNormal \
-     VarIsInitializedOp VariableShape ZerosLike",
+     NotEqual OneHot OnesLike ParameterizedTruncatedNormal ParseTensor PopulationCount QueueDequeue QueueDequeueMany \
+     QueueDequeueUpTo RaggedRange RandomCrop RandomIndexShuffle RandomShuffle RandomStandardNormal RandomUniform Range \
+     Rank ReduceDataset RightShift Rint Round SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 ScalarSummary \
+     ScatterAdd ScatterDiv ScatterMul ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub SdcaShrinkL1 \
+     SerializeTensor Shape ShapeN Size SparseAddGrad SparseConcat SparseMatrixNNZ StackPop StackPush \
+     StatelessMultinomial StatelessRandomBinomial StatelessRandomNormal StatelessRandomNormalV2 StatelessRandomPoisson \
+     StatelessRandomUniform StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomUniformInt \
+     StatelessRandomUniformIntV2 StatelessRandomUniformV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 \
+     StopGradient StringToNumber TensorArray TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3 \
+     TensorArrayGradWithShape TensorArraySize TensorArraySizeV2 TensorArraySizeV3 TensorArrayV2 TensorArrayV3 \
+     TensorListConcatLists TensorListElementShape TensorListLength TensorListPushBackBatch TensorSummary \
+     TensorSummaryV2 Timestamp TruncateDiv TruncatedNormal VarIsInitializedOp VariableShape ZerosLike",
     Reads::Shapes,
     |_| {},
 )];
@@ -61,13 +71,18 @@ pub fn differentiable() -> impl Iterator<Item = (&'static str, &'static Rule)> {
     [
         array::RULES,
         binary::RULES,
+        decomposition::RULES,
         image::RULES,
         indexing::RULES,
         layers::RULES,
+        linalg::RULES,
         list::RULES,
         nn::RULES,
+        quantized::RULES,
         ragged::RULES,
+        random::RULES,
         reduction::RULES,
+        signal::RULES,
         sparse::RULES,
         tensor_array::RULES,
         unary::RULES,

@@ -54,7 +54,9 @@ fn ints<const N: usize>(values: [i32; N]) -> Tensor {
 
 pub fn all() -> Vec<Case> {
     let mut table = Table::default();
-    [unary, binary, reductions, arrays, indexing, layers, images].iter().for_each(|part| part(&mut table));
+    [unary, binary, reductions, arrays, indexing, layers, images, matrices, transforms]
+        .iter()
+        .for_each(|part| part(&mut table));
     vision::add(&mut table);
     table.0
 }
@@ -79,6 +81,43 @@ fn unary(t: &mut Table) {
     t.add(of_results, &[positive(&[4]), real(&[4])]);
     t.add(of_results, &[complex(&[2]), complex(&[2])]);
     t.add("LeakyReluGrad Relu6Grad ReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad", &[real(&[6]), real(&[6])]);
+}
+
+fn matrices(t: &mut Table) {
+    for dtype in [DType::F64, DType::C128] {
+        let any = |shape: &[usize]| draw(dtype, shape, (-1.0, 1.0));
+        let large = |shape: &[usize]| draw(dtype, shape, (1.0, 2.0));
+        t.add("MatrixDeterminant", &[any(&[2, 2, 2])]);
+        for (is_adjoint, is_lower) in [(false, true), (true, false)] {
+            let flags = [("adjoint", is_adjoint.into()), ("lower", is_lower.into())];
+            t.with("MatrixInverse", &[any(&[2, 2])], &flags[..1]);
+            t.with("MatrixSolve", &[any(&[2, 2]), any(&[2, 1])], &flags[..1]);
+            t.with("MatrixTriangularSolve", &[large(&[2, 2]), any(&[2, 2, 1])], &flags);
+            t.with("BandedTriangularSolve", &[large(&[1 + usize::from(is_lower), 3]), any(&[2, 3, 1])], &flags);
+        }
+        for [rows, columns] in [[3, 2], [2, 3]] {
+            t.add("MatrixSolveLs", &[any(&[rows, columns]), any(&[rows, 2]), scalar(0.3)])[0].fixed = &[2];
+            t.add("Qr", &[any(&[rows, columns])]);
+        }
+        t.with("SelfAdjointEigV2", &[any(&[3, 3])], &[("compute_v", false.into())])[0].outputs = 1;
+        t.add("TridiagonalMatMul", &[any(&[1, 3]), any(&[1, 3]), any(&[1, 3]), any(&[3, 2])]);
+        t.add("TridiagonalSolve", &[any(&[3, 3]), any(&[3, 2])]);
+    }
+    t.add("LogMatrixDeterminant", &[real(&[2, 2, 2])]);
+    t.add("MatrixSquareRoot", &[tensor([1, 2, 2], [3.0, 0.5, -1.0, 2.0])]);
+    t.add("MatrixSquareRoot", &[complex(&[2, 2])]);
+    t.with("SparseMatMul", &[single(&[3, 2]), single(&[3, 1])], &[("transpose_a", true.into())]);
+    t.add("QuantizeAndDequantizeV4Grad", &[real(&[4]), real(&[4]), scalar(-0.5), scalar(0.5)])[0].fixed = &[1, 2, 3];
+}
+
+fn transforms(t: &mut Table) {
+    t.add("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", &[complex(&[2, 2, 3])]);
+    let real_ops =
+        [("RFFT", "IRFFT", ints([4])), ("RFFT2D", "IRFFT2D", ints([2, 3])), ("RFFT3D", "IRFFT3D", ints([2, 1, 4]))];
+    for (forward, inverse, lengths) in real_ops {
+        t.with(forward, &[real(&[2, 2, 5]), lengths.clone()], &[("Tcomplex", DType::C128.into())]);
+        t.with(inverse, &[complex(&[2, 2, 3]), lengths], &[("Treal", DType::F64.into())]);
+    }
 }
 
 fn binary(t: &mut Table) {

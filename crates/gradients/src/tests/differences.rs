@@ -138,7 +138,7 @@ fn gradients_match_differences() {
 #[test]
 fn every_rule_has_a_case() {
     let cases = super::cases::all();
-    let chained = super::sparse::ops();
+    let chained: Vec<_> = super::sparse::ops().into_iter().chain(super::numerics::OPS.split(' ')).collect();
     // These take a variable or a list, have outputs without a gradient, or always fail, and have tests of their own.
     let apart = ["BlockLSTM", "BlockLSTMV2", "PreventGradient", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"];
     let takes_container = |op: &str| {

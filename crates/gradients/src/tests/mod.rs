@@ -3,5 +3,6 @@ mod control;
 mod coverage;
 mod differences;
 mod lists;
+mod numerics;
 mod sparse;
 mod tape;
