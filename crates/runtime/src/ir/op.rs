@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ff_framework::{Attrs, FuncRef, OpDef};
 use ff_kernels_math::fusion::Fusion;
 use ff_kernels_nn::fused;
-use ff_simd::Activation;
+use ff_simd::{Activation, Geometry};
 use ff_tensor::Tensor;
 
 use super::Ir;
@@ -29,6 +29,8 @@ pub enum Op {
     Linear(Box<Linear>),
     /// Convolutions, each of the one before. Input 1, if any, is the residual of the last.
     Chain(Vec<Linear>),
+    /// With the dense layer that gives each pixel's window, and the convolution that it is the transpose of.
+    TransposedConv(Box<Linear>, Box<Geometry>),
     LayerNorm(Box<fused::LayerNorm>),
     Activate(Activation),
     Attention(fused::Attention),
@@ -66,6 +68,7 @@ impl Op {
                 | Op::Attention(_)
                 | Op::Elementwise(_)
                 | Op::Recurrence(..)
+                | Op::TransposedConv(..)
         )
     }
 
@@ -103,6 +106,7 @@ impl Op {
                 fused::Linear::Depthwise(_) => "_FusedDepthwiseConv2dNative",
             },
             Op::Chain(_) => "_FusedConvChain",
+            Op::TransposedConv(..) => "_TransposedConv",
             Op::LayerNorm(_) => "_LayerNorm",
             Op::Activate(_) => "_Activate",
             Op::Attention(_) => "_Attention",

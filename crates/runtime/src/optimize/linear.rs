@@ -6,6 +6,7 @@ use ff_tensor::{DType, Tensor};
 
 use super::activation::activation_of;
 use super::build;
+use super::convolution::unpadded;
 use super::simplify::{batched_product, reshaped};
 use crate::ir::{Ir, Linear, Op, Value};
 
@@ -21,8 +22,8 @@ pub fn pack_weights(ir: &mut Ir, root: Value) -> Option<Value> {
         }
         ("Conv2D" | "DepthwiseConv2dNative", &[_, _, inputs, outputs]) if attrs.get("data_format") == Ok("NHWC") => {
             let mut window = Window::from_attrs(attrs).ok()?;
-            if let Some((unpadded, padding)) = spatial_padding(ir, x).filter(|_| window.padding == Padding::Valid) {
-                (x, window.padding) = (unpadded, Padding::Explicit(padding));
+            if window.padding == Padding::Valid && ir.shape(x).rank() != Some(3) {
+                (x, window.padding) = unpadded(ir, root, x, [[0; 2]; 2])?;
             }
             match op {
                 "Conv2D" => (fused::Linear::Conv(window), outputs),
@@ -39,18 +40,8 @@ pub fn pack_weights(ir: &mut Ir, root: Value) -> Option<Value> {
     Some(build::fused(ir, root, Op::Linear(Box::new(linear)), &[x]))
 }
 
-/// The input and the amounts of a Pad that adds zeros to only the height and width of NHWC images.
-fn spatial_padding(ir: &Ir, value: Value) -> Option<(Value, [[usize; 2]; 2])> {
-    let [input, amounts] = ir.inputs_of("Pad", value)?;
-    let amounts = ir.constant(amounts).filter(|amounts| amounts.shape() == [4, 2])?.to_indices().ok()?;
-    let amounts =
-        amounts.iter().map(|&amount| u16::try_from(amount).ok().map(usize::from)).collect::<Option<Vec<_>>>()?;
-    let [0, 0, top, bottom, left, right, 0, 0] = amounts[..] else { return None };
-    Some((input, [[top, bottom], [left, right]]))
-}
-
 /// The value that `value` is a reshape of, or itself, if nothing else sees either.
-fn private_source(ir: &Ir, value: Value) -> Option<Value> {
+pub fn private_source(ir: &Ir, value: Value) -> Option<Value> {
     let source = reshaped(ir, value).unwrap_or(value);
     (ir.is_private(value) && ir.is_private(source)).then_some(source)
 }

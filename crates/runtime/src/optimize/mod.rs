@@ -8,6 +8,7 @@ mod attention;
 mod build;
 mod chain;
 mod columns;
+mod convolution;
 mod einsum;
 mod elementwise;
 mod fold;
@@ -37,8 +38,13 @@ type Rule = fn(&mut Ir, Value) -> Option<Value>;
 const RECOVERIES: &[Rule] = &[activation::recover, layer_norm::from_moments, layer_norm::from_batch_norm];
 
 /// These merge layers, which hides the small ops from the rules above, and so come last.
-const FUSIONS: &[Rule] =
-    &[linear::pack_weights, linear::absorb_affine, linear::absorb_residual, linear::absorb_activation];
+const FUSIONS: &[Rule] = &[
+    linear::pack_weights,
+    convolution::absorb_dilation,
+    linear::absorb_affine,
+    linear::absorb_residual,
+    linear::absorb_activation,
+];
 
 /// Takes the variables that `ir` only reads for constants, noting them in `snapshot`, and folds what follows.
 pub fn bind(ir: &mut Ir, snapshot: &mut Snapshot, target: &Target) -> Result<()> {
@@ -66,12 +72,11 @@ impl Optimizer<'_> {
     fn specialise(&mut self, ir: &mut Ir, args: &[Fact]) -> Result<()> {
         assume(ir, args)?;
         self.simplify(ir)?;
-        // Chains keep data in a CPU's cache.
         let is_on_cpu = self.target.gpu().is_none();
-        let chains: &[Rule] = if is_on_cpu { &[chain::join] } else { &[] };
+        let for_cpu: &[Rule] = if is_on_cpu { &[chain::join, convolution::pack_transposed] } else { &[] };
         let attention: Rule = if is_on_cpu { attention::recover } else { attention::recover_additive };
         for rules in
-            [&[einsum::lower as Rule][..], &[RECOVERIES, &[attention]].concat(), simplify::RULES, FUSIONS, chains]
+            [&[einsum::lower as Rule][..], &[RECOVERIES, &[attention]].concat(), simplify::RULES, FUSIONS, for_cpu]
         {
             ir.sweep(|ir, id| {
                 apply(rules, ir, id);
@@ -112,8 +117,10 @@ fn assume(ir: &mut Ir, args: &[Fact]) -> Result<()> {
 /// The fused node whose output `value` is, perhaps in another shape or order.
 fn fused_source(ir: &Ir, value: Value) -> Option<NodeId> {
     const MAX_REARRANGEMENTS: usize = 3;
-    let rearranged =
-        |&value: &Value| Some(ir.inputs_of("Reshape", value).or(ir.inputs_of::<2>("Transpose", value))?[0]);
+    let rearranged = |&value: &Value| match ir.builtin(value)? {
+        ("Reshape" | "Squeeze" | "ExpandDims" | "Transpose", _, inputs) => Some(inputs[0]),
+        _ => None,
+    };
     let mut sources = std::iter::successors(Some(value), rearranged).take(1 + MAX_REARRANGEMENTS);
     sources.find(|source| ir[source.node].op.is_fused()).map(|source| source.node)
 }

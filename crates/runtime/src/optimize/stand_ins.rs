@@ -95,7 +95,9 @@ pub fn pack_and_release(specialised: &mut Ir, bound: &mut Ir, snapshot: &Snapsho
 impl Op {
     fn layers_mut(&mut self) -> &mut [crate::ir::Linear] {
         match self {
-            Op::Linear(linear) | Op::Recurrence(_, linear) => std::slice::from_mut(linear),
+            Op::Linear(linear) | Op::Recurrence(_, linear) | Op::TransposedConv(linear, _) => {
+                std::slice::from_mut(linear)
+            }
             Op::Chain(layers) => layers,
             _ => &mut [],
         }

@@ -34,6 +34,9 @@ pub fn create_kernel(ir: &Ir, id: NodeId, target: &Target) -> Result<Box<dyn Ker
         }
         Op::Linear(linear) => Box::new(layer(linear)?),
         Op::Chain(layers) => Box::new(fused::Chain(layers.iter().map(layer).collect::<Result<_>>()?)),
+        Op::TransposedConv(linear, forward) => {
+            Box::new(fused::TransposedConv { layer: layer(linear)?, forward: **forward })
+        }
         Op::LayerNorm(norm) => norm.clone(),
         Op::Activate(activation) => Box::new(fused::Activate(*activation)),
         Op::Attention(attention) => Box::new(attention.clone()),

@@ -1,5 +1,6 @@
 mod branches;
 mod control_ops;
+mod convolutions;
 mod dataflow;
 mod elementwise;
 mod functions;

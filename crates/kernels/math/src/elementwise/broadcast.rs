@@ -133,7 +133,8 @@ impl<const N: usize> Layout<N> {
         // A multiple of 16 rows keeps every block as aligned as the first.
         let most_rows = (BLOCK / row.size).next_multiple_of(16).min(column.size);
         let mut scratch: [Scratch; N] = std::array::from_fn(|_| Scratch::default());
-        let mut tiled_offsets = [None; N];
+        // What each scratch block was made from, since a later block of the output may need the same.
+        let mut written = [None; N];
         while position < end {
             let rows_left = column.size - position / row.size % column.size;
             let len = (most_rows.min(rows_left) * row.size).min(end - position);
@@ -146,14 +147,16 @@ impl<const N: usize> Layout<N> {
                     (0, 0) => Operand::Repeat(&bytes[..width]),
                     (0, _) => {
                         let tiles = scratch.bytes(most_rows * row.size * width)?;
-                        if tiled_offsets[index].replace(offsets[index]) != Some(offsets[index]) {
+                        if written[index].replace((offsets[index], 0)) != Some((offsets[index], 0)) {
                             tile(&bytes[..row.size * width], tiles);
                         }
                         Operand::Run(&tiles[..len * width])
                     }
                     (_, 0) => {
                         let stretched = scratch.bytes(len * width)?;
-                        stretch(bytes, width, row.size, stretched);
+                        if written[index].replace((offsets[index], len)) != Some((offsets[index], len)) {
+                            stretch(bytes, width, row.size, stretched);
+                        }
                         Operand::Run(stretched)
                     }
                     (stride, _) if stride == row.size => Operand::Run(&bytes[..len * width]),
