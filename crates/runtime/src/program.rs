@@ -12,8 +12,9 @@ use crate::ir::Ir;
 use crate::optimize::{self, Snapshot};
 use crate::plan::{Plan, Scratch};
 
-/// So many combinations of argument shapes get a plan of their own on first sight.
+/// So many combinations of argument shapes get a plan of their own on first sight, while those plans are this small.
 pub const MAX_SPECIALISED_PLANS: usize = 512;
+const MAX_SPECIALISED_BYTES: usize = 32 << 20;
 /// Later ones share a general plan, until they have recurred this often.
 const RUNS_TO_EARN_A_PLAN: u32 = 16;
 const MAX_COUNTED_SHAPES: usize = 256;
@@ -83,6 +84,7 @@ struct Generation {
 struct Specialised {
     shapes: Vec<Shape>,
     plan: Arc<Plan>,
+    bytes: usize,
     last_use: AtomicU64,
 }
 
@@ -128,7 +130,9 @@ impl Generation {
         let now = self.clock.fetch_add(1, Ordering::Relaxed);
         let shapes: Vec<Shape> = args.iter().map(|arg| arg.shape().into()).collect();
         let exact = args.iter().map(|arg| PartialShape::from(arg.shape()));
-        let is_full = self.specialised.read().len() >= MAX_SPECIALISED_PLANS;
+        let (count, bytes) =
+            self.specialised.read().iter().fold((0, 0), |(count, bytes), each| (count + 1, bytes + each.bytes));
+        let is_full = count >= MAX_SPECIALISED_PLANS || bytes >= MAX_SPECIALISED_BYTES;
         if is_full && !overflow.has_earned_a_plan(&shapes) {
             let relaxed: Vec<_> = match &overflow.general {
                 Some((general, _)) => exact.zip(general).map(|(shape, general)| shape.relax(general)).collect(),
@@ -147,7 +151,12 @@ impl Generation {
         if let Some(stalest) = stalest.filter(|_| is_full) {
             plans.swap_remove(stalest);
         }
-        plans.push(Specialised { shapes, plan: plan.clone(), last_use: AtomicU64::new(now + 1) });
+        plans.push(Specialised {
+            shapes,
+            plan: plan.clone(),
+            bytes: plan.own_bytes(),
+            last_use: AtomicU64::new(now + 1),
+        });
         Ok(plan)
     }
 

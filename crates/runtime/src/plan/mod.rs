@@ -113,6 +113,13 @@ impl Plan {
         Ok(())
     }
 
+    /// Roughly the memory that only this plan holds: its steps, and the constants that were folded for its shapes.
+    pub fn own_bytes(&self) -> usize {
+        const BYTES_PER_STEP: usize = 512;
+        let own = self.constants.iter().filter(|constant| constant.is_exclusive());
+        own.map(Tensor::byte_len).sum::<usize>() + self.steps.len() * BYTES_PER_STEP
+    }
+
     #[inline]
     fn run_steps(
         &self,

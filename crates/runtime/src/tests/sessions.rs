@@ -139,3 +139,15 @@ fn a_long_chain_needs_no_deep_stack() {
     let last = (0..20_000).fold(n.fed(scalar(1f32)), |x, _| n.op("Neg", [x]));
     assert_eq!(n.run(last), Ok(scalar(1f32)));
 }
+
+#[test]
+fn plans_with_large_constants_are_fewer() {
+    let n = Net::new();
+    let x = n.placeholder(DType::F32);
+    let shape = n.op("ConcatV2", [n.op("Shape", [x]), n.ints(&[250]), n.constant(scalar(0))]);
+    let (filled, session) = ([n.op("Fill", [shape, n.number(1.0)])], n.session(true));
+    let request = RunRequest { feeds: &[x], fetches: &filled, ..Default::default() };
+    let is_folded = |len: &usize| session.plan(&request, &[noise([*len], 0)]).unwrap().ops().is_empty();
+    let folded = (950..1000).filter(is_folded).count();
+    assert!((30..40).contains(&folded), "{folded} plans hold about a megabyte each");
+}
