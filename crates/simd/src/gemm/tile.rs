@@ -161,30 +161,42 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut St
     };
     let mut sums = [[[V::zero(); VECTORS]; ROWS]; 4];
     let Strip { mut right, right_stride, mut ahead, ahead_step, skip, depth, left_gap, .. } = *strip;
-    let (step, end) = (left_gap + 1, (skip + depth) * (left_gap + 1));
+    // With narrow vectors a step is over so soon that the loop's own instructions, and the prefetch, would show.
+    let is_narrow = V::LANES < LINE_LEN;
+    let unroll = if is_narrow { 4 } else { ways };
     // SAFETY: the contract of `Kernel`.
     unsafe {
         for segment in 0..strip.segments {
             let mut left = [std::ptr::null(); ROWS];
             unrolled!(row in ROWS => { left[row] = *strip.left.add(row * strip.list_stride + segment) });
             macro_rules! step {
-                ($sums:expr, $k:expr) => {{
+                ($sums:expr, $k:expr, $prefetches_for:expr) => {{
                     multiply_add($sums, left, $k, right);
                     right = right.wrapping_add(right_stride);
-                    if ROWS >= MIN_PREFETCHING_ROWS {
+                    if ROWS >= MIN_PREFETCHING_ROWS && $prefetches_for > 0 {
                         prefetch(ahead);
-                        ahead = ahead.wrapping_add(ahead_step);
+                        ahead = ahead.wrapping_add($prefetches_for * ahead_step);
                     }
                 }};
             }
-            let mut k = skip * step;
-            while ways > 1 && k + ways * step <= end {
-                unrolled!(way in 4 => { if way < ways { step!(&mut sums[way], k + way * step) } });
-                k += ways * step;
+            // A loop of its own, since a step that is not a constant costs an addition for each row.
+            if left_gap > 0 {
+                for k in skip..skip + depth {
+                    step!(&mut sums[0], k * (left_gap + 1), 1);
+                }
+                continue;
             }
-            while k < end {
-                step!(&mut sums[0], k);
-                k += step;
+            let (mut k, end) = (skip, skip + depth);
+            while unroll > 1 && k + unroll <= end {
+                unrolled!(turn in 4 => {
+                    if turn < unroll {
+                        step!(&mut sums[turn % ways], k + turn, if is_narrow { 2 - turn % 2 * 2 } else { 1 });
+                    }
+                });
+                k += unroll;
+            }
+            for k in k..end {
+                step!(&mut sums[0], k, 1);
             }
         }
     }
