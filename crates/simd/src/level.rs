@@ -3,17 +3,23 @@
 use std::cell::Cell;
 use std::sync::LazyLock;
 
-/// A set of vector instructions. Each includes those before it.
+/// A set of vector instructions. Of those that one architecture has, each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Level {
     Portable,
+    /// What every aarch64 processor has.
+    Neon,
     /// AVX2 with FMA.
     Avx2,
     /// AVX-512 F, BW, DQ and VL.
     Avx512,
 }
 
-const LEVELS: [Level; 3] = [Level::Portable, Level::Avx2, Level::Avx512];
+const LEVELS: &[Level] = if cfg!(target_arch = "aarch64") {
+    &[Level::Portable, Level::Neon]
+} else {
+    &[Level::Portable, Level::Avx2, Level::Avx512]
+};
 
 static DETECTED: LazyLock<Level> =
     LazyLock::new(|| hardware_level().lowered_to(&std::env::var("FERROFLOW_SIMD").unwrap_or_default()));
@@ -31,7 +37,7 @@ impl Level {
 
     /// Every level that this process can run, lowest first.
     pub fn available() -> impl Iterator<Item = Level> {
-        LEVELS.into_iter().filter(|level| *level <= *DETECTED)
+        LEVELS.iter().copied().filter(|level| *level <= *DETECTED)
     }
 
     /// Runs `body` with at most this level current on the calling thread.
@@ -50,13 +56,14 @@ impl Level {
     pub fn name(self) -> &'static str {
         match self {
             Level::Portable => "portable",
+            Level::Neon => "neon",
             Level::Avx2 => "avx2",
             Level::Avx512 => "avx512",
         }
     }
 
     fn lowered_to(self, name: &str) -> Level {
-        LEVELS.into_iter().find(|level| level.name().eq_ignore_ascii_case(name)).map_or(self, |cap| cap.min(self))
+        LEVELS.iter().copied().find(|level| level.name().eq_ignore_ascii_case(name)).map_or(self, |cap| cap.min(self))
     }
 }
 
@@ -69,7 +76,7 @@ fn hardware_level() -> Level {
             && is_x86_feature_detected!("avx512vl");
         return if avx512 { Level::Avx512 } else { Level::Avx2 };
     }
-    Level::Portable
+    if cfg!(target_arch = "aarch64") { Level::Neon } else { Level::Portable }
 }
 
 /// Runs `body` compiled for the current level, so that the compiler vectorises its loops that widely.
@@ -109,6 +116,9 @@ mod tests {
 
     #[test]
     fn a_name_only_lowers_the_level() {
+        #[cfg(target_arch = "aarch64")]
+        let cases = [(Level::Neon, "portable", Level::Portable), (Level::Neon, "avx2", Level::Neon)];
+        #[cfg(not(target_arch = "aarch64"))]
         let cases = [
             (Level::Avx512, "avx2", Level::Avx2),
             (Level::Avx512, "Portable", Level::Portable),

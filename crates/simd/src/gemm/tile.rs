@@ -66,9 +66,9 @@ impl Tiles {
         dispatch!(level, V => const { Tiles::of_vector::<V>() })
     }
 
-    /// The tiles that fit in 32 registers with AVX-512, and in 16 otherwise.
+    /// The tiles that fit in the level's registers.
     const fn of_vector<V: Vector>() -> Tiles {
-        let kernels: &[&[Kernel]] = if V::LANES == 16 {
+        let kernels: &[&[Kernel]] = if V::REGISTERS == 32 {
             kernel_table!(V: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6 7 8], 3 => [1 2 3 4 5 6 7 8], 4 => [1 2 3 4 5 6])
         } else {
             kernel_table!(V: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6])

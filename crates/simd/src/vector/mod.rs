@@ -6,6 +6,8 @@
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
+#[cfg(target_arch = "aarch64")]
+pub mod neon;
 pub mod portable;
 
 use std::ops::{Add, Div, Mul, Sub};
@@ -28,6 +30,11 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             $crate::Level::Avx2 => {
                 type $V = $crate::vector::avx2::F32x8;
+                $body
+            }
+            #[cfg(target_arch = "aarch64")]
+            $crate::Level::Neon => {
+                type $V = $crate::vector::neon::F32x4;
                 $body
             }
             _ => {
@@ -70,6 +77,8 @@ pub(crate) use unrolled;
 
 pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
     const LANES: usize;
+    /// How many vectors the processor holds at once.
+    const REGISTERS: usize = 16;
     type Mask: Copy;
 
     /// See [`compiled_for!`].
@@ -188,7 +197,7 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
 }
 
 /// Implements the arithmetic operators of a vector type with intrinsics.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($V:ident: $($Trait:ident $method:ident $intrinsic:ident),*) => {
         $(impl std::ops::$Trait for $V {
@@ -201,11 +210,11 @@ macro_rules! operators {
         })*
     };
 }
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use operators;
 
 /// Defines trait methods whose bodies are intrinsics that touch no memory.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {
     ($(fn $name:ident $parameters:tt -> $Output:ty $body:block)*) => {
         $(#[inline(always)]
@@ -215,7 +224,7 @@ macro_rules! intrinsics {
         })*
     };
 }
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use intrinsics;
 
 /// Asks for the cache line at `address`, which may be any value, to be brought into the second-level cache.
@@ -225,6 +234,11 @@ pub fn prefetch(address: *const f32) {
     #[cfg(target_arch = "x86_64")]
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
     }
     let _ = address;
 }

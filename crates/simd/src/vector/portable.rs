@@ -110,11 +110,7 @@ impl Vector for F32x4 {
 
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
-        if cfg!(target_arch = "aarch64") {
-            Self::new(from_fn(|i| self.lanes()[i].mul_add(factor.lanes()[i], addend.lanes()[i])))
-        } else {
-            self * factor + addend
-        }
+        self * factor + addend
     }
 
     #[inline(always)]
