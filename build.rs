@@ -36,7 +36,7 @@ mod abi {
         bindgen::builder()
             .header(HEADER)
             .clang_arg("-Iinclude")
-            .allowlist_item("(TFE?|TSL)_.*")
+            .allowlist_item("(TFE?|TSL|FF)_.*")
             .ignore_functions()
             .prepend_enum_name(false)
             .generate_comments(false)

@@ -15,6 +15,9 @@
 #include "tensorflow/c/c_api_types.h"
 #include "tensorflow/core/platform/ctstring_internal.h"
 
+// One way to call a SavedModel, valid as long as its session.
+typedef struct FF_Signature FF_Signature;
+
 // Records the eager ops that depend on watched tensors, in order to compute gradients. See docs/training.md.
 typedef struct FF_Tape FF_Tape;
 
@@ -175,6 +178,21 @@ typedef struct TF_WhileParams {
   // The scope of the loop's operations.
   const char *name;
 } TF_WhileParams;
+
+// An input or output of a signature, valid as long as its session. Later versions may add fields at the end.
+typedef struct FF_TensorSpec {
+  // What the signature calls it.
+  const char *name;
+  // What the graph calls it, such as "dense/BiasAdd:0".
+  const char *tensor_name;
+  TF_DataType dtype;
+  // -1 if the rank is open.
+  int num_dims;
+  // -1 for each size that is open.
+  const int64_t *dims;
+  // Whether it is an input that a run may leave out.
+  bool has_default;
+} FF_TensorSpec;
 
 // Called with each payload of a status.
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
@@ -410,6 +428,9 @@ void TFE_ContextOptionsSetConfig(struct TFE_ContextOptions *options,
                                  const void *proto,
                                  size_t proto_len,
                                  TF_Status *status);
+
+// As `FF_SessionOptionsSetThreads`. A later `TFE_ContextOptionsSetConfig` replaces this.
+TF_CAPI_EXPORT void FF_ContextOptionsSetThreads(struct TFE_ContextOptions *options, int threads, TF_Status *status);
 
 // Makes the context's own executor asynchronous.
 TF_CAPI_EXPORT void TFE_ContextOptionsSetAsync(struct TFE_ContextOptions *options, unsigned char enable);
@@ -1699,6 +1720,16 @@ void TF_SetConfig(struct TF_SessionOptions *options,
                   size_t proto_len,
                   TF_Status *status);
 
+// How many threads compute, counting the caller's. 0 restores the default, which is one for each CPU. A later
+// `TF_SetConfig` replaces this.
+TF_CAPI_EXPORT void FF_SessionOptionsSetThreads(struct TF_SessionOptions *options, int threads, TF_Status *status);
+
+// Ends a run that takes longer with `TF_DEADLINE_EXCEEDED`. 0 is no limit. A later `TF_SetConfig` replaces this.
+TF_CAPI_EXPORT
+void FF_SessionOptionsSetTimeout(struct TF_SessionOptions *options,
+                                 int64_t milliseconds,
+                                 TF_Status *status);
+
 // A new buffer with a serialised `ConfigProto` that has these settings and runs one op at a time.
 TF_CAPI_EXPORT
 struct TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
@@ -1772,6 +1803,51 @@ unsigned char TF_TryEvaluateConstant(struct TF_Graph *graph,
                                      struct TF_Output output,
                                      struct TF_Tensor **result,
                                      TF_Status *status);
+
+// Loads the graph tagged "serve" from a SavedModel's directory. `options` may be null. `TF_DeleteSession` releases it.
+TF_CAPI_EXPORT
+struct TF_Session *FF_LoadSavedModel(const char *directory,
+                                     const struct TF_SessionOptions *options,
+                                     TF_Status *status);
+
+// 0 unless the session was loaded from a SavedModel, by `FF_LoadSavedModel` or `TF_LoadSessionFromSavedModel`.
+TF_CAPI_EXPORT int FF_SessionNumSignatures(const struct TF_Session *session);
+
+// Signatures are in the order of their names. Null if `index` is out of range.
+TF_CAPI_EXPORT const struct FF_Signature *FF_SessionSignature(const struct TF_Session *session, int index);
+
+// A null `name` stands for "serving_default", or else for the only signature. `TF_NOT_FOUND` lists the names.
+TF_CAPI_EXPORT
+const struct FF_Signature *FF_SessionSignatureByName(const struct TF_Session *session,
+                                                     const char *name,
+                                                     TF_Status *status);
+
+TF_CAPI_EXPORT const char *FF_SignatureName(const struct FF_Signature *signature);
+
+TF_CAPI_EXPORT int FF_SignatureNumInputs(const struct FF_Signature *signature);
+
+TF_CAPI_EXPORT int FF_SignatureNumOutputs(const struct FF_Signature *signature);
+
+// Inputs are in the order of their names, with one for each part of a sparse or composite tensor. Null if `index` is
+// out of range.
+TF_CAPI_EXPORT const struct FF_TensorSpec *FF_SignatureInput(const struct FF_Signature *signature, int index);
+
+// As `FF_SignatureInput`, for outputs.
+TF_CAPI_EXPORT const struct FF_TensorSpec *FF_SignatureOutput(const struct FF_Signature *signature, int index);
+
+// Runs the signature that `FF_SessionSignatureByName` finds, and computes the outputs named. Each input must have the
+// declared type and shape, and be given unless it has a default. A null array of names stands for all of them, in
+// order. The caller keeps its inputs, and deletes the new tensors in `outputs`, which are all null on failure.
+TF_CAPI_EXPORT
+void FF_SessionRunSignature(struct TF_Session *session,
+                            const char *signature_name,
+                            const char *const *input_names,
+                            struct TF_Tensor *const *inputs,
+                            int num_inputs,
+                            const char *const *output_names,
+                            struct TF_Tensor **outputs,
+                            int num_outputs,
+                            TF_Status *status);
 
 // A status that is `TF_OK`.
 TF_CAPI_EXPORT TF_Status *TF_NewStatus(void);

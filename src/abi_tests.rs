@@ -38,6 +38,7 @@ fn structs_have_one_layout() {
     assert_same_layout!(c::TF_Buffer, TF_Buffer, data, length, data_deallocator);
     assert_same_layout!(c::TF_Shape, crate::unified::context::TF_Shape, num_dims, dim_sizes);
     assert_same_layout!(c::TF_TString, TString);
+    assert_same_layout!(c::FF_TensorSpec, crate::session::signature::FF_TensorSpec, dtype, num_dims, dims, has_default);
     assert_same_layout!(c::TF_Output, graph::TF_Output, oper, index);
     assert_same_layout!(c::TF_Input, graph::TF_Input, oper, index);
     assert_same_layout!(c::TF_AttrMetadata, graph::get_attrs::TF_AttrMetadata, is_list, list_size, total_size);

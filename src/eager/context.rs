@@ -10,6 +10,7 @@ use ff_tensor::{Result, Status, status};
 use crate::buffer::TF_Buffer;
 use crate::device_list::TF_DeviceList;
 use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, optional_c_str, quiet, store};
+use crate::session::options::set_threads;
 use crate::status::TF_Status;
 
 pub type TFE_ContextDevicePlacementPolicy = c_int;
@@ -77,6 +78,17 @@ pub unsafe extern "C" fn TFE_ContextOptionsSetConfig(
             Ok(())
         })
     }
+}
+
+/// As `FF_SessionOptionsSetThreads`. A later `TFE_ContextOptionsSetConfig` replaces this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_ContextOptionsSetThreads(
+    options: *mut TFE_ContextOptions,
+    threads: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, (), || set_threads(&mut borrow_mut(options, "options")?.options.config, threads)) }
 }
 
 /// Makes the context's own executor asynchronous.

@@ -4,6 +4,7 @@ pub mod deprecated;
 pub mod options;
 pub mod partial;
 pub mod run;
+pub mod signature;
 
 use std::ffi::{c_char, c_int};
 use std::path::Path;
@@ -11,10 +12,11 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Weak};
 
 use ff_runtime::{Session, load_saved_model};
-use ff_tensor::{Result, require};
+use ff_tensor::Result;
 use parking_lot::Mutex;
 
 use self::options::{TF_SessionOptions, run_settings, session_config};
+use self::signature::FF_Signature;
 use crate::buffer::TF_Buffer;
 use crate::device_list::TF_DeviceList;
 use crate::ffi::{borrow, boxed, c_str, c_strs, delete, guard};
@@ -25,6 +27,7 @@ use crate::status::TF_Status;
 pub struct TF_Session {
     engine: Arc<Session>,
     graph: Arc<TF_Graph>,
+    signatures: Vec<FF_Signature>,
 }
 
 /// Every session of the process, for `TF_Reset`.
@@ -36,12 +39,31 @@ impl TF_Session {
         let mut sessions = SESSIONS.lock();
         sessions.retain(|session| session.strong_count() > 0);
         sessions.push(Arc::downgrade(&engine));
-        TF_Session { engine, graph }
+        TF_Session { engine, graph, signatures: Vec::new() }
     }
 
     unsafe fn open(graph: Arc<TF_Graph>, options: *const TF_SessionOptions) -> Result<TF_Session> {
         // SAFETY: the caller's contract.
         Ok(TF_Session::new(Session::new(graph.engine.clone(), &unsafe { session_config(options) }?), graph))
+    }
+
+    /// `meta_graph_def` may be null.
+    unsafe fn load(
+        graph: Arc<TF_Graph>,
+        options: *const TF_SessionOptions,
+        directory: &str,
+        tags: &[&str],
+        meta_graph_def: *mut TF_Buffer,
+    ) -> Result<TF_Session> {
+        // SAFETY: the caller's contract.
+        let (config, wants_meta_graph) = (unsafe { session_config(options) }?, !meta_graph_def.is_null());
+        let (engine, meta_graph) =
+            load_saved_model(&graph.engine, Path::new(directory), tags, &config, wants_meta_graph)?;
+        if wants_meta_graph {
+            // SAFETY: the caller's contract.
+            unsafe { fill(meta_graph_def, &meta_graph) }?;
+        }
+        Ok(TF_Session { signatures: FF_Signature::all_of(&meta_graph), ..TF_Session::new(engine, graph) })
     }
 }
 
@@ -72,16 +94,9 @@ pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
     // SAFETY: the caller's contract.
     unsafe {
         guard(status, null_mut(), || {
-            let (graph, config) = (TF_Graph::share(graph)?, session_config(session_options)?);
-            let (directory, tags) = (Path::new(c_str(export_dir, "export_dir")?), c_strs(tags, tags_len, "tags")?);
+            let (directory, tags) = (c_str(export_dir, "export_dir")?, c_strs(tags, tags_len, "tags")?);
             run_settings(run_options)?;
-            require!(graph.engine.read().nodes().is_empty(), "Graph is non-empty.")?;
-            let wants_meta_graph = !meta_graph_def.is_null();
-            let (engine, meta_graph) = load_saved_model(&graph.engine, directory, &tags, &config, wants_meta_graph)?;
-            if wants_meta_graph {
-                fill(meta_graph_def, &meta_graph)?;
-            }
-            Ok(boxed(TF_Session::new(engine, graph)))
+            TF_Session::load(TF_Graph::share(graph)?, session_options, directory, &tags, meta_graph_def).map(boxed)
         })
     }
 }

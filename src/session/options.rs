@@ -1,6 +1,6 @@
 //! The options of a session and of a run.
 
-use std::ffi::{CStr, c_char, c_uchar, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uchar, c_uint, c_void};
 use std::ptr::null_mut;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use ff_proto::optimizer_options::GlobalJitLevel;
 use ff_proto::run_options::TraceLevel;
 use ff_proto::{ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunOptions};
 use ff_runtime::{SessionConfig, timeout_from_millis};
-use ff_tensor::{Result, invalid, status};
+use ff_tensor::{Result, invalid, require, status};
 
 use crate::buffer::TF_Buffer;
 use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, quiet};
@@ -93,6 +93,41 @@ pub unsafe extern "C" fn TF_SetConfig(
             let config = ff_proto::decode(bytes(proto, proto_len, "proto")?);
             borrow_mut(options, "options")?.config =
                 config.map_err(|error| invalid!("Unparseable ConfigProto: {error}"))?;
+            Ok(())
+        })
+    }
+}
+
+pub(crate) fn set_threads(config: &mut ConfigProto, threads: c_int) -> Result<()> {
+    require!(threads >= 0, "the number of threads cannot be {threads}")?;
+    config.intra_op_parallelism_threads = threads;
+    Ok(())
+}
+
+/// How many threads compute, counting the caller's. 0 restores the default, which is one for each CPU. A later
+/// `TF_SetConfig` replaces this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionOptionsSetThreads(
+    options: *mut TF_SessionOptions,
+    threads: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { guard(status, (), || set_threads(&mut borrow_mut(options, "options")?.config, threads)) }
+}
+
+/// Ends a run that takes longer with `TF_DEADLINE_EXCEEDED`. 0 is no limit. A later `TF_SetConfig` replaces this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionOptionsSetTimeout(
+    options: *mut TF_SessionOptions,
+    milliseconds: i64,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, (), || {
+            require!(milliseconds >= 0, "a timeout cannot be {milliseconds} ms")?;
+            borrow_mut(options, "options")?.config.operation_timeout_in_ms = milliseconds;
             Ok(())
         })
     }

@@ -28,6 +28,8 @@ pub struct Feed {
 pub struct Call {
     pub feeds: Vec<Feed>,
     pub outputs: Vec<Port>,
+    /// None for a frozen graph.
+    pub tags: Option<Vec<String>>,
     model: PathBuf,
     session: Session,
     fed: Vec<Output>,
@@ -37,7 +39,7 @@ pub struct Call {
 impl Call {
     /// `make_up` is given the inputs that have neither a file nor a default, and returns values for them.
     pub fn new(args: &CallArgs, make_up: impl FnOnce(&[&Port], &Signature) -> Result<Vec<Tensor>>) -> Result<Call> {
-        let Loaded { graph, session, signature } = load(args)?;
+        let Loaded { graph, session, signature, tags } = load(args)?;
         let graph = graph.read();
         let mut feeds: Vec<Feed> =
             args.inputs.iter().map(|input| read_feed(input, &signature, &graph)).collect::<Result<_>>()?;
@@ -57,7 +59,7 @@ impl Call {
         let locate = |port: &Port| graph.find_output(&port.tensor);
         let fed = feeds.iter().map(|feed| locate(&feed.port)).collect::<Result<_>>()?;
         let fetched = outputs.iter().map(locate).collect::<Result<_>>()?;
-        Ok(Call { feeds, outputs, model: args.model.clone(), session, fed, fetched })
+        Ok(Call { feeds, outputs, tags, model: args.model.clone(), session, fed, fetched })
     }
 
     pub fn run(&self) -> Result<Vec<Tensor>> {

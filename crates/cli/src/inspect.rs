@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::args::InspectArgs;
 use crate::coverage::Coverage;
 use crate::model::{ModelPath, import};
-use crate::signature::{Port, Signature};
+use crate::signature::{Port, Signature, guess_signature};
 use crate::text::{dtype_name, json_page, listed, page, table};
 
 struct GraphReport {
@@ -61,7 +61,7 @@ fn report_meta_graph(meta_graph: &MetaGraphDef) -> Result<GraphReport> {
 
 fn report_frozen(def: &GraphDef) -> GraphReport {
     let graph = import(def.clone());
-    let signatures = vec![Signature::guessed(def, graph.as_ref().ok())];
+    let signatures = vec![guess_signature(def, graph.as_ref().ok())];
     let import_error = graph.err().map(|error| error.to_string());
     GraphReport { tags: None, missing_ops: missing_ops(def, &signatures, &[]), signatures, import_error }
 }

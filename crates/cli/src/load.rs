@@ -11,16 +11,15 @@ use ff_tensor::{Code, Result, Status, invalid, require};
 
 use crate::args::CallArgs;
 use crate::model::{ModelPath, import};
-use crate::signature::Signature;
+use crate::signature::{DEFAULT_SIGNATURE, DEFAULT_TAG, Signature, guess_signature};
 use crate::text::listed;
-
-const DEFAULT_TAG: &str = "serve";
-const DEFAULT_SIGNATURE: &str = "serving_default";
 
 pub struct Loaded {
     pub graph: SharedGraph,
     pub session: Session,
     pub signature: Signature,
+    /// None for a frozen graph.
+    pub tags: Option<Vec<String>>,
 }
 
 pub fn session_config(args: &CallArgs) -> SessionConfig {
@@ -36,9 +35,9 @@ pub fn load(args: &CallArgs) -> Result<Loaded> {
             let asks_for_more = args.signature.is_some() || args.tags.is_some();
             require!(!asks_for_more, "{} is a frozen graph, which has no signatures or tags", path.display())?;
             let graph = import(def.clone()).map_err(|error| error.context(path.display()))?;
-            let signature = Signature::guessed(&def, Some(&graph));
+            let signature = guess_signature(&def, Some(&graph));
             let graph = SharedGraph::new(graph.into());
-            Ok(Loaded { session: Session::new(graph.clone(), &config), graph, signature })
+            Ok(Loaded { session: Session::new(graph.clone(), &config), graph, signature, tags: None })
         }
     }
 }
@@ -57,7 +56,8 @@ fn load_directory(dir: &Path, args: &CallArgs, config: &SessionConfig) -> Result
             _ => Err(error),
         }),
     }?;
-    Ok(Loaded { graph, session, signature: choose_signature(Signature::declared(&meta_graph), args)? })
+    let signature = choose_signature(Signature::declared(&meta_graph), args)?;
+    Ok(Loaded { graph, session, signature, tags: Some(meta_graph.meta_info_def.tags.clone()) })
 }
 
 fn choose_signature(mut signatures: Vec<Signature>, args: &CallArgs) -> Result<Signature> {

@@ -1,86 +1,31 @@
-//! A model's ways in and out, as flat lists of tensors.
+//! The engine's signatures, and one guessed for a frozen graph.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use ff_formats::saved_model::INIT_OP_SIGNATURE;
-use ff_framework::{OpDef, wire};
-use ff_graph::{Graph, Output};
-use ff_proto::tensor_info::Encoding;
-use ff_proto::{GraphDef, MetaGraphDef, NodeDef, TensorInfo, TensorProto};
-use ff_tensor::{DType, PartialShape, Result};
+use ff_framework::OpDef;
+use ff_graph::Graph;
+use ff_proto::{GraphDef, NodeDef};
+pub use ff_runtime::signature::{DEFAULT_SIGNATURE, DEFAULT_TAG, Port, Signature};
 
 use crate::model::node_of;
 
-/// An input or an output.
-#[derive(Clone)]
-pub struct Port {
-    /// What the user calls it.
-    pub name: String,
-    /// What the graph calls it.
-    pub tensor: String,
-    /// Invalid if it is not known.
-    pub dtype: DType,
-    pub shape: PartialShape,
-}
-
-impl Port {
-    fn untyped(name: String, tensor: &str) -> Port {
-        Port { name, tensor: tensor.into(), dtype: DType::Invalid, shape: PartialShape::UNKNOWN }
-    }
-
-    /// A tensor of the graph, under its own name.
-    pub fn in_graph(graph: &Graph, name: &str) -> Result<Port> {
-        let output @ Output { node, index } = graph.find_output(name)?;
-        let (fact, tensor) = (graph.fact(output), format!("{}:{index}", graph.nodes()[node].name));
-        Ok(Port { name: name.into(), tensor, dtype: fact.dtype, shape: fact.shape.clone() })
-    }
-}
-
-#[derive(Default)]
-pub struct Signature {
-    /// Empty for the one guessed from a graph.
-    pub name: String,
-    pub inputs: Vec<Port>,
-    pub outputs: Vec<Port>,
-    /// The values of inputs that need not be given.
-    pub defaults: BTreeMap<String, TensorProto>,
-}
-
-impl Signature {
-    /// The signatures that a model declares, sorted by name.
-    pub fn declared(meta_graph: &MetaGraphDef) -> Vec<Signature> {
-        let ports =
-            |infos: &BTreeMap<String, TensorInfo>| infos.iter().flat_map(|(name, info)| flatten(name, info)).collect();
-        let callable = meta_graph.signature_def.iter().filter(|(name, _)| *name != INIT_OP_SIGNATURE);
-        callable
-            .map(|(name, def)| Signature {
-                name: name.clone(),
-                inputs: ports(&def.inputs),
-                outputs: ports(&def.outputs),
-                defaults: def.defaults.clone(),
-            })
-            .collect()
-    }
-
-    /// Takes a frozen graph's placeholders for its inputs, and the nodes that nothing reads for its outputs.
-    /// Types and shapes come from `imported`, if the graph could be imported.
-    pub fn guessed(def: &GraphDef, imported: Option<&Graph>) -> Signature {
-        let ports = |node: &NodeDef| {
-            let Some((graph, id)) = imported.and_then(|graph| Some((graph, graph.find(&node.name)?))) else {
-                return vec![Port::untyped(node.name.clone(), &format!("{}:0", node.name))];
-            };
-            let name = |index| if index == 0 { node.name.clone() } else { format!("{}:{index}", node.name) };
-            (0..graph.nodes()[id].output_ports.len()).flat_map(|index| Port::in_graph(graph, &name(index))).collect()
+/// Takes a frozen graph's placeholders for its inputs, and the nodes that nothing reads for its outputs.
+/// Types and shapes come from `imported`, if the graph could be imported.
+pub fn guess_signature(def: &GraphDef, imported: Option<&Graph>) -> Signature {
+    let ports = |node: &NodeDef| {
+        let Some((graph, id)) = imported.and_then(|graph| Some((graph, graph.find(&node.name)?))) else {
+            return vec![Port::untyped(node.name.clone(), &format!("{}:0", node.name))];
         };
-        let read: HashSet<&str> = def.node.iter().flat_map(|node| &node.input).map(|input| node_of(input)).collect();
-        let is_input =
-            |node: &&NodeDef| matches!(&*node.op, "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault");
-        let is_output = |node: &&NodeDef| !read.contains(&*node.name) && gives_result(node);
-        Signature {
-            inputs: def.node.iter().filter(is_input).flat_map(ports).collect(),
-            outputs: def.node.iter().filter(is_output).flat_map(ports).collect(),
-            ..Signature::default()
-        }
+        let name = |index| if index == 0 { node.name.clone() } else { format!("{}:{index}", node.name) };
+        (0..graph.nodes()[id].output_ports.len()).flat_map(|index| Port::in_graph(graph, &name(index))).collect()
+    };
+    let read: HashSet<&str> = def.node.iter().flat_map(|node| &node.input).map(|input| node_of(input)).collect();
+    let is_input = |node: &&NodeDef| matches!(&*node.op, "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault");
+    let is_output = |node: &&NodeDef| !read.contains(&*node.name) && gives_result(node);
+    Signature {
+        inputs: def.node.iter().filter(is_input).flat_map(ports).collect(),
+        outputs: def.node.iter().filter(is_output).flat_map(ports).collect(),
+        ..Signature::default()
     }
 }
 
@@ -89,27 +34,4 @@ fn gives_result(node: &NodeDef) -> bool {
     let is_leftover = node.op == "Exit" || node.name.ends_with("/switch_t") || node.name.ends_with("/switch_f");
     let gives_value = OpDef::find(&node.op).is_none_or(|op| op.outputs.iter().any(|output| !output.is_ref));
     !node.input.is_empty() && !is_leftover && gives_value
-}
-
-/// A sparse or composite tensor becomes a port for each of its parts, named `NAME.PART`.
-fn flatten(name: &str, info: &TensorInfo) -> Vec<Port> {
-    let dtype = wire::base_dtype_from_proto(info.dtype).unwrap_or(DType::Invalid);
-    let shape = info.tensor_shape.as_option().and_then(|shape| wire::shape_from_proto(shape).ok()).unwrap_or_default();
-    match &info.encoding {
-        Some(Encoding::Name(tensor)) => vec![Port { dtype, shape, ..Port::untyped(name.into(), tensor) }],
-        Some(Encoding::CooSparse(sparse)) => {
-            let part =
-                |part, tensor, dtype, shape| Port { dtype, shape, ..Port::untyped(format!("{name}.{part}"), tensor) };
-            vec![
-                part("indices", &sparse.indices_tensor_name, DType::I64, [None, shape.rank()].into()),
-                part("values", &sparse.values_tensor_name, dtype, [None].into()),
-                part("dense_shape", &sparse.dense_shape_tensor_name, DType::I64, [shape.rank()].into()),
-            ]
-        }
-        Some(Encoding::CompositeTensor(composite)) => {
-            let parts = composite.components.iter().enumerate();
-            parts.flat_map(|(index, part)| flatten(&format!("{name}.{index}"), part)).collect()
-        }
-        None => Vec::new(),
-    }
 }

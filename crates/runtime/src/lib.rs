@@ -17,6 +17,7 @@ mod program;
 mod recurrence;
 mod registry;
 mod session;
+pub mod signature;
 #[cfg(test)]
 mod tests;
 pub mod trace;

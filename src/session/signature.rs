@@ -1,0 +1,248 @@
+//! The signatures of a SavedModel: listing them, and running one by the names of its inputs and outputs.
+
+use std::ffi::{c_char, c_int};
+use std::ptr::{null, null_mut};
+
+use ff_framework::wire;
+use ff_proto::MetaGraphDef;
+use ff_runtime::signature::{DEFAULT_SIGNATURE, DEFAULT_TAG, Port, Signature};
+use ff_tensor::{Dims, Result, Tensor, invalid, require, status};
+
+use super::TF_Session;
+use super::options::TF_SessionOptions;
+use super::run::Call;
+use crate::ffi::{borrow, boxed, c_str, c_strs, guard, optional_c_str, quiet, slice, slice_mut};
+use crate::graph::TF_Graph;
+use crate::status::TF_Status;
+use crate::tensor::TF_Tensor;
+use crate::types::TF_DataType;
+
+/// An input or output of a signature, valid as long as its session. Later versions may add fields at the end.
+#[repr(C)]
+pub struct FF_TensorSpec {
+    /// What the signature calls it.
+    pub name: *const c_char,
+    /// What the graph calls it, such as "dense/BiasAdd:0".
+    pub tensor_name: *const c_char,
+    pub dtype: TF_DataType,
+    /// -1 if the rank is open.
+    pub num_dims: c_int,
+    /// -1 for each size that is open.
+    pub dims: *const i64,
+    /// Whether it is an input that a run may leave out.
+    pub has_default: bool,
+}
+
+/// A spec, and the memory that it points to.
+struct OwnedSpec {
+    spec: FF_TensorSpec,
+    _storage: ([Vec<u8>; 2], Vec<i64>),
+}
+
+/// One way to call a SavedModel, valid as long as its session.
+pub struct FF_Signature {
+    declared: Signature,
+    name: Vec<u8>,
+    inputs: Vec<OwnedSpec>,
+    outputs: Vec<OwnedSpec>,
+}
+
+/// Unlike `CString`, accepts a name with a zero in it, which should not stop a model from loading.
+fn terminated(text: &str) -> Vec<u8> {
+    [text.as_bytes(), &[0]].concat()
+}
+
+impl OwnedSpec {
+    fn new(port: &Port, has_default: bool) -> OwnedSpec {
+        let (names, dims) = ([&port.name, &port.tensor].map(|name| terminated(name)), port.shape.to_signed());
+        let spec = FF_TensorSpec {
+            name: names[0].as_ptr().cast(),
+            tensor_name: names[1].as_ptr().cast(),
+            dtype: port.dtype as TF_DataType,
+            num_dims: dims.as_ref().map_or(-1, |dims| dims.len() as c_int),
+            dims: dims.as_ref().map_or(null(), |dims| dims.as_ptr()),
+            has_default,
+        };
+        OwnedSpec { spec, _storage: (names, dims.unwrap_or_default()) }
+    }
+}
+
+impl FF_Signature {
+    pub(super) fn all_of(meta_graph: &MetaGraphDef) -> Vec<FF_Signature> {
+        let describe = |declared: Signature| {
+            let input = |port: &Port| OwnedSpec::new(port, declared.defaults.contains_key(&port.name));
+            FF_Signature {
+                name: terminated(&declared.name),
+                inputs: declared.inputs.iter().map(input).collect(),
+                outputs: declared.outputs.iter().map(|port| OwnedSpec::new(port, false)).collect(),
+                declared,
+            }
+        };
+        Signature::declared(meta_graph).into_iter().map(describe).collect()
+    }
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let quoted: Vec<_> = names.map(|name| format!("'{name}'")).collect();
+    if quoted.is_empty() { "none".into() } else { quoted.join(", ") }
+}
+
+fn find_signature<'a>(session: &'a TF_Session, name: Option<&str>) -> Result<&'a FF_Signature> {
+    let (all, wanted) = (&session.signatures, name.unwrap_or(DEFAULT_SIGNATURE));
+    let only = || all.first().filter(|_| name.is_none() && all.len() == 1);
+    all.iter().find(|each| each.declared.name == wanted).or_else(only).ok_or_else(|| {
+        let names = listed(all.iter().map(|each| &each.declared.name));
+        status!(NotFound, "the session has no signature '{wanted}'; it has {names}")
+    })
+}
+
+/// Where each of the `count` names is among `ports`. Null names them all.
+unsafe fn positions(ports: &[Port], names: *const *const c_char, count: c_int, role: &str) -> Result<Vec<usize>> {
+    let known = || listed(ports.iter().map(|port| &port.name));
+    if names.is_null() && count != 0 {
+        let is_all = usize::try_from(count) == Ok(ports.len());
+        require!(is_all, "{count} {role}s were given without names, but the signature has {}", known())?;
+        return Ok((0..ports.len()).collect());
+    }
+    let position = |name: &str| {
+        let found = ports.iter().position(|port| port.name == name);
+        found.ok_or_else(|| invalid!("the signature has no {role} '{name}'; it has {}", known()))
+    };
+    // SAFETY: the caller's contract.
+    unsafe { c_strs(names, count, "a name") }?.into_iter().map(position).collect()
+}
+
+/// A value for every input of the signature, in its order.
+fn arguments(signature: &Signature, positions: &[usize], values: &[&TF_Tensor]) -> Result<Vec<TF_Tensor>> {
+    let mut given: Vec<Option<Tensor>> = vec![None; signature.inputs.len()];
+    for (&position, TF_Tensor(value)) in positions.iter().zip(values) {
+        let (Port { name, dtype, shape, .. }, dims) = (&signature.inputs[position], Dims(value.shape()));
+        let fits = value.dtype() == *dtype && shape.admits(value.shape());
+        require!(fits, "input '{name}' is {} {dims}, but the signature takes {dtype} {shape}", value.dtype())?;
+        require!(given[position].replace(value.clone()).is_none(), "input '{name}' is given twice")?;
+    }
+    let complete = |(value, Port { name, .. }): (Option<Tensor>, &Port)| {
+        let default = || signature.defaults.get(name).ok_or_else(|| invalid!("input '{name}' is not given"));
+        value.map_or_else(|| wire::tensor_from_proto(default()?), Ok).map(TF_Tensor)
+    };
+    given.into_iter().zip(&signature.inputs).map(complete).collect()
+}
+
+fn item<T>(items: &[T], index: c_int) -> Result<&T> {
+    usize::try_from(index).ok().and_then(|index| items.get(index)).ok_or_else(|| invalid!("there is no item {index}"))
+}
+
+/// Loads the graph tagged "serve" from a SavedModel's directory. `options` may be null. `TF_DeleteSession` releases it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_LoadSavedModel(
+    directory: *const c_char,
+    options: *const TF_SessionOptions,
+    status: *mut TF_Status,
+) -> *mut TF_Session {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, null_mut(), || {
+            let (defaults, directory) = (TF_SessionOptions::default(), c_str(directory, "directory")?);
+            let options = options.as_ref().unwrap_or(&defaults);
+            TF_Session::load(TF_Graph::new(), options, directory, &[DEFAULT_TAG], null_mut()).map(boxed)
+        })
+    }
+}
+
+/// 0 unless the session was loaded from a SavedModel, by `FF_LoadSavedModel` or `TF_LoadSessionFromSavedModel`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionNumSignatures(session: *const TF_Session) -> c_int {
+    // SAFETY: the caller's contract.
+    quiet(0, || Ok(unsafe { borrow(session, "session") }?.signatures.len() as c_int))
+}
+
+/// Signatures are in the order of their names. Null if `index` is out of range.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionSignature(session: *const TF_Session, index: c_int) -> *const FF_Signature {
+    // SAFETY: the caller's contract.
+    quiet(null(), || Ok(&raw const *item(&unsafe { borrow(session, "session") }?.signatures, index)?))
+}
+
+/// A null `name` stands for "serving_default", or else for the only signature. `TF_NOT_FOUND` lists the names.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionSignatureByName(
+    session: *const TF_Session,
+    name: *const c_char,
+    status: *mut TF_Status,
+) -> *const FF_Signature {
+    // SAFETY: the caller's contract.
+    unsafe {
+        guard(status, null(), || {
+            Ok(&raw const *find_signature(borrow(session, "session")?, optional_c_str(name, "name")?)?)
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SignatureName(signature: *const FF_Signature) -> *const c_char {
+    // SAFETY: the caller's contract.
+    quiet(c"".as_ptr(), || Ok(unsafe { borrow(signature, "signature") }?.name.as_ptr().cast()))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SignatureNumInputs(signature: *const FF_Signature) -> c_int {
+    // SAFETY: the caller's contract.
+    quiet(0, || Ok(unsafe { borrow(signature, "signature") }?.inputs.len() as c_int))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SignatureNumOutputs(signature: *const FF_Signature) -> c_int {
+    // SAFETY: the caller's contract.
+    quiet(0, || Ok(unsafe { borrow(signature, "signature") }?.outputs.len() as c_int))
+}
+
+/// Inputs are in the order of their names, with one for each part of a sparse or composite tensor. Null if `index` is
+/// out of range.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SignatureInput(signature: *const FF_Signature, index: c_int) -> *const FF_TensorSpec {
+    // SAFETY: the caller's contract.
+    quiet(null(), || Ok(&raw const item(&unsafe { borrow(signature, "signature") }?.inputs, index)?.spec))
+}
+
+/// As `FF_SignatureInput`, for outputs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SignatureOutput(signature: *const FF_Signature, index: c_int) -> *const FF_TensorSpec {
+    // SAFETY: the caller's contract.
+    quiet(null(), || Ok(&raw const item(&unsafe { borrow(signature, "signature") }?.outputs, index)?.spec))
+}
+
+/// Runs the signature that `FF_SessionSignatureByName` finds, and computes the outputs named. Each input must have the
+/// declared type and shape, and be given unless it has a default. A null array of names stands for all of them, in
+/// order. The caller keeps its inputs, and deletes the new tensors in `outputs`, which are all null on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionRunSignature(
+    session: *mut TF_Session,
+    signature_name: *const c_char,
+    input_names: *const *const c_char,
+    inputs: *const *mut TF_Tensor,
+    num_inputs: c_int,
+    output_names: *const *const c_char,
+    outputs: *mut *mut TF_Tensor,
+    num_outputs: c_int,
+    status: *mut TF_Status,
+) {
+    // SAFETY: the caller's contract, and `values` outlives the call that points to it.
+    unsafe {
+        guard(status, (), || {
+            slice_mut(outputs, num_outputs, "outputs")?.fill(null_mut());
+            let session = borrow(session, "session")?;
+            let signature = &find_signature(session, optional_c_str(signature_name, "signature_name")?)?.declared;
+            let fed = positions(&signature.inputs, input_names, num_inputs, "input")?;
+            let fetched = positions(&signature.outputs, output_names, num_outputs, "output")?;
+            let given = slice(inputs, num_inputs, "inputs")?.iter().map(|&input| borrow(input, "an input tensor"));
+            let mut values = arguments(signature, &fed, &given.collect::<Result<Vec<_>>>()?)?;
+            let pointers: Vec<_> = values.iter_mut().map(std::ptr::from_mut).collect();
+
+            let locate = |port: &Port| session.graph.engine.read().find_output(&port.tensor);
+            let feeds = signature.inputs.iter().map(locate).collect::<Result<Vec<_>>>()?;
+            let fetches = fetched.iter().map(|&at| locate(&signature.outputs[at])).collect::<Result<Vec<_>>>()?;
+            let values = (pointers.as_ptr(), pointers.len() as c_int);
+            Call::new(null(), values, (outputs, num_outputs), null_mut())?.run(&session.engine, &feeds, &fetches, &[])
+        })
+    }
+}
