@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand, value_parser};
+use clap_complete::Shell;
 
 /// Look inside TensorFlow models, run them, and time them.
 #[derive(Parser)]
@@ -48,6 +49,34 @@ pub enum Command {
   ferroflow explain my_model
   ferroflow explain my_model --shape ids=1,128 --trace run.json")]
     Explain(ExplainArgs),
+
+    /// Run a model on ferroflow and on another libtensorflow, and compare their results, speed and memory
+    #[command(after_help = "Examples:
+  ferroflow compare my_model --with /usr/local/lib/libtensorflow.so.2
+  ferroflow compare my_model --with /opt/tensorflow --input cat.npy --threads 4 --json")]
+    Compare(CompareArgs),
+
+    /// Tell which libtensorflow a program would load, whether ferroflow can replace it, and how
+    #[command(after_help = "Examples:
+  ferroflow doctor ./server
+  ferroflow doctor node_modules/@tensorflow/tfjs-node/lib/napi-v8/tfjs_binding.node")]
+    Doctor(DoctorArgs),
+
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Examples:
+  ferroflow completions fish > ~/.config/fish/completions/ferroflow.fish")]
+    Completions {
+        /// The shell to complete in
+        shell: Shell,
+    },
+
+    /// Write the manual pages
+    #[command(after_help = "Examples:
+  ferroflow manual ~/.local/share/man/man1")]
+    Manual {
+        /// Where to write them
+        dir: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
@@ -128,6 +157,39 @@ pub struct ExplainArgs {
     /// Write one run to FILE, as a trace that Perfetto opens
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct OwnLibrary {
+    /// ferroflow's libtensorflow.so.2, or its directory or prefix [default: the one installed with this command]
+    #[arg(long, value_name = "PATH")]
+    pub library: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct CompareArgs {
+    /// The other libtensorflow.so.2, or its directory or prefix
+    #[arg(long, value_name = "PATH")]
+    pub with: PathBuf,
+
+    #[command(flatten)]
+    pub timed: TimedArgs,
+
+    #[command(flatten)]
+    pub own: OwnLibrary,
+}
+
+#[derive(clap::Args)]
+pub struct DoctorArgs {
+    /// An executable or a shared library. It is read, and never run
+    pub program: PathBuf,
+
+    #[command(flatten)]
+    pub own: OwnLibrary,
+
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {

@@ -11,7 +11,7 @@ use crate::call::Feed;
 use crate::load::session_config;
 use crate::made_up::timed_call;
 use crate::text::{json_page, page, table};
-use crate::timing::{input_lines, milliseconds, percentile, repeat, shown};
+use crate::timing::{input_lines, latencies, milliseconds, percentile, shown};
 
 const PERCENTILES: [(&str, usize); 5] = [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
 
@@ -22,12 +22,7 @@ pub fn bench(args: &TimedArgs) -> Result<String> {
     call.run()?;
     let cold_start = start.elapsed();
 
-    let mut times = Vec::new();
-    repeat(&call, args.seconds, || {
-        let start = Instant::now();
-        call.run().map(|_| times.push(start.elapsed()))
-    })?;
-    times.sort_unstable();
+    let times = latencies(args.seconds, || call.run().map(drop))?;
     let latencies = PERCENTILES.map(|(name, percent)| (name, percentile(&times, percent)));
     let usage = getrusage(UsageWho::RUSAGE_SELF).map_err(|error| status!(Internal, "getrusage: {error}"))?;
     let (peak_mib, threads) = (usage.max_rss() as f64 / 1024.0, session_config(&args.call).thread_pool().threads());

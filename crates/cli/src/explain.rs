@@ -149,7 +149,8 @@ pub fn explain(args: &ExplainArgs) -> Result<String> {
     let call = timed_call(&args.timed)?;
     call.run()?;
     let (mut profile, mut last_run) = (Profile::default(), Vec::new());
-    repeat(&call, args.timed.seconds, || {
+    let warm_up = || call.run().map(drop);
+    repeat(args.timed.seconds, warm_up, || {
         let (outcome, records) = trace::record(|| call.run());
         profile.add_run(&records);
         last_run = records;

@@ -1,16 +1,21 @@
 //! The `ferroflow` command.
 
-#![forbid(unsafe_code)]
+// Only `compare::c_api` allows it.
+#![deny(unsafe_code)]
 
 mod args;
 mod bench;
 mod call;
+mod compare;
 mod coverage;
+mod doctor;
 mod explain;
 mod inspect;
+mod libraries;
 mod load;
 mod machine;
 mod made_up;
+mod manual;
 mod model;
 mod npy;
 mod number;
@@ -31,14 +36,22 @@ use ff_tensor::Result;
 
 use crate::args::{Args, Command};
 
-fn main() -> ExitCode {
-    let report = match Args::parse().command {
+fn execute(command: Command) -> Result<String> {
+    ff_gradients::enable_symbolic_gradients();
+    match command {
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Run(args) => run::run(&args),
         Command::Bench(args) => bench::bench(&args),
         Command::Explain(args) => explain::explain(&args),
-    };
-    match report.and_then(|report| print(&report)) {
+        Command::Compare(args) => compare::compare(&args),
+        Command::Doctor(args) => doctor::doctor(&args),
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::Manual { dir } => manual::write_pages(&dir).map(|()| String::new()),
+    }
+}
+
+fn main() -> ExitCode {
+    match compare::worker::run_if_worker().unwrap_or_else(|| print(&execute(Args::parse().command)?)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // With standard error closed too, the exit status is all that is left to say it.

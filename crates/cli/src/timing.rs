@@ -14,9 +14,9 @@ const MIN_RUNS: usize = 3;
 const MAX_RUNS: usize = 1_000_000;
 
 /// Warms up, and then calls `run` until `budget` is spent. A terminal is shown a progress bar meanwhile.
-pub fn repeat(call: &Call, budget: Duration, mut run: impl FnMut() -> Result<()>) -> Result<()> {
-    let warm_up = Instant::now();
-    (0..WARM_UP_RUNS).take_while(|_| warm_up.elapsed() < budget).try_for_each(|_| call.run().map(drop))?;
+pub fn repeat(budget: Duration, warm_up: impl Fn() -> Result<()>, mut run: impl FnMut() -> Result<()>) -> Result<()> {
+    let start = Instant::now();
+    (0..WARM_UP_RUNS).take_while(|_| start.elapsed() < budget).try_for_each(|_| warm_up())?;
     let style = ProgressStyle::with_template("Timing {wide_bar} {percent}%").unwrap_or(ProgressStyle::default_bar());
     let (bar, start) = (ProgressBar::new(budget.as_millis() as u64).with_style(style), Instant::now());
     let outcome = (0..MAX_RUNS).take_while(|&runs| runs < MIN_RUNS || start.elapsed() < budget).try_for_each(|_| {
@@ -25,6 +25,17 @@ pub fn repeat(call: &Call, budget: Duration, mut run: impl FnMut() -> Result<()>
     });
     bar.finish_and_clear();
     outcome
+}
+
+/// The time of each of the repeated runs, sorted.
+pub fn latencies(budget: Duration, run: impl Fn() -> Result<()>) -> Result<Vec<Duration>> {
+    let mut times = Vec::new();
+    repeat(budget, &run, || {
+        let start = Instant::now();
+        run().map(|()| times.push(start.elapsed()))
+    })?;
+    times.sort_unstable();
+    Ok(times)
 }
 
 /// The time that `percent` of the sorted `times` do not exceed. There is at least one.

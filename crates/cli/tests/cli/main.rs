@@ -1,6 +1,7 @@
 //! Runs the command on tiny models, written here in the text format.
 
 mod arrays;
+mod doctor;
 mod inspect;
 mod run;
 mod timing;
@@ -110,8 +111,20 @@ fn calculator(tag: &str) -> String {
 
 #[test]
 fn help_has_examples() {
-    for command in ["", "inspect", "run", "bench", "explain"] {
+    for command in ["", "inspect", "run", "bench", "explain", "compare", "doctor", "completions", "manual"] {
         assert!(Scratch::new().succeeds(&format!("{command} --help")).contains("Examples:\n  ferroflow"));
+    }
+}
+
+#[test]
+fn completions_and_manual_pages_cover_the_options() {
+    let scratch = Scratch::new();
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(scratch.succeeds(&format!("completions {shell}")).contains("output-dir"), "{shell}");
+    }
+    scratch.succeeds("manual man1");
+    for (page, fragment) in [("ferroflow.1", "doctor"), ("ferroflow-compare.1", r"\-\-with")] {
+        assert!(fs::read_to_string(scratch.0.path().join("man1").join(page)).unwrap().contains(fragment), "{page}");
     }
 }
 

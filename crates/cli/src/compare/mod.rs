@@ -1,0 +1,87 @@
+//! `ferroflow compare`.
+
+mod c_api;
+mod difference;
+mod job;
+pub mod worker;
+
+use std::path::Path;
+use std::time::Duration;
+
+use ff_formats::{fs, read_graph_def};
+use ff_framework::wire;
+use ff_tensor::Result;
+use serde_json::{Value, json};
+
+use self::difference::{Difference, type_and_shape};
+use self::job::Job;
+use crate::args::{CompareArgs, TimedArgs};
+use crate::call::{Call, Feed};
+use crate::libraries::locate;
+use crate::made_up::timed_call;
+use crate::model::ModelPath;
+use crate::text::{json_page, page, table};
+use crate::timing::{input_lines, shown};
+
+fn write_job(call: &Call, args: &TimedArgs, dir: &Path) -> Result<()> {
+    let model = match ModelPath::of(&args.call.model)? {
+        ModelPath::SavedModel(model) => model.to_owned(),
+        // The C API imports only the binary format.
+        ModelPath::Frozen(path) => {
+            let binary = dir.join("graph.pb");
+            fs::write(&binary, &wire::encode(&read_graph_def(path)?, "GraphDef")?).map(|()| binary)?
+        }
+    };
+    let (feeds, values) = call.feeds.iter().map(|feed| (feed.port.tensor.clone(), feed.value.clone())).unzip();
+    let fetches = call.outputs.iter().map(|port| port.tensor.clone()).collect();
+    let (tags, threads) = (call.tags.clone(), args.call.threads);
+    Job { model, tags, feeds, values, fetches, threads, budget: args.seconds }.write(dir)
+}
+
+/// A row for each figure, with a column for each side.
+fn figure_lines(sides: [&Value; 2]) -> Vec<String> {
+    let row = |label: &str, field: &str, show: fn(f64) -> String| {
+        let [ours, theirs] = sides.map(|side| side.pointer(field).and_then(Value::as_f64).unwrap_or_default());
+        [label.into(), show(ours), show(theirs), format!("{:.2}", theirs / ours)]
+    };
+    let time = |milliseconds| shown(Duration::from_secs_f64(milliseconds / 1e3));
+    let rows = [
+        ["", "ferroflow", "other", "other / ferroflow"].map(String::from),
+        row("Latency p50", "/latency_ms/p50", time),
+        row("Latency p99", "/latency_ms/p99", time),
+        row("Cold start", "/cold_start_ms", time),
+        row("Peak memory", "/peak_memory_mib", |mib| format!("{mib:.0} MiB")),
+    ];
+    table("", &rows)
+}
+
+pub fn compare(args: &CompareArgs) -> Result<String> {
+    let (own, other) = (args.own.locate()?, locate(&args.with)?);
+    let dir = tempfile::tempdir().map_err(|error| fs::io_status(&std::env::temp_dir(), &error))?;
+    // The model is unloaded again before anything is measured.
+    let (mut lines, inputs, outputs) = {
+        let call = timed_call(&args.timed)?;
+        write_job(&call, &args.timed, dir.path())?;
+        let inputs: Value = call.feeds.iter().map(Feed::to_json).collect();
+        (input_lines(&call).collect::<Vec<_>>(), inputs, call.outputs.clone())
+    };
+    let (ours, theirs) = (worker::measure(&own, dir.path(), "ours")?, worker::measure(&other, dir.path(), "theirs")?);
+
+    let mut outputs_json = Vec::new();
+    for ((port, ours), theirs) in outputs.iter().zip(&ours.results).zip(&theirs.results) {
+        let difference = Difference::between(ours, theirs).map_err(|error| error.context(&port.name))?;
+        lines.push(format!("Output {}: {}, {}", port.name, type_and_shape(ours), difference.describe()));
+        let mut fields = difference.to_json();
+        fields["name"] = json!(port.name);
+        outputs_json.push(fields);
+    }
+    if args.timed.json {
+        let (ferroflow, other) = (ours.figures, theirs.figures);
+        let report = json!({ "inputs": inputs, "outputs": outputs_json, "ferroflow": ferroflow, "other": other });
+        return Ok(json_page(&report));
+    }
+    let version = theirs.figures["version"].as_str().unwrap_or_default();
+    lines.extend([format!("The other library is {}, version {version}", other.display()), String::new()]);
+    lines.extend(figure_lines([&ours.figures, &theirs.figures]));
+    Ok(page(&lines))
+}

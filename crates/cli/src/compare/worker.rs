@@ -1,0 +1,73 @@
+//! Measuring one library in a process of its own, so that the two share no symbols or memory, and a crash is reported.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output};
+use std::time::Instant;
+
+use ff_formats::fs::io_status;
+use ff_tensor::{Result, invalid, status};
+use serde_json::json;
+
+use super::c_api::Api;
+use super::job::{Job, Outcome};
+use crate::libraries::own_executable;
+use crate::timing::{latencies, milliseconds, percentile};
+
+/// The command is a worker when it is started under this name.
+const NAME: &str = "ferroflow-compare-worker";
+
+/// Has `library` do the job that is in `dir`.
+pub fn measure(library: &Path, dir: &Path, side: &str) -> Result<Outcome> {
+    // The library must meet the libtensorflow_framework that is beside it, whatever the environment prefers.
+    let mut search_path: OsString = library.parent().unwrap_or(library).into();
+    if let Some(rest) = std::env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty()) {
+        search_path.extend([":".into(), rest]);
+    }
+    let executable = own_executable()?;
+    let mut command = Command::new(&executable);
+    command.arg0(NAME).arg(library).arg(dir).arg(side).env("LD_LIBRARY_PATH", search_path).env_remove("LD_PRELOAD");
+    let Output { status, stderr, .. } = command.output().map_err(|error| io_status(&executable, &error))?;
+    let stderr = String::from_utf8_lossy(&stderr);
+    let last_words = stderr.lines().next_back().unwrap_or("it printed nothing");
+    match (status.code(), last_words.strip_prefix("error: ")) {
+        (Some(0), _) => Outcome::read(dir, side),
+        (Some(1), Some(message)) => Err(invalid!("{message}")),
+        _ => Err(status!(Aborted, "its process ended with {status}: {last_words}")),
+    }
+    .map_err(|error| error.context(library.display()))
+}
+
+/// Does the job, if this process is a worker.
+pub fn run_if_worker() -> Option<Result<()>> {
+    match &std::env::args_os().collect::<Vec<_>>()[..] {
+        [name, library, dir, side] if name == NAME => Some(work(library.as_ref(), dir.as_ref(), side.to_str()?)),
+        _ => None,
+    }
+}
+
+fn work(library: &Path, dir: &Path, side: &str) -> Result<()> {
+    let (job, start) = (Job::read(dir)?, Instant::now());
+    let api = Api::open(library)?;
+    let model = api.load(&job)?;
+    let results = model.run(true)?;
+    let cold_start = start.elapsed();
+    let times = latencies(job.budget, || model.run(false).map(drop))?;
+    let figures = json!({
+        "library": library.to_string_lossy(),
+        "version": api.version(),
+        "runs": times.len(),
+        "latency_ms": { "p50": milliseconds(percentile(&times, 50)), "p99": milliseconds(percentile(&times, 99)) },
+        "cold_start_ms": milliseconds(cold_start),
+        "peak_memory_mib": peak_memory_mib(),
+    });
+    Outcome { figures, results }.write(dir, side)
+}
+
+/// Not from `getrusage`, whose peak starts at that of the parent, which has loaded the model too.
+fn peak_memory_mib() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kib / 1024.0)
+}
