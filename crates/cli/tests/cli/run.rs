@@ -116,3 +116,14 @@ fn variables_are_restored_or_missed() {
     writer.finish().unwrap();
     assert_eq!(scratch.succeeds("run m -f read"), "read: float32 [2]\n  3.0 4.0\n");
 }
+
+#[test]
+fn a_symbolic_gradient_runs() {
+    let gradient = "node { name: 'dx' op: 'SymbolicGradient' input: ['x', 'x']
+        attr { key: 'f' value { func { name: 'Square' attr { key: 'T' value { type: DT_FLOAT } } } } }
+        attr { key: 'Tin' value { list { type: [DT_FLOAT, DT_FLOAT] } } }
+        attr { key: 'Tout' value { list { type: DT_FLOAT } } } }";
+    let scratch = Scratch::new();
+    scratch.write("g.pbtxt", echo("DT_FLOAT") + gradient).write("x.npy", floats("(2,)", &[1., 3.]));
+    assert_eq!(scratch.json("run g.pbtxt -i x.npy -f dx")["outputs"][0]["values"], json!([2.0, 18.0]));
+}
