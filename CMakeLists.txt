@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.20)
 
-if(NOT CMAKE_BUILD_TYPE)
+# A project that adds this one, as FetchContent does, gets just the library and keeps its own settings.
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}" is_top_level)
+
+if(is_top_level AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug uses cargo's dev profile; any other type, its release profile")
 endif()
 
@@ -10,10 +13,12 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(ferroflow VERSION ${version} LANGUAGES C)
 set(TENSORFLOW_VERSION 2.19.1)
 
-option(FERROFLOW_CLI "Build and install the ferroflow command" ON)
-option(FERROFLOW_TESTS "Build the C API tests, if GoogleTest is installed" ON)
+option(FERROFLOW_CLI "Build and install the ferroflow command" ${is_top_level})
+option(FERROFLOW_TESTS "Build the C API tests, if GoogleTest is installed" ${is_top_level})
 
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
+if(is_top_level)
+  set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
+endif()
 include(GNUInstallDirs)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -21,6 +26,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/Cargo.cmake)
 include(cmake/Libraries.cmake)
 include(cmake/Install.cmake)
+if(is_top_level)
+  include(cmake/Package.cmake)
+endif()
 
 if(FERROFLOW_TESTS)
   find_package(GTest)

@@ -9,12 +9,22 @@ if(DEFINED ENV{CARGO_TARGET_DIR})
 endif()
 set(CARGO_TARGET_DIR ${default_target_dir} CACHE PATH "Where cargo builds")
 
+set(cargo ${CARGO})
+set(cargo_arguments)
+set(CARGO_OUTPUT ${CARGO_TARGET_DIR})
+if(CMAKE_CROSSCOMPILING)
+  set(triple ${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu)
+  set(cargo ${CMAKE_COMMAND} -E env TARGET_CC=${CMAKE_C_COMPILER} ${CARGO})
+  list(APPEND cargo_arguments --target ${triple} --config "target.${triple}.linker='${CMAKE_C_COMPILER}'")
+  string(APPEND CARGO_OUTPUT /${triple})
+endif()
+
 if(CMAKE_BUILD_TYPE STREQUAL "Debug")
-  set(cargo_arguments --profile dev)
-  set(CARGO_OUTPUT ${CARGO_TARGET_DIR}/debug)
+  list(APPEND cargo_arguments --profile dev)
+  string(APPEND CARGO_OUTPUT /debug)
 else()
-  set(cargo_arguments --profile release)
-  set(CARGO_OUTPUT ${CARGO_TARGET_DIR}/release)
+  list(APPEND cargo_arguments --profile release)
+  string(APPEND CARGO_OUTPUT /release)
 endif()
 set(ENGINE_ARCHIVE ${CARGO_OUTPUT}/libferroflow.a)
 
@@ -30,7 +40,7 @@ else()
 endif()
 
 add_custom_target(engine ALL
-  COMMAND ${CARGO} build ${cargo_arguments} --target-dir ${CARGO_TARGET_DIR}
+  COMMAND ${cargo} build ${cargo_arguments} --target-dir ${CARGO_TARGET_DIR}
   BYPRODUCTS ${ENGINE_ARCHIVE}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   USES_TERMINAL VERBATIM)

@@ -10,7 +10,7 @@ add_dependencies(tensorflow engine)
 target_include_directories(tensorflow INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(tensorflow PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})
+set_target_properties(tensorflow PROPERTIES VERSION ${TENSORFLOW_VERSION} SOVERSION 2 LINK_DEPENDS ${exports})
 target_link_libraries(tensorflow PRIVATE -Wl,--whole-archive ${ENGINE_ARCHIVE} -Wl,--no-whole-archive pthread dl m)
 target_link_options(tensorflow PRIVATE
   -static-libgcc
@@ -32,4 +32,9 @@ endif()
 add_library(tensorflow_framework SHARED ${no_code})
 target_link_libraries(tensorflow_framework PUBLIC tensorflow)
 target_link_options(tensorflow_framework PRIVATE LINKER:--no-as-needed,--enable-new-dtags,--strip-all)
-set_target_properties(tensorflow_framework PROPERTIES SOVERSION 2 INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(tensorflow_framework PROPERTIES
+  VERSION ${TENSORFLOW_VERSION} SOVERSION 2 INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+
+# The names that find_package gives them.
+add_library(ferroflow::tensorflow ALIAS tensorflow)
+add_library(ferroflow::tensorflow_framework ALIAS tensorflow_framework)

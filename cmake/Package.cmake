@@ -1,0 +1,28 @@
+# The `package` target: an archive laid out as Google's is, and a Debian package where dpkg's tools are installed.
+
+set(CPACK_GENERATOR TGZ)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(DPKG_SHLIBDEPS AND NOT CMAKE_CROSSCOMPILING)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "TensorFlow's C library, rewritten in Rust")
+set(CPACK_PACKAGE_DESCRIPTION "A replacement for libtensorflow ${TENSORFLOW_VERSION}, with its headers.")
+set(CPACK_PACKAGE_CONTACT "The ferroflow project")
+set(CPACK_PACKAGE_FILE_NAME ferroflow-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_INCLUDE_TOPLEVEL_DIRECTORY OFF)
+set(CPACK_SOURCE_GENERATOR "")
+
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/PackageLicences.cmake)
+set(CPACK_FERROFLOW_SOURCE_DIR ${PROJECT_SOURCE_DIR})
+set(CPACK_FERROFLOW_CARGO ${CARGO})
+set(CPACK_FERROFLOW_DOCDIR ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# This also makes dpkg refresh the loader's cache.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+include(CPack)
