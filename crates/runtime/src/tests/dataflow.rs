@@ -36,6 +36,16 @@ pub fn counted_loop(
 }
 
 #[test]
+fn a_trigger_fires_after_a_branch_that_is_not_taken() {
+    for (op, want) in [("ControlTrigger", Ok(scalar(5f32))), ("NoOp", Err(Code::InvalidArgument))] {
+        let n = Net::new();
+        let untaken = n.op("Neg", [n.op("Switch", [n.number(3.0), n.fed(bools([], [true]))])]);
+        let after = n.node("Identity", &[n.number(5.0)], &[], &[n.node(op, &[], &[], &[untaken])]);
+        assert_eq!(n.run(after).map_err(|error| error.code()), want, "{op}");
+    }
+}
+
+#[test]
 fn only_the_branch_taken_runs() {
     for (predicate, want, index) in [(true, -3f32, 1), (false, 9.0, 0)] {
         let n = Net::new();

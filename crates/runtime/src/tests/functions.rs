@@ -37,6 +37,33 @@ fn calls_are_inlined_and_fused_across() {
 }
 
 #[test]
+fn each_spelling_of_a_branch_and_a_loop() {
+    for kind in ["", "Stateless"] {
+        let n = Net::new();
+        let [negate, square] =
+            ["Neg", "Square"].map(|op| n.function(&op.to_lowercase(), &[F32], |n, args| vec![n.op(op, [args[0]])]));
+        let is_small = n.function("is_small", &[F32], |n, args| vec![n.op("Less", [args[0], n.number(50.0)])]);
+        let (one, x, results) = (n.fed(scalar(1)), n.fed(scalar(3f32)), ("Tout", [F32].into()));
+        let fetches = [
+            n.with(
+                &format!("{kind}Case"),
+                [one, x],
+                &[("branches", [negate.clone(), square.clone()].into()), results.clone()],
+            ),
+            n.with(
+                &format!("{kind}If"),
+                [one, x],
+                &[("then_branch", negate), ("else_branch", square.clone()), results],
+            ),
+            n.with(&format!("{kind}While"), [x], &[("cond", is_small), ("body", square)]),
+        ];
+        for optimizes in [false, true] {
+            assert_eq!(n.run_on(&n.session(optimizes), &fetches), Ok([9f32, -3.0, 81.0].map(scalar).into()), "{kind}");
+        }
+    }
+}
+
+#[test]
 fn a_call_that_does_not_suit_its_function_is_refused() {
     let n = Net::new();
     n.function("count", &[I32], |n, args| vec![n.op("Neg", [args[0]])]);

@@ -75,6 +75,13 @@ fn seeds_stand_for_a_key_and_a_counter() {
     let (shape, seed) = (vector([2, 3]), vector([1, 2]));
     let state = bench.op("StatelessRandomGetKeyCounterAlg").run_all([seed.clone()]).unwrap();
     assert_eq!(bench.op("StatelessRandomGetAlg").run([]).unwrap(), state[2]);
+    assert_eq!(bench.op("StatelessRandomGetKeyCounter").run_all([seed.clone()]).unwrap(), state[..2]);
+    let bounded =
+        |op, seeds: &[Tensor]| bench.op(op).run([&[vector([9])], seeds, &[scalar(-5), scalar(1000)]].concat()).unwrap();
+    assert_eq!(
+        bounded("StatelessRandomUniformInt", std::slice::from_ref(&seed)),
+        bounded("StatelessRandomUniformIntV2", &state)
+    );
     for op in
         ["StatelessRandomUniform", "StatelessRandomNormal", "StatelessTruncatedNormal", "StatelessRandomUniformFullInt"]
     {

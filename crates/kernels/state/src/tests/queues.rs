@@ -47,6 +47,26 @@ fn each_kind_has_its_order() {
 }
 
 #[test]
+fn both_versions_fill_close_and_drain() {
+    for version in ["", "V2"] {
+        for kind in ["FIFOQueue", "PaddingFIFOQueue", "PriorityQueue", "RandomShuffleQueue"] {
+            let named = |op: &str| format!("{op}{version}");
+            let queue = Queue::new(&named(kind), &[&[]], &[]).unwrap();
+            let ask = |op| queue.bench.op(&named(op)).run([queue.handle.clone()]).unwrap();
+            let state = || [ask("QueueSize"), ask("QueueIsClosed")];
+            let columns = [vector([0i64; 4]), vector([7; 4])];
+            queue.put(&named("QueueEnqueueMany"), &columns[2 - queue.dtypes.len()..]).unwrap();
+            assert_eq!(state(), [scalar(4), bools([], [false])], "{kind}{version}");
+            queue.put(&named("QueueClose"), &[]).unwrap();
+            let taken = [("QueueDequeue", None), ("QueueDequeueMany", Some(2)), ("QueueDequeueUpTo", Some(5))];
+            let want = [scalar(7), vector([7, 7]), vector([7])];
+            assert_eq!(taken.map(|(op, count)| queue.take(&named(op), count)), want.map(Ok), "{kind}{version}");
+            assert_eq!(state(), [scalar(0), bools([], [true])], "{kind}{version}");
+        }
+    }
+}
+
+#[test]
 fn a_shuffle_follows_its_seeds_and_keeps_every_element() {
     let sorted: Vec<i32> = (0..20).collect();
     let shuffled = |seed| {

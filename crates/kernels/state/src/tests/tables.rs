@@ -70,11 +70,22 @@ fn a_mutable_table_changes() {
 #[test]
 fn values_may_be_vectors() {
     let bench = bench();
-    let table = table_op(&bench, "AnonymousMutableHashTableOfTensors").attr("key_dtype", DType::I64);
-    let table = table.attr("value_shape", partial(&[2])).run([]).unwrap();
-    run(&bench, "LookupTableInsertV2", &table, vec![numbers([9]), tensor([1, 2], [1i64, 2])]).unwrap();
-    let found = run(&bench, "LookupTableFindV2", &table, vec![numbers([8, 9]), numbers([3, 4])]);
-    assert_eq!(found, Ok(vec![tensor([2, 2], [3i64, 4, 1, 2])]));
+    for op in ["AnonymousMutableHashTableOfTensors", "MutableHashTableOfTensorsV2"] {
+        let table = table_op(&bench, op).attr("key_dtype", DType::I64);
+        let table = table.attr("value_shape", partial(&[2])).run([]).unwrap();
+        run(&bench, "LookupTableInsertV2", &table, vec![numbers([9]), tensor([1, 2], [1i64, 2])]).unwrap();
+        let found = run(&bench, "LookupTableFindV2", &table, vec![numbers([8, 9]), numbers([3, 4])]);
+        assert_eq!(found, Ok(vec![tensor([2, 2], [3i64, 4, 1, 2])]), "{op}");
+    }
+}
+
+#[test]
+fn anonymous_tables_are_separate() {
+    let bench = bench();
+    let tables = [(); 2].map(|()| table_op(&bench, "AnonymousMutableHashTable").run([]).unwrap());
+    run(&bench, "LookupTableInsertV2", &tables[0], vec![words(["a"]), numbers([1])]).unwrap();
+    let sizes = tables.map(|table| run(&bench, "LookupTableSizeV2", &table, vec![]));
+    assert_eq!(sizes, [1i64, 0].map(|size| Ok(vec![scalar(size)])));
 }
 
 #[test]

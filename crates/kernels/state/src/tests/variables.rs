@@ -21,6 +21,11 @@ fn holding(bench: &Bench, value: Tensor) -> Tensor {
     variable
 }
 
+fn reference_to(bench: &Bench, value: Tensor) -> Tensor {
+    let variable = bench.op("Variable").attr("dtype", value.dtype()).attr("shape", partial(&[])).run([]).unwrap();
+    bench.op("Assign").attr("T", value.dtype()).attr("validate_shape", false).run([variable, value]).unwrap()
+}
+
 fn value(variable: &Tensor) -> Result<Tensor> {
     Variable::of(variable)?.read()
 }
@@ -143,9 +148,12 @@ fn reads() {
 #[test]
 fn counting_stops_at_the_limit() {
     let bench = bench();
-    let variable = holding(&bench, scalar(1i64));
-    let count = || code(bench.op("ResourceCountUpTo").attr("T", DType::I64).attr("limit", 3).run([variable.clone()]));
-    assert_eq!([count(), count(), count()], [Ok(scalar(1i64)), Ok(scalar(2i64)), Err(OutOfRange)]);
+    let cases =
+        [("ResourceCountUpTo", holding(&bench, scalar(1i64))), ("CountUpTo", reference_to(&bench, scalar(1i64)))];
+    for (op, variable) in cases {
+        let count = || code(bench.op(op).attr("T", DType::I64).attr("limit", 3).run([variable.clone()]));
+        assert_eq!([count(), count(), count()], [Ok(scalar(1i64)), Ok(scalar(2i64)), Err(OutOfRange)], "{op}");
+    }
 }
 
 #[test]
@@ -168,6 +176,39 @@ fn reference_variables() {
         assert_eq!(code(reference.and_then(|reference| value(&reference))), want, "step {step}");
     }
     assert_eq!(op("IsVariableInitialized").run([variable]), Ok(bools([], [true])));
+}
+
+#[test]
+fn every_scatter_in_both_kinds_of_variable() {
+    let by_row = |op| (op, vec![vector([0, 1]), vector([3, 3])]);
+    let by_point = |op| (op, vec![tensor([2, 1], [0, 1]), vector([3, 3])]);
+    let cases = [
+        (by_row("ScatterAdd"), [5, 9, 7]),
+        (by_row("ScatterSub"), [-1, 3, 7]),
+        (by_row("ScatterMul"), [6, 18, 7]),
+        (by_row("ScatterDiv"), [0, 2, 7]),
+        (by_row("ScatterMax"), [3, 6, 7]),
+        (by_row("ScatterMin"), [2, 3, 7]),
+        (by_row("ScatterUpdate"), [3, 3, 7]),
+        (by_point("ScatterNdAdd"), [5, 9, 7]),
+        (by_point("ScatterNdSub"), [-1, 3, 7]),
+        (by_point("ScatterNdMax"), [3, 6, 7]),
+        (by_point("ScatterNdMin"), [2, 3, 7]),
+        (by_point("ScatterNdUpdate"), [3, 3, 7]),
+        (("StridedSliceAssign", vec![vector([0]), vector([3]), vector([2]), vector([8, 9])]), [8, 6, 9]),
+    ];
+    for ((op, inputs), want) in cases {
+        let (bench, initial) = (bench(), || vector([2, 6, 7]));
+        let variables = [("", reference_to(&bench, initial())), ("Resource", holding(&bench, initial()))];
+        for (kind, variable) in variables {
+            bench
+                .op(&format!("{kind}{op}"))
+                .attr("T", DType::I32)
+                .run_all([vec![variable.clone()], inputs.clone()].concat())
+                .unwrap();
+            assert_eq!(value(&variable), Ok(vector(want)), "{kind}{op}");
+        }
+    }
 }
 
 #[test]

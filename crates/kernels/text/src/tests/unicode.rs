@@ -25,6 +25,8 @@ fn decoding() {
         });
         (op.attr("replacement_char", 63).attr("replace_control_characters", true), vec![bytes(input)], want)
     }));
+    let without_offsets = op("UnicodeDecode").attr("input_encoding", "UTF-8");
+    check([(without_offsets, vec![bytes("é1".as_bytes())], Ok(vec![vector([0i64, 2]), vector([233, 49])]))]);
 }
 
 #[test]
