@@ -42,41 +42,4 @@ pub fn has_kernel(op: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use ff_framework::OpDef;
-
-    use super::*;
-
-    fn ops_of(tables: &[&[KernelDef]]) -> Vec<&'static str> {
-        let mut ops: Vec<_> = tables.iter().copied().flatten().map(|def| def.op).collect();
-        ops.sort_unstable();
-        ops
-    }
-
-    #[test]
-    fn each_kernel_has_a_signature_and_no_rival() {
-        let ops: Vec<_> = FAMILIES.iter().flat_map(|(_, tables)| ops_of(tables)).collect();
-        ops.iter().for_each(|op| assert!(OpDef::find(op).is_some(), "{op}"));
-        assert_eq!(ops.len(), registry().kernels().count());
-    }
-
-    #[test]
-    fn op_list_in_the_docs_is_current() {
-        let (have, all) = (registry().kernels().count(), OpDef::all().len());
-        let mut page = format!(
-            "# Ops\n\n<!-- Generated from the kernel tables; see adding-an-op.md. -->\n\n\
-             These {have} of TensorFlow's {all} ops have a kernel. A graph with any other op still imports, and a run\n\
-             that reaches one gives `TF_UNIMPLEMENTED`, naming the op and the node. `ferroflow inspect MODEL` lists\n\
-             the ops that a model lacks.\n"
-        );
-        for (heading, tables) in FAMILIES {
-            let lines: Vec<_> = ops_of(tables).chunks(6).map(|line| line.join(", ")).collect();
-            page += &format!("\n## {heading}\n\n{}\n", lines.join(",\n"));
-        }
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/ops.md");
-        if std::env::var_os("FERROFLOW_UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "run again with FERROFLOW_UPDATE_DOCS=1");
-    }
-}
+mod tests;
