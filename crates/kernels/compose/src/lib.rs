@@ -1,13 +1,25 @@
-//! Lets a kernel hand part of its work to other ops of its device, which are already threaded and vectorised.
+//! Lets a kernel hand part of its work to other ops, which are already threaded and vectorised.
+//!
+//! [`Compose`] calls any op of the device. A [`Delegate`] is built ahead, from the tables of a crate that the caller
+//! depends on, so that attributes are checked early and a run costs nothing extra.
 
 #![forbid(unsafe_code)]
 
-use ff_framework::{Attrs, KernelCtx, NodeInfo, OpDef};
+mod delegate;
+
+use ff_framework::{Attrs, KernelCtx, OpDef, RunEnv};
 use ff_tensor::{DType, Result, Tensor, status};
 
+pub use delegate::{Delegate, find};
+
 pub trait Compose {
-    /// Runs an op that has one output. Its first argument may be a list. Type attributes follow from the inputs.
-    fn call(&self, op: &str, attrs: Attrs, inputs: &mut [Tensor]) -> Result<Tensor>;
+    /// Runs an op. Type attributes follow from the inputs. A list whose length is not set takes the inputs to spare.
+    fn call_all(&self, op: &str, attrs: Attrs, inputs: &mut [Tensor]) -> Result<Vec<Tensor>>;
+
+    /// The first output.
+    fn call(&self, op: &str, attrs: Attrs, inputs: &mut [Tensor]) -> Result<Tensor> {
+        self.call_all(op, attrs, inputs)?.into_iter().next().ok_or_else(|| status!(Internal, "{op} has no output"))
+    }
 
     /// A quantised type is treated as its integer.
     fn cast(&self, x: &Tensor, dtype: DType) -> Result<Tensor> {
@@ -36,18 +48,23 @@ fn sizes(values: &[usize]) -> Result<Tensor> {
     Tensor::vector(&values.iter().map(|&value| value as i64).collect::<Vec<_>>())
 }
 
-impl Compose for KernelCtx<'_> {
-    fn call(&self, op: &str, mut attrs: Attrs, inputs: &mut [Tensor]) -> Result<Tensor> {
+impl Compose for RunEnv<'_> {
+    fn call_all(&self, op: &str, mut attrs: Attrs, inputs: &mut [Tensor]) -> Result<Vec<Tensor>> {
         let op = OpDef::named(op)?;
         let dtypes: Vec<_> = inputs.iter().map(Tensor::dtype).collect();
-        let (first, rest) = dtypes.split_at(dtypes.len() + 1 - op.inputs.len());
-        for (arg, dtypes) in op.inputs.iter().zip([first].into_iter().chain(rest.chunks(1))) {
-            arg.infer_attrs(dtypes, &mut attrs);
+        let mut rest = &dtypes[..];
+        for (position, arg) in op.inputs.iter().enumerate() {
+            let to_spare = rest.len().saturating_sub(op.inputs.len() - position - 1);
+            let own = rest.split_off(..arg.tensor_count(&attrs).unwrap_or(to_spare));
+            arg.infer_attrs(own.ok_or_else(|| status!(Internal, "{} has too few inputs", op.name))?, &mut attrs);
         }
-        op.complete_attrs(&mut attrs)?;
-        let mut outputs = [None];
-        let kernel = self.env.device.create_kernel(&NodeInfo::eager(op, &attrs))?;
-        kernel.compute(&mut KernelCtx::new(self.env, inputs, &mut outputs))?;
-        outputs[0].take().ok_or_else(|| status!(Internal, "{} did not set its output", op.name))?.to_host()
+        let delegate = Delegate::build(op, attrs, &|node| self.device.create_kernel(node))?;
+        delegate.run_all(self, inputs)?.into_iter().map(|output| output.to_host()).collect()
+    }
+}
+
+impl Compose for KernelCtx<'_> {
+    fn call_all(&self, op: &str, attrs: Attrs, inputs: &mut [Tensor]) -> Result<Vec<Tensor>> {
+        self.env.call_all(op, attrs, inputs)
     }
 }

@@ -2,7 +2,7 @@
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx};
 use ff_kernels_array::gather;
-use ff_kernels_nn::Delegate;
+use ff_kernels_compose::Delegate;
 use ff_tensor::{DType, Result, Tensor};
 
 use crate::pipeline::delegate;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use ff_framework::{Attrs, Kernel, KernelCtx, ShapeCtx};
-use ff_kernels_nn::Delegate;
-use ff_tensor::{Result, status};
+use ff_kernels_compose::{Delegate, find};
+use ff_tensor::Result;
 
 /// The kernel of an op, with those of `attrs` that it has.
 pub fn delegate(op: &str, attrs: &Attrs) -> Result<Delegate> {
@@ -63,6 +63,5 @@ impl Kernel for Pipeline {
 
 /// Infers shapes as an op of the neural network family does, whose inputs and attributes this one starts with.
 pub fn shape_of(op: &str, c: &mut ShapeCtx) -> Result<()> {
-    let def = ff_kernels_nn::KERNELS.iter().copied().flatten().find(|def| def.op == op);
-    (def.ok_or_else(|| status!(Internal, "no table has the op {op}"))?.shape)(c)
+    (find(ff_kernels_nn::KERNELS, op)?.shape)(c)
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ff_framework::{Attrs, FuncRef, Kernel, KernelCtx, NodeInfo, OpDef, RunEnv, ShapeCtx, kernel};
-use ff_tensor::{Bool, Dims, Result, TString, Tensor, require, status};
+use ff_framework::{Attrs, FuncRef, Kernel, NodeInfo, OpDef, RunEnv, ShapeCtx, kernel};
+use ff_tensor::{Bool, Dims, Result, TString, Tensor, require};
 
 use crate::dataset::{Cardinality, Cursor, Dataset, Element, Next, Open, Run, Signature, single};
 use crate::nesting::depth_around;
@@ -185,14 +185,4 @@ impl Function {
         require!(results.len() == 1, "'{}' must return one dataset, not {results:?}", self.function.name)?;
         Dataset::of(&results[0])?.cursor(run)
     }
-}
-
-/// Runs another op, with the kernel that the device has for it.
-pub fn run_op(env: &RunEnv, name: &str, mut attrs: Attrs, mut inputs: Vec<Tensor>) -> Result<Element> {
-    let op = OpDef::named(name)?;
-    op.complete_attrs(&mut attrs)?;
-    let mut outputs = vec![None; op.output_ports(&attrs)?.len()];
-    let kernel = env.device.create_kernel(&NodeInfo::eager(op, &attrs))?;
-    kernel.compute(&mut KernelCtx::new(env, &mut inputs, &mut outputs))?;
-    outputs.into_iter().map(|output| output.ok_or_else(|| status!(Internal, "{name} left an output unset"))).collect()
 }

@@ -4,9 +4,10 @@ use ff_formats::fs;
 use ff_formats::records::{Compression, tfrecord};
 use ff_framework::shapes::{scalars, unknown};
 use ff_framework::{Attrs, KernelDef};
+use ff_kernels_compose::Compose;
 use ff_tensor::{Result, TString, Tensor, invalid, require};
 
-use crate::args::{Args, declared_shapes, ops, run_op};
+use crate::args::{Args, declared_shapes, ops};
 use crate::dataset::{Dataset, Element, Run, single};
 use crate::rows::batch;
 
@@ -60,6 +61,5 @@ fn initialize_table(args: &Args) -> Result<Element> {
     }?;
     let are_pairs = columns.len() == 2 && columns.iter().all(|column| column.rank() == 1);
     require!(are_pairs, "each element of the dataset must be two scalars: a key and a value")?;
-    let attrs = Attrs::new().with("Tkey", columns[0].dtype()).with("Tval", columns[1].dtype());
-    run_op(args.env, "InitializeTableV2", attrs, [&args.inputs[..1], &columns].concat())
+    args.env.call_all("InitializeTableV2", Attrs::new(), &mut [&args.inputs[..1], &columns].concat())
 }

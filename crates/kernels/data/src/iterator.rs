@@ -12,7 +12,7 @@ use parking_lot::{Mutex, ReentrantMutex};
 
 use crate::args::{Args, Function, declared_shapes, ops};
 use crate::dataset::{Cursor, Dataset, Element, Next, PATIENCE, Run, Signature};
-use crate::optional::Optional;
+use crate::optional;
 
 pub const KERNELS: &[KernelDef] = ops! {
     scalars, anonymous => "AnonymousIterator" "AnonymousIteratorV2" "AnonymousIteratorV3"
@@ -23,7 +23,7 @@ pub const KERNELS: &[KernelDef] = ops! {
         "MultiDeviceIteratorFromStringHandle";
     scalars, get_device => "IteratorGetDevice" "ExperimentalIteratorGetDevice";
     declared_shapes, get_next => "IteratorGetNext" "IteratorGetNextSync" "MultiDeviceIteratorGetNextFromShard";
-    scalars, |args| Optional::outputs(next(args)?) => "IteratorGetNextAsOptional";
+    scalars, |args| optional::outputs(next(args)?) => "IteratorGetNextAsOptional";
     scalars, to_string => "IteratorToStringHandle" "MultiDeviceIteratorToStringHandle";
     scalars, make => "MakeIterator" "MultiDeviceIteratorInit";
     scalars, one_shot => "OneShotIterator";

@@ -1,9 +1,9 @@
 //! Bounds how deep datasets and optionals hold one another, because freeing them recurses.
 
+use ff_kernels_state::levels;
 use ff_tensor::{DType, Object, Result, Tensor, status};
 
 use crate::dataset::Dataset;
-use crate::optional::Optional;
 
 const MAX_DEPTH: usize = 1024;
 
@@ -12,8 +12,7 @@ pub fn depth_around<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Result
     let mut deepest = 0;
     for tensor in tensors.into_iter().filter(|tensor| tensor.dtype() == DType::Variant) {
         for object in tensor.data::<Object>()? {
-            let as_optional = |_| object.get::<Optional>().map_or(0, |optional| optional.depth);
-            deepest = deepest.max(object.get::<Dataset>().map_or_else(as_optional, |dataset| dataset.depth));
+            deepest = deepest.max(object.get::<Dataset>().map_or_else(|_| levels(object), |dataset| dataset.depth));
         }
     }
     if deepest >= MAX_DEPTH {

@@ -1,6 +1,7 @@
 //! Optionals: an element or nothing, in a variant tensor.
 
 use ff_framework::{KernelDef, shapes::scalars};
+use ff_kernels_state::Optional;
 use ff_tensor::{Bool, Object, Result, Tensor, invalid};
 
 use crate::args::{Args, declared_shapes, ops};
@@ -8,23 +9,16 @@ use crate::dataset::Element;
 use crate::nesting::depth_around;
 
 pub const KERNELS: &[KernelDef] = ops! {
-    scalars, |args| Optional::outputs(Some(args.inputs.to_vec())) => "OptionalFromValue";
+    scalars, |args| outputs(Some(args.inputs.to_vec())) => "OptionalFromValue";
     declared_shapes, get_value => "OptionalGetValue";
     scalars, |args| Ok(vec![Tensor::scalar(Bool::from(value(args)?.is_some()))?]) => "OptionalHasValue";
-    scalars, |_| Optional::outputs(None) => "OptionalNone";
+    scalars, |_| outputs(None) => "OptionalNone";
 };
 
-pub struct Optional {
-    value: Option<Element>,
-    pub depth: usize,
-}
-
-impl Optional {
-    /// The outputs of an op that makes an optional.
-    pub fn outputs(value: Option<Element>) -> Result<Element> {
-        let depth = depth_around(value.iter().flatten())?;
-        Ok(vec![Tensor::scalar(Object::new(Optional { value, depth }))?])
-    }
+/// The outputs of an op that makes an optional.
+pub fn outputs(value: Option<Element>) -> Result<Element> {
+    let depth = depth_around(value.iter().flatten())?;
+    Ok(vec![Tensor::scalar(Object::new(Optional { value, depth }))?])
 }
 
 fn value<'a>(args: &Args<'a>) -> Result<Option<&'a Element>> {

@@ -3,7 +3,8 @@
 use ff_formats::fs;
 use ff_formats::records::{Compression, FixedLayout, FixedRecords, Input, tfrecord};
 use ff_framework::shapes::{scalars, unknown};
-use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, OpDef, ResourceHandle, ShapeFn, kernel, wire};
+use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeFn, kernel, wire};
+use ff_kernels_compose::Compose;
 use ff_proto::ReaderBaseState;
 use ff_tensor::{DType, Result, TString, Tensor, require, status};
 use parking_lot::Mutex;
@@ -151,10 +152,7 @@ fn reader<'a>(cx: &'a KernelCtx) -> Result<&'a Reader> {
 /// Waits for the next name in the queue that is input 1.
 fn dequeue(cx: &KernelCtx) -> Result<Vec<u8>> {
     let attrs = Attrs::new().with("component_types", [DType::String]).with("timeout_ms", -1);
-    let kernel = cx.env.device.create_kernel(&NodeInfo::eager(OpDef::named("QueueDequeueV2")?, &attrs))?;
-    let mut outputs = [None];
-    kernel.compute(&mut KernelCtx::new(cx.env, &mut [cx.input(1).clone()], &mut outputs))?;
-    Ok(outputs[0].take().unwrap_or_default().item::<TString>()?.to_vec())
+    Ok(cx.call("QueueDequeueV2", attrs, &mut [cx.input(1).clone()])?.item::<TString>()?.to_vec())
 }
 
 /// Reads `limit` records, or fewer if a file ends after the first.

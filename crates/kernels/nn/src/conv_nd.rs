@@ -5,11 +5,11 @@
 
 use ff_framework::{AttrValue, Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_array::transpose;
+use ff_kernels_compose::Delegate;
 use ff_simd::{Axis, ThreadPool};
 use ff_tensor::{DType, DTypeSet, Dims, PartialShape, Result, Shape, Tensor, element_count, match_dtype, require};
 
 use crate::backward::require_shape;
-use crate::delegate::Delegate;
 use crate::layout::Layout;
 use crate::number::{Ring, narrow, widen};
 use crate::sliding::{Sliding, join, spelt_shape};

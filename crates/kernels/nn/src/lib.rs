@@ -7,7 +7,6 @@ mod batch_norm;
 mod conv;
 mod conv_nd;
 mod data_format;
-mod delegate;
 mod dilation;
 pub mod einsum;
 pub mod fused;
@@ -32,7 +31,6 @@ use ff_framework::KernelDef;
 use ff_simd::OutOfMemory;
 use ff_tensor::{Status, status};
 
-pub use delegate::Delegate;
 pub use number::{from_doubles, narrow, to_doubles, widen};
 
 /// The kernel table of each module.

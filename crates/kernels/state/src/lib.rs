@@ -26,7 +26,8 @@ use ff_framework::KernelDef;
 pub use list::value::list_dtype;
 pub use monitor::waits_for_other_runs;
 pub use queue::ROOM_TO_COME;
-pub use variant::OVERRIDES;
+pub use variant::optional::Optional;
+pub use variant::{OVERRIDES, levels};
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[

@@ -1,7 +1,9 @@
 //! Images as PNG files and sounds as WAV files: a value for each of the first few in a batch.
 
+use ff_framework::{Attrs, RunEnv};
+use ff_kernels_compose::Compose;
 use ff_proto::summary::{Audio, Image, Value};
-use ff_tensor::{DType, Dims, Result, Tensor, f16, invalid, require, status};
+use ff_tensor::{DType, Dims, Result, TString, Tensor, f16, invalid, require};
 
 use crate::value::{reals, tagged};
 
@@ -20,25 +22,20 @@ fn each_item(
     (0..batch.shape()[0].min(limit)).map(value).collect()
 }
 
+fn encode(env: &RunEnv, op: &str, inputs: &mut [Tensor]) -> Result<Vec<u8>> {
+    Ok(env.call(op, Attrs::new(), inputs)?.item::<TString>()?.to_vec())
+}
+
 /// `bad_color` stands for a pixel that has a NaN or an infinity.
-pub fn of_images(tag: &[u8], batch: &Tensor, limit: usize, bad_color: &[u8]) -> Result<Vec<Value>> {
+pub fn of_images(env: &RunEnv, tag: &[u8], batch: &Tensor, limit: usize, bad_color: &[u8]) -> Result<Vec<Value>> {
     let ([_, height, width, depth], shape) = (batch.dims("the images")?, Dims(batch.shape()));
-    let color = match depth {
-        1 => png::ColorType::Grayscale,
-        3 => png::ColorType::Rgb,
-        4 => png::ColorType::Rgba,
-        _ => return Err(invalid!("Tensor must be 4-D with last dim 1, 3, or 4, not {shape}")),
-    };
+    require!(matches!(depth, 1 | 3 | 4), "Tensor must be 4-D with last dim 1, 3, or 4, not {shape}")?;
     require!((1..1 << 29).contains(&height.saturating_mul(width)), "images of the shape {shape} cannot be encoded")?;
     let is_raw = batch.dtype() == DType::U8;
     require!(is_raw || bad_color.len() >= depth, "bad_color has {} channels of {depth}", bad_color.len())?;
     each_item((tag, "image"), batch, limit, &|value, image| {
-        let pixels = if is_raw { image.bytes()?.to_vec() } else { levels(&image, &bad_color[..depth])? };
-        let mut file = Vec::new();
-        let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
-        encoder.set_color(color);
-        let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(&pixels));
-        written.map_err(|error| status!(Internal, "PNG encoding failed: {error}"))?;
+        let pixels = if is_raw { image } else { Tensor::vector(&levels(&image, &bad_color[..depth])?)? };
+        let file = encode(env, "EncodePng", &mut [pixels.reshape(&[height, width, depth])?])?;
         let (height, width, colorspace) = (height as i32, width as i32, depth as i32);
         let image = Image { height, width, colorspace, encoded_image_string: file, ..Image::default() };
         Ok(Value { image: image.into(), ..value })
@@ -72,38 +69,27 @@ fn levels(image: &Tensor, bad_color: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// The batch has the axes item, frame and perhaps channel.
-pub fn of_sounds(tag: &[u8], batch: &Tensor, limit: usize, sample_rate: f32) -> Result<Vec<Value>> {
+pub fn of_sounds(env: &RunEnv, tag: &[u8], batch: &Tensor, limit: usize, sample_rate: f32) -> Result<Vec<Value>> {
     let (frames, channels) = match *batch.shape() {
         [_, frames] => (frames, 1),
         [_, frames, channels] => (frames, channels),
         _ => return Err(invalid!("Tensor must be 3-D or 2-D, got: {}", Dims(batch.shape()))),
     };
     require!(sample_rate > 0.0, "sample_rate must be > 0, but is {sample_rate}")?;
+    let whole_rate = Tensor::scalar((sample_rate.round_ties_even() as i32).max(1))?;
     each_item((tag, "audio"), batch, limit, &|value, sound| {
         let audio = Audio {
             sample_rate,
             num_channels: channels as i64,
             length_frames: frames as i64,
-            encoded_audio_string: wav(sound.data()?, channels, (sample_rate.round_ties_even() as u32).max(1))?,
+            encoded_audio_string: encode(
+                env,
+                "EncodeWav",
+                &mut [sound.reshape(&[frames, channels])?, whole_rate.clone()],
+            )?,
             content_type: "audio/wav".into(),
             ..Audio::default()
         };
         Ok(Value { audio: audio.into(), ..value })
     })
-}
-
-/// A file of 16-bit samples.
-fn wav(samples: &[f32], channels: usize, rate: u32) -> Result<Vec<u8>> {
-    const HEADER_LEN: usize = 44;
-    const PCM: u32 = 1;
-    require!((1..1 << 15).contains(&channels), "a WAV file cannot have {channels} channels")?;
-    let (data_len, frame_len) = (samples.len() * 2, channels as u32 * 2);
-    require!(HEADER_LEN + data_len <= ff_proto::MAX_BYTES, "{} samples are too many for a summary", samples.len())?;
-    let word = u32::to_le_bytes;
-    let riff = [*b"RIFF", word((HEADER_LEN + data_len - 8) as u32), *b"WAVE"];
-    let format = [16, PCM | (channels as u32) << 16, rate, rate.wrapping_mul(frame_len), frame_len | 16 << 16];
-    let mut file = [&riff[..], &[*b"fmt "], &format.map(word), &[*b"data", word(data_len as u32)]].concat().concat();
-    file.try_reserve_exact(data_len)?;
-    file.extend(samples.iter().flat_map(|sample| ((sample * 32768.0).round() as i16).to_le_bytes()));
-    Ok(file)
 }

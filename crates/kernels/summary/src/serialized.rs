@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes::scalars, wire};
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, kernel, shapes::scalars, wire};
 use ff_proto::Summary;
 use ff_proto::summary::Value;
 use ff_tensor::{DType, Dims, Result, TString, Tensor, require};
@@ -15,25 +15,27 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("AudioSummary", scalars, build_audio),
     KernelDef::new("AudioSummaryV2", scalars, build_audio),
     KernelDef::new("HistogramSummary", scalars, |_| {
-        summarizing(|inputs| Ok(vec![of_histogram(text(&inputs[0], "tag")?, &inputs[1])?]))
+        summarizing(|_, inputs| Ok(vec![of_histogram(text(&inputs[0], "tag")?, &inputs[1])?]))
     }),
     KernelDef::new("ImageSummary", scalars, build_image),
-    KernelDef::new("MergeSummary", scalars, |_| summarizing(merge)),
-    KernelDef::new("ScalarSummary", scalars, |_| summarizing(tag_scalars)),
+    KernelDef::new("MergeSummary", scalars, |_| summarizing(|_, inputs| merge(inputs))),
+    KernelDef::new("ScalarSummary", scalars, |_| summarizing(|_, inputs| tag_scalars(inputs))),
     KernelDef::new("TensorSummary", scalars, |node| {
         let name = node.name.to_owned();
-        summarizing(move |inputs| Ok(vec![Value { node_name: name.clone(), ..of_tensor(b"", &inputs[0], None)? }]))
+        summarizing(move |_, inputs| Ok(vec![Value { node_name: name.clone(), ..of_tensor(b"", &inputs[0], None)? }]))
     }),
     KernelDef::new("TensorSummaryV2", scalars, |_| {
-        summarizing(|inputs| {
+        summarizing(|_, inputs| {
             let metadata = text(&inputs[2], "serialized_summary_metadata")?;
             Ok(vec![of_tensor(text(&inputs[0], "tag")?, &inputs[1], Some(metadata))?])
         })
     }),
 ];
 
-fn summarizing(values: impl Fn(&[Tensor]) -> Result<Vec<Value>> + Send + Sync + 'static) -> Result<Box<dyn Kernel>> {
-    kernel(move |cx| set_summary(cx, values(cx.inputs())?))
+fn summarizing(
+    values: impl Fn(&RunEnv, &[Tensor]) -> Result<Vec<Value>> + Send + Sync + 'static,
+) -> Result<Box<dyn Kernel>> {
+    kernel(move |cx| set_summary(cx, values(cx.env, cx.inputs())?))
 }
 
 fn set_summary(cx: &mut KernelCtx, value: Vec<Value>) -> Result<()> {
@@ -69,14 +71,14 @@ fn merge(inputs: &[Tensor]) -> Result<Vec<Value>> {
 fn build_image(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (limit, color): (usize, Tensor) = (node.attrs.get("max_images")?, node.attrs.get("bad_color")?);
     require!(color.dtype() == DType::U8 && color.rank() == 1, "bad_color must be a uint8 vector, but is {color:?}")?;
-    summarizing(move |inputs| of_images(text(&inputs[0], "tag")?, &inputs[1], limit, color.bytes()?))
+    summarizing(move |env, inputs| of_images(env, text(&inputs[0], "tag")?, &inputs[1], limit, color.bytes()?))
 }
 
 fn build_audio(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (limit, fixed_rate): (usize, Option<f32>) =
         (node.attrs.get("max_outputs")?, node.attrs.optional("sample_rate")?);
-    summarizing(move |inputs| {
+    summarizing(move |env, inputs| {
         let rate = fixed_rate.map_or_else(|| inputs[2].item().copied(), Ok)?;
-        of_sounds(text(&inputs[0], "tag")?, &inputs[1], limit, rate)
+        of_sounds(env, text(&inputs[0], "tag")?, &inputs[1], limit, rate)
     })
 }

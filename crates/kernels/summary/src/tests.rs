@@ -6,7 +6,7 @@ use ff_proto::{Event, Summary};
 use ff_tensor::{Code, DType, Result, TString, Tensor};
 
 fn bench() -> Bench {
-    Bench::new(crate::KERNELS)
+    Bench::new(&[crate::KERNELS, ff_kernels_image::KERNELS, ff_kernels_signal::KERNELS].concat())
 }
 
 fn text(value: &str) -> Tensor {

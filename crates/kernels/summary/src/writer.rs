@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ff_framework::shapes::{scalars, unknown};
-use ff_framework::{ANONYMOUS_NAME, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, kernel, wire};
+use ff_framework::{ANONYMOUS_NAME, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, RunEnv, kernel, wire};
 use ff_proto::summary::Value;
 use ff_proto::{Event, GraphDef, Summary};
 use ff_tensor::{Code, Result, Status, Tensor, status};
@@ -23,22 +23,24 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("SummaryWriter", scalars, build_handle),
     KernelDef::new("WriteAudioSummary", unknown, |node| {
         let limit = node.attrs.get("max_outputs")?;
-        writing(move |inputs| of_sounds(text(&inputs[0], "tag")?, &inputs[1], limit, *inputs[2].item()?))
+        writing(move |env, inputs| of_sounds(env, text(&inputs[0], "tag")?, &inputs[1], limit, *inputs[2].item()?))
     }),
     KernelDef::new("WriteGraphSummary", unknown, |_| kernel(write_graph)),
     KernelDef::new("WriteHistogramSummary", unknown, |_| {
-        writing(|inputs| Ok(vec![of_histogram(text(&inputs[0], "tag")?, &inputs[1])?]))
+        writing(|_, inputs| Ok(vec![of_histogram(text(&inputs[0], "tag")?, &inputs[1])?]))
     }),
     KernelDef::new("WriteImageSummary", unknown, |node| {
         let limit = node.attrs.get("max_images")?;
-        writing(move |inputs| of_images(text(&inputs[0], "tag")?, &inputs[1], limit, inputs[2].bytes()?))
+        writing(move |env, inputs| of_images(env, text(&inputs[0], "tag")?, &inputs[1], limit, inputs[2].bytes()?))
     }),
-    KernelDef::new("WriteRawProtoSummary", unknown, |_| writing(|inputs| decode_values(inputs).map_err(as_data_loss))),
+    KernelDef::new("WriteRawProtoSummary", unknown, |_| {
+        writing(|_, inputs| decode_values(inputs).map_err(as_data_loss))
+    }),
     KernelDef::new("WriteScalarSummary", unknown, |_| {
-        writing(|inputs| Ok(vec![of_scalar(text(&inputs[0], "tag")?, reals(&inputs[1].clone().reshape(&[])?)?[0])]))
+        writing(|_, inputs| Ok(vec![of_scalar(text(&inputs[0], "tag")?, reals(&inputs[1].clone().reshape(&[])?)?[0])]))
     }),
     KernelDef::new("WriteSummary", unknown, |_| {
-        writing(|inputs| {
+        writing(|_, inputs| {
             let metadata = Some(text(&inputs[2], "summary_metadata")?).filter(|metadata| !metadata.is_empty());
             Ok(vec![of_tensor(text(&inputs[1], "tag")?, &inputs[0], metadata)?])
         })
@@ -100,9 +102,11 @@ fn write_now(cx: &KernelCtx, event: Event) -> Result<()> {
 }
 
 /// `values` gets the inputs after the writer and the step.
-fn writing(values: impl Fn(&[Tensor]) -> Result<Vec<Value>> + Send + Sync + 'static) -> Result<Box<dyn Kernel>> {
+fn writing(
+    values: impl Fn(&RunEnv, &[Tensor]) -> Result<Vec<Value>> + Send + Sync + 'static,
+) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
-        let summary = Summary { value: values(&cx.inputs()[2..])?, ..Summary::default() };
+        let summary = Summary { value: values(cx.env, &cx.inputs()[2..])?, ..Summary::default() };
         write_now(cx, Event { summary: summary.into(), ..Event::default() })
     })
 }

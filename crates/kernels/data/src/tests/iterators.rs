@@ -107,6 +107,17 @@ fn optionals() {
 }
 
 #[test]
+fn sums_and_zeros_of_optionals() {
+    let (some, none) = (call().int("components", 3).make("OptionalFromValue"), call().make("OptionalNone"));
+    let sum = |a: &Tensor, b: &Tensor| call().with("inputs", a.clone()).with("inputs", b.clone());
+    let zeros = |like: &Tensor| call().with("x", like.clone()).make("ZerosLike");
+    let shown = |optional, op| call().with("optional", optional).shown(op);
+    assert_eq!([sum(&some, &some).make("AddN"), zeros(&some)].map(|it| shown(it, "OptionalGetValue")), ["6", "0"]);
+    assert_eq!([sum(&none, &none).make("AddN"), zeros(&none)].map(|it| shown(it, "OptionalHasValue")), ["false"; 2]);
+    assert_eq!(sum(&some, &none).shown("AddN"), "InvalidArgument");
+}
+
+#[test]
 fn reductions() {
     let singles = [0, 1, 2].map(|len| on(&range(4, 4 + len)).shown("DatasetToSingleElement"));
     assert_eq!(singles, ["InvalidArgument", "4", "InvalidArgument"]);

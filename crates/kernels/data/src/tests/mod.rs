@@ -11,14 +11,14 @@ use std::sync::LazyLock;
 
 use ff_framework::testing::{Bench, scalar, strings, vector};
 use ff_framework::{ArgType, AttrValue, Attrs, Cancellation, FuncRef, OpDef, RunEnv};
+use ff_kernels_compose::Compose;
 use ff_tensor::{Bool, DType, PartialShape, Result, TString, Tensor};
 
-use crate::args::run_op;
 use crate::dataset::{Dataset, Run};
 
 static BENCH: LazyLock<Bench> = LazyLock::new(|| {
     let others = [ff_kernels_parsing::KERNELS, ff_kernels_sparse::KERNELS, ff_kernels_state::KERNELS];
-    Bench::new(&[crate::KERNELS, &others.concat()].concat())
+    Bench::new(&[crate::KERNELS, &others.concat(), &[ff_kernels_state::OVERRIDES]].concat())
 });
 
 fn env_with<'a>(cancellation: &'a Cancellation<'a>) -> RunEnv<'a> {
@@ -98,7 +98,7 @@ impl Call {
             arg.infer_attrs(&own.iter().map(Tensor::dtype).collect::<Vec<_>>(), &mut attrs);
             inputs.extend(own);
         }
-        run_op(env, name, attrs, inputs)
+        env.call_all(name, attrs, &mut inputs)
     }
 
     fn make(&self, op: &str) -> Tensor {
@@ -221,4 +221,10 @@ fn nesting_is_bounded() {
     assert_eq!(elements(&deepest), "0 1");
     assert_eq!(on(&deepest).int("count", 5).shown("TakeDataset"), "ResourceExhausted");
     assert_eq!(call().with("components", deepest).shown("OptionalFromValue"), "ResourceExhausted");
+
+    let wrap = |inner: Tensor, _| {
+        let list = BENCH.op("TensorListFromTensor").run([inner.reshape(&[1])?, scalar(-1)])?;
+        env().call("OptionalFromValue", Attrs::new(), &mut [list])
+    };
+    assert!((0..51).try_fold(scalar(1), wrap).is_ok() && (0..52).try_fold(scalar(1), wrap).is_err());
 }

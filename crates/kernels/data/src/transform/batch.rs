@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use ff_framework::{Attrs, KernelDef, RunEnv};
+use ff_kernels_compose::Compose;
 use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, match_cell, require, status};
 
-use crate::args::{Args, datasets, run_op};
+use crate::args::{Args, datasets};
 use crate::dataset::{Cardinality, Dataset, Element, Run};
 use crate::rows::{self, columns, row, row_count};
 
@@ -122,9 +123,8 @@ fn padded_batch(args: &Args) -> Result<Dataset> {
 }
 
 /// A sparse tensor as it travels in an element: three variants.
-pub fn serialize_sparse(env: &RunEnv, parts: Vec<Tensor>) -> Result<Element> {
-    let attrs = Attrs::new().with("T", parts[1].dtype()).with("out_type", DType::Variant);
-    run_op(env, "SerializeSparse", attrs, parts)
+pub fn serialize_sparse(env: &RunEnv, mut parts: Vec<Tensor>) -> Result<Element> {
+    env.call_all("SerializeSparse", Attrs::new().with("out_type", DType::Variant), &mut parts)
 }
 
 fn dense_to_sparse(args: &Args) -> Result<Dataset> {

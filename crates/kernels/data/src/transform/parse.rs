@@ -1,11 +1,12 @@
 //! Parses batches of Example messages, with the device's kernel for ParseExampleV2.
 
 use ff_framework::{AttrValue, Attrs, KernelDef, RunEnv};
+use ff_kernels_compose::Compose;
 use ff_tensor::{DType, Result, TString, Tensor, invalid, require};
 
 use super::batch::serialize_sparse;
 use super::parallel::{Outcome, each_element};
-use crate::args::{Args, datasets, run_op};
+use crate::args::{Args, datasets};
 use crate::dataset::{Dataset, Element};
 
 pub const KERNELS: &[KernelDef] = datasets! {
@@ -51,7 +52,8 @@ impl Parser {
         let is_text = matches!(element, [only] if only.dtype() == DType::String);
         require!(is_text, "Examples must come as one string component, not {element:?}")?;
         let serialized = element[0].clone().reshape(&[element[0].len()])?;
-        let parsed = run_op(env, "ParseExampleV2", self.attrs.clone(), [&[serialized], &self.settings[..]].concat())?;
+        let parsed =
+            env.call_all("ParseExampleV2", self.attrs.clone(), &mut [&[serialized], &self.settings[..]].concat())?;
         // The outputs are three lists for the sparse features, one for the dense, and two for the ragged.
         let [sparse, dense, ragged] = self.counts;
         let component = |&feature: &usize| {
@@ -64,8 +66,7 @@ impl Parser {
             }
             let splits = parsed[2 * sparse + ragged + feature].clone();
             let attrs = Attrs::new().with("RAGGED_RANK", 1).with("batched_input", false);
-            let attrs = attrs.with("Tvalues", values.dtype()).with("Tsplits", splits.dtype());
-            run_op(env, "RaggedTensorToVariant", attrs, vec![splits, values])
+            env.call_all("RaggedTensorToVariant", attrs, &mut [splits, values])
         };
         Ok(self.order.iter().map(component).collect::<Result<Vec<_>>>()?.concat())
     }

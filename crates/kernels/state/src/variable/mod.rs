@@ -9,7 +9,7 @@ pub mod temporary;
 use ff_framework::{Attrs, Kernel, KernelCtx, NodeInfo, ResourceHandle, Variable, kernel};
 use ff_tensor::{Bool, DType, Dims, Result, Tensor, require, status};
 
-use crate::delegate::Delegate;
+use crate::delegate::math;
 
 /// Which of the two kinds of variable an op works on.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ fn change_kernel(
 
 /// A kernel that replaces a variable's value by `op(value, input 1)`.
 fn build_update(node: &NodeInfo, op: &str) -> Result<Box<dyn Kernel>> {
-    let combine = Delegate::new(op, Attrs::new().with("T", value_type(node.attrs)?))?;
+    let combine = math(op, value_type(node.attrs)?)?;
     change_kernel(node, move |value, cx| {
         let operand = cx.input(1).clone();
         require!(

@@ -1,13 +1,14 @@
 //! Changing parts of a variable.
 
-use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, RunEnv, shapes};
+use ff_framework::{Kernel, KernelDef, NodeInfo, RunEnv, shapes};
 use ff_kernels_array::{NdIndexing, Subscript, Update, broadcast_to, gather, update_slices};
+use ff_kernels_compose::Delegate;
 use ff_simd::ThreadPool;
 use ff_tensor::{DTypeSet, Dims, Result, Tensor, invalid, require};
 use foldhash::HashMap;
 
 use super::{change_kernel, value_type};
-use crate::delegate::Delegate;
+use crate::delegate::math;
 use crate::rows::{layout, with_rows};
 
 const NUMBERS: &[(&str, DTypeSet)] = &[("dtype", DTypeSet::NUMBER)];
@@ -61,7 +62,7 @@ fn by_rows(node: &NodeInfo, how: Update) -> Result<Box<dyn Kernel>> {
 
 /// For the arithmetic that only a math `op` has.
 fn by_rows_with(node: &NodeInfo, op: &str) -> Result<Box<dyn Kernel>> {
-    let combine = Delegate::new(op, Attrs::new().with("T", value_type(node.attrs)?))?;
+    let combine = math(op, value_type(node.attrs)?)?;
     change_kernel(node, move |value, cx| {
         let (rows, updates) = checked_updates(value, cx.input(1), cx.input(2), cx.pool())?;
         combine_rows(cx.env, &combine, value, &rows, &updates)

@@ -2,6 +2,7 @@
 
 pub mod composite;
 pub mod map;
+pub mod optional;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, ShapeCtx, kernel};
 use ff_tensor::{DType, DTypeSet, Dims, Object, Result, Tensor, require, status};
@@ -10,6 +11,7 @@ use crate::delegate::{self, stateless};
 use crate::list::value::TensorList;
 use composite::Composite;
 use map::TensorMap;
+use optional::Optional;
 
 /// These take the place of the stateless kernels of the same ops, which they use for every other type.
 pub const OVERRIDES: &[KernelDef] = &[
@@ -32,14 +34,17 @@ impl Nesting {
         if item.dtype() != DType::Variant {
             return Ok(());
         }
-        let of = |object: &Object| {
-            let list = object.get::<TensorList>().map(|list| list.nesting);
-            let list_or_map = list.or_else(|_| object.get::<TensorMap>().map(|map| map.nesting));
-            list_or_map.or_else(|_| object.get::<Composite>().map(|composite| composite.nesting)).ok()
-        };
-        self.0 = item.data::<Object>()?.iter().filter_map(of).map(|inner| inner.0 + 1).fold(self.0, usize::max);
+        self.0 = item.data::<Object>()?.iter().map(levels).fold(self.0, usize::max);
         require!(self.0 <= MAX_NESTING, "lists and maps are nested more than {MAX_NESTING} deep")
     }
+}
+
+/// How many levels of variants a list, map, composite tensor or optional has, itself included.
+pub fn levels(object: &Object) -> usize {
+    let list = object.get::<TensorList>().map(|list| list.nesting);
+    let list_or_map = list.or_else(|_| object.get::<TensorMap>().map(|map| map.nesting));
+    let inner = list_or_map.or_else(|_| object.get::<Composite>().map(|composite| composite.nesting));
+    inner.map_or_else(|_| object.get::<Optional>().map_or(0, |optional| optional.depth), |inner| inner.0 + 1)
 }
 
 fn shape(c: &mut ShapeCtx, op: &str) -> Result<()> {
@@ -69,7 +74,7 @@ fn zeros_like(cx: &mut KernelCtx) -> Result<()> {
 }
 
 fn unsupported(op: &str) -> ff_tensor::Status {
-    status!(Unimplemented, "{op} takes only variants that hold lists, maps or composite tensors")
+    status!(Unimplemented, "{op} takes only variants that hold lists, maps, optionals or composite tensors")
 }
 
 /// A variant that holds nothing counts as zero.
@@ -94,6 +99,8 @@ fn add(mut total: Tensor, term: &Tensor, env: &RunEnv) -> Result<Tensor> {
             total.make_mut::<TensorMap>()?.add(map, env)?;
         } else if let Ok(composite) = term.get() {
             total.make_mut::<Composite>()?.add(composite, env)?;
+        } else if let Ok(optional) = term.get() {
+            *total = Object::new(total.get::<Optional>()?.plus(optional, &|a, b| add(a.clone(), b, env))?);
         } else if !term.is_empty() {
             return Err(unsupported("AddN"));
         }
@@ -133,6 +140,8 @@ fn zeros(like: &Tensor) -> Result<Tensor> {
         } else if let Ok(composite) = like.get::<Composite>() {
             let components = composite.components.iter().map(zeros).collect::<Result<_>>()?;
             *result = Object::new(Composite { components, ..composite.clone() });
+        } else if let Ok(optional) = like.get::<Optional>() {
+            *result = Object::new(optional.map(&|_, each| zeros(each))?);
         } else if !like.is_empty() {
             return Err(unsupported("ZerosLike"));
         }
