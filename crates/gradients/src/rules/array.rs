@@ -21,7 +21,7 @@ pub const RULES: &[Rule] = &[
             c.gradient(input).inspect(|&gradient| c.give(input, || gradient));
         }
     }),
-    ("DebugGradientIdentity DebugIdentityV2 Print", Shapes, |c| c.give(0, || c.dy())),
+    ("DebugGradientIdentity DebugGradientRefIdentity DebugIdentityV2 Print", Shapes, |c| c.give(0, || c.dy())),
     ("CheckNumerics CheckNumericsV2 MatrixBandPart Reverse ReverseSequence ReverseV2", Shapes, |c| {
         inverse(c, c.step.op)
     }),

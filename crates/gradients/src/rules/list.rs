@@ -1,4 +1,4 @@
-//! Tensor lists, maps and composite tensors. The gradient of each is another, in which what is missing counts as zero.
+//! Tensor lists, maps, composite tensors and optionals. The gradient of each is another, in which what is missing counts as zero.
 
 use ff_framework::{AttrValue, Attrs};
 use ff_tensor::DType;
@@ -56,6 +56,13 @@ pub const RULES: &[Rule] = &[
         let (op, count) = ("CompositeTensorVariantToComponents", c.step.inputs.len());
         let dtypes: AttrValue = c.xs().into_iter().map(Value::dtype).collect();
         c.give_all(0, c.outputs(op, &[c.dy()], c.shared_attrs(op).with("Tcomponents", dtypes), count));
+    }),
+    ("OptionalGetValue", Shapes, |c| c.give(0, || c.op("OptionalFromValue", &c.dys()))),
+    ("OptionalFromValue", Shapes, |c| {
+        let dtypes: AttrValue = c.xs().into_iter().map(Value::dtype).collect();
+        let shapes: AttrValue = c.xs().into_iter().map(|x| x.fact().shape).collect();
+        let attrs = Attrs::new().with("output_types", dtypes).with("output_shapes", shapes);
+        c.give_all(0, c.outputs("OptionalGetValue", &[c.dy()], attrs, c.step.inputs.len()));
     }),
 ];
 

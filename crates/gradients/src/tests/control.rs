@@ -183,7 +183,8 @@ fn references_pass_gradients_through_branches_and_loops() -> Result<()> {
     let variable =
         c.op_with("VariableV2", &[], Attrs::new().with("dtype", DType::F64).with("shape", PartialShape::scalar()));
     let assign = variable.with("Assign", 3.0).id.node;
-    let sides = c.outputs("RefSwitch", &[variable.map("RefIdentity"), c.int(1).with("Less", 2.0)], Attrs::new(), 2);
+    let watched = variable.map("RefIdentity").map("DebugGradientRefIdentity");
+    let sides = c.outputs("RefSwitch", &[watched, c.int(1).with("Less", 2.0)], Attrs::new(), 2);
     let chosen = c.op("RefMerge", &sides);
 
     // Multiplies by the variable, which goes round the loop as a reference, until the product is 20.

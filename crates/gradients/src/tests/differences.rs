@@ -142,7 +142,9 @@ fn every_rule_has_a_case() {
     // These take a variable or a list, have outputs without a gradient, or always fail, and have tests of their own.
     let apart = ["BlockLSTM", "BlockLSTMV2", "PreventGradient", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"];
     let takes_container = |op: &str| {
-        ["TensorList", "TensorMap", "TensorArray", "Composite", "Ref"].iter().any(|kind| op.starts_with(kind))
+        ["TensorList", "TensorMap", "TensorArray", "Composite", "Optional", "Ref", "DebugGradientRef"]
+            .iter()
+            .any(|kind| op.starts_with(kind))
     };
     let is_unchecked = |op: &&str| {
         !apart.contains(op) && !chained.contains(op) && !takes_container(op) && cases.iter().all(|case| case.op != *op)

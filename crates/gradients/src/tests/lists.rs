@@ -1,11 +1,11 @@
-//! Gradients through tensor lists, maps, composite tensors and tensor arrays.
+//! Gradients through tensor lists, maps, composite tensors, optionals and tensor arrays.
 
 use ff_framework::Attrs;
 use ff_framework::testing::{scalar, tensor, vector};
 use ff_graph::Output;
 use ff_runtime::eager::{Handle, Location};
 use ff_runtime::{RunRequest, Session, SessionConfig};
-use ff_tensor::{DType, Result};
+use ff_tensor::{DType, PartialShape, Result};
 
 use super::differences::{Case, Trial, random};
 use crate::builder::Scope;
@@ -132,6 +132,18 @@ fn maps_and_composite_tensors() -> Result<()> {
         let attrs = attrs().with("Tcomponents", [DType::F64, DType::I32, DType::F64]);
         let part = |index: usize| c.outputs("CompositeTensorVariantToComponents", &[packed], attrs.clone(), 3)[index];
         Ok(vec![at("TensorMapLookup", map, 1), at("TensorMapLookup", changed, 1), part(0), part(2)])
+    })
+}
+
+#[test]
+fn optionals() -> Result<()> {
+    check(|_, matrix, row| {
+        let c = matrix.scope;
+        let optional = c.op("OptionalFromValue", &[matrix, c.int(5), row.square()]);
+        let attrs = Attrs::new().with("output_types", [DType::F64, DType::I32, DType::F64]);
+        let attrs = attrs.with("output_shapes", [PartialShape::UNKNOWN; 3]);
+        let part = |index: usize| c.outputs("OptionalGetValue", &[optional], attrs.clone(), 3)[index];
+        Ok(vec![part(0), part(2), part(0).square()])
     })
 }
 
