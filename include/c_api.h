@@ -95,6 +95,9 @@ typedef struct TF_OperationDescription TF_OperationDescription;
 // The outputs of an op or a function. It does not own them: the caller deletes each.
 typedef struct TF_OutputList TF_OutputList;
 
+// One task of a cluster, which runs whatever its clients send it. It is also a master for sessions.
+typedef struct TF_Server TF_Server;
+
 // Runs a graph, and holds the values of its variables. It may be run from several threads at once.
 typedef struct TF_Session TF_Session;
 
@@ -250,6 +253,147 @@ TF_CAPI_EXPORT
 struct TF_Tensor *TF_CheckpointReaderGetTensor(struct TF_CheckpointReader *reader,
                                                const char *name,
                                                TF_Status *status);
+
+// Makes the context a task of the cluster, in place of any that it is in, and the other tasks' devices its own. It
+// listens on its task's address. Workers drop the context after `keep_alive_secs` without a sign of life, unless that
+// is 0. After a failure, the context is as it was.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDef(struct TFE_Context *context,
+                             int keep_alive_secs,
+                             const void *proto,
+                             size_t proto_len,
+                             TF_Status *status);
+
+// `TFE_ContextSetServerDef`, with a limit on the wait for the other tasks. `clear_existing_contexts` makes them drop
+// the contexts of other clients.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDefWithTimeout(struct TFE_Context *context,
+                                        int keep_alive_secs,
+                                        const void *proto,
+                                        size_t proto_len,
+                                        int64_t init_timeout_in_ms,
+                                        TF_Status *status,
+                                        bool clear_existing_contexts);
+
+// `TFE_ContextSetServerDefWithTimeout`, which tries `retries` more times.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDefWithTimeoutAndRetries(struct TFE_Context *context,
+                                                  int keep_alive_secs,
+                                                  const void *proto,
+                                                  size_t proto_len,
+                                                  int64_t init_timeout_in_ms,
+                                                  int retries,
+                                                  TF_Status *status,
+                                                  bool clear_existing_contexts);
+
+// Adds, removes and replaces tasks. Those that have not restarted or moved keep their handles and variables. After a
+// failure, the cluster is as it was.
+TF_CAPI_EXPORT
+void TFE_ContextUpdateServerDef(struct TFE_Context *context,
+                                int keep_alive_secs,
+                                const void *proto,
+                                size_t proto_len,
+                                TF_Status *status);
+
+// `TFE_ContextUpdateServerDef`, with a limit on the wait for the other tasks.
+TF_CAPI_EXPORT
+void TFE_ContextUpdateServerDefWithTimeout(struct TFE_Context *context,
+                                           int keep_alive_secs,
+                                           const void *proto,
+                                           size_t proto_len,
+                                           int64_t init_timeout_in_ms,
+                                           TF_Status *status);
+
+// Makes the context a task of the cluster that runs no op on the others, and asks nothing of them until a collective.
+TF_CAPI_EXPORT
+void TFE_EnableCollectiveOps(struct TFE_Context *context,
+                             const void *proto,
+                             size_t proto_len,
+                             TF_Status *status);
+
+// The same as `TFE_EnableCollectiveOps`: no worker gets a context, so there is none to keep alive.
+TF_CAPI_EXPORT
+void TFE_InitializeLocalOnlyContext(struct TFE_Context *context,
+                                    int _keep_alive_secs,
+                                    const void *proto,
+                                    size_t proto_len,
+                                    TF_Status *status);
+
+// The number by which workers know the context, or 0 outside a cluster.
+TF_CAPI_EXPORT uint64_t TFE_GetContextId(struct TFE_Context *context);
+
+// Whether the task, such as "/job:worker/replica:0/task:1", answers. Only an unknown task is an error.
+TF_CAPI_EXPORT bool TFE_ContextCheckAlive(struct TFE_Context *context, const char *worker_name, TF_Status *status);
+
+// Fails if the task does not answer in time, or has restarted since it took part in a collective.
+TF_CAPI_EXPORT
+void TFE_CollectiveOpsCheckPeerHealth(struct TFE_Context *context,
+                                      const char *task,
+                                      int64_t timeout_in_ms,
+                                      TF_Status *status);
+
+// Fails the context's collectives, those in progress and all later ones, with `reason`, which is read and not written.
+TF_CAPI_EXPORT void TFE_AbortCollectiveOps(struct TFE_Context *context, TF_Status *reason);
+
+// Needs the coordination service, which ferroflow lacks.
+TF_CAPI_EXPORT
+void TFE_InsertConfigKeyValue(struct TFE_Context *context,
+                              const char *_key,
+                              const char *_value,
+                              TF_Status *status);
+
+// Needs the coordination service, which ferroflow lacks.
+TF_CAPI_EXPORT
+void TFE_GetConfigKeyValue(struct TFE_Context *context,
+                           const char *_key,
+                           int64_t _timeout_in_ms,
+                           struct TF_Buffer *_value_buf,
+                           TF_Status *status);
+
+// Needs the coordination service, which ferroflow lacks.
+TF_CAPI_EXPORT void TFE_DeleteConfigKeyValue(struct TFE_Context *context, const char *_key, TF_Status *status);
+
+// Needs the coordination service, which ferroflow lacks.
+TF_CAPI_EXPORT
+void TFE_ReportErrorToCluster(struct TFE_Context *context,
+                              int _error_code,
+                              const char *_error_message,
+                              TF_Status *status);
+
+// Needs the coordination service, which ferroflow lacks.
+TF_CAPI_EXPORT
+void TFE_GetTaskStates(struct TFE_Context *context,
+                       const struct TF_Buffer *_tasks,
+                       void *_states,
+                       TF_Status *status);
+
+// Needs the coordination service, which ferroflow lacks.
+TF_CAPI_EXPORT
+void TFE_WaitAtBarrier(struct TFE_Context *context,
+                       const char *_barrier_id,
+                       int64_t _barrier_timeout_in_ms,
+                       TF_Status *status);
+
+// Takes a serialised `ServerDef`, and binds the address that its task has there.
+TF_CAPI_EXPORT struct TF_Server *TF_NewServer(const void *proto, size_t proto_len, TF_Status *status);
+
+// Starts serving, on other threads.
+TF_CAPI_EXPORT void TF_ServerStart(struct TF_Server *server, TF_Status *status);
+
+// Frees the port, cancels the calls in progress and drops what clients have left. The server cannot start again.
+TF_CAPI_EXPORT void TF_ServerStop(struct TF_Server *server, TF_Status *status);
+
+// Waits until another thread has stopped the server.
+TF_CAPI_EXPORT void TF_ServerJoin(struct TF_Server *server, TF_Status *status);
+
+// What `TF_SetTarget` takes to make this server a session's master. It lives as long as the server.
+TF_CAPI_EXPORT const char *TF_ServerTarget(struct TF_Server *server);
+
+// Stops the server first.
+TF_CAPI_EXPORT void TF_DeleteServer(struct TF_Server *server);
+
+// A new buffer with the serialised form of a `ServerDef` in the text format.
+TF_CAPI_EXPORT struct TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status);
 
 TF_CAPI_EXPORT void TF_DeleteDeviceList(struct TF_DeviceList *list);
 
@@ -444,10 +588,11 @@ TF_CAPI_EXPORT void TFE_ContextOptionsSetTfrt(struct TFE_ContextOptions *options
 
 TF_CAPI_EXPORT struct TFE_Context *TFE_NewContext(const struct TFE_ContextOptions *options, TF_Status *status);
 
-// Waits for pending ops. Handles and tensors stay usable; the context's ops may only be deleted.
+// Waits for pending ops, but for at most two seconds for those on other tasks. Handles and tensors of this process stay
+// usable; the context's ops may only be deleted.
 TF_CAPI_EXPORT void TFE_DeleteContext(struct TFE_Context *context);
 
-// The physical devices. Release the list with `TF_DeleteDeviceList`.
+// The physical devices, and then those of other tasks. Release the list with `TF_DeleteDeviceList`.
 TF_CAPI_EXPORT struct TF_DeviceList *TFE_ContextListDevices(struct TFE_Context *context, TF_Status *status);
 
 // Adds CPU devices up to number `num_cpus - 1` to the task `prefix`, which is this process if empty.
@@ -458,7 +603,7 @@ void TFE_SetLogicalCpuDevices(struct TFE_Context *context,
                               TF_Status *status);
 
 // Fills `buf`, which may be uninitialised, with the job, replica and task of the host.
-TF_CAPI_EXPORT void TFE_HostAddressSpace(struct TFE_Context *_context, struct TF_Buffer *buf);
+TF_CAPI_EXPORT void TFE_HostAddressSpace(struct TFE_Context *context, struct TF_Buffer *buf);
 
 // Drops the built kernels, which also restarts the sequences of seeded random ops.
 TF_CAPI_EXPORT void TFE_ContextClearCaches(struct TFE_Context *context);
@@ -1639,7 +1784,8 @@ TF_CAPI_EXPORT void TF_ExtendSession(struct TF_Session *session, TF_Status *stat
 
 TF_CAPI_EXPORT struct TF_DeviceList *TF_SessionListDevices(struct TF_Session *session, TF_Status *status);
 
-// Closes every session of the process, as TensorFlow does for a local target, whichever containers are named.
+// Closes every session of the process, as TensorFlow does for a local target, whichever containers are named. With a
+// "grpc://" target it closes the sessions of that master instead, and drops the cluster's variables.
 TF_CAPI_EXPORT
 void TF_Reset(const struct TF_SessionOptions *opt,
               const char **containers,
@@ -1710,7 +1856,7 @@ TF_CAPI_EXPORT struct TF_SessionOptions *TF_NewSessionOptions(void);
 
 TF_CAPI_EXPORT void TF_DeleteSessionOptions(struct TF_SessionOptions *options);
 
-// Where sessions run: "" or "local" for this process.
+// Where sessions run: "" or "local" for this process, or "grpc://host:port" for the cluster with that master.
 TF_CAPI_EXPORT void TF_SetTarget(struct TF_SessionOptions *options, const char *target);
 
 // Takes a serialised `ConfigProto`.

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use ff_cuda::GpuDevice;
 use ff_framework::Device;
+use ff_runtime::eager::RemoteDevice;
 use ff_tensor::invalid;
 
 use crate::ffi::{borrow, delete, guard};
@@ -35,6 +36,17 @@ impl TF_DeviceList {
             incarnation: SALT.hash_one(std::ptr::from_ref(device).addr()) | 1,
         };
         TF_DeviceList(devices.into_iter().map(describe).collect())
+    }
+
+    /// Adds devices of other tasks.
+    pub fn with_remote(mut self, devices: &[RemoteDevice]) -> TF_DeviceList {
+        self.0.extend(devices.iter().map(|&RemoteDevice { location, memory_limit, incarnation }| Description {
+            name: location.name().into(),
+            kind: location.kind().into(),
+            memory_bytes: memory_limit,
+            incarnation,
+        }));
+        self
     }
 }
 

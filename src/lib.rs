@@ -12,6 +12,7 @@ mod abi_tests;
 mod attr_values;
 pub mod buffer;
 pub mod checkpoint;
+pub mod cluster;
 pub mod device_list;
 pub mod eager;
 pub mod ffi;

@@ -140,7 +140,8 @@ pub unsafe extern "C" fn TFE_NewContext(
     }
 }
 
-/// Waits for pending ops. Handles and tensors stay usable; the context's ops may only be deleted.
+/// Waits for pending ops, but for at most two seconds for those on other tasks. Handles and tensors of this process stay
+/// usable; the context's ops may only be deleted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_DeleteContext(context: *mut TFE_Context) {
     // SAFETY: the caller's contract.
@@ -150,13 +151,16 @@ pub unsafe extern "C" fn TFE_DeleteContext(context: *mut TFE_Context) {
     }
 }
 
-/// The physical devices. Release the list with `TF_DeleteDeviceList`.
+/// The physical devices, and then those of other tasks. Release the list with `TF_DeleteDeviceList`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_ContextListDevices(
     context: *mut TFE_Context,
     status: *mut TF_Status,
 ) -> *mut TF_DeviceList {
-    let list = |context: &Context| Ok(boxed(TF_DeviceList::new(context.devices()?.iter().map(|device| &**device))));
+    let list = |context: &Context| {
+        let remote = context.cluster().map(|cluster| cluster.devices()).unwrap_or_default();
+        Ok(boxed(TF_DeviceList::new(context.devices()?.iter().map(|device| &**device)).with_remote(&remote)))
+    };
     // SAFETY: the caller's contract.
     unsafe { with_context(context, status, null_mut(), list) }
 }
@@ -172,18 +176,22 @@ pub unsafe extern "C" fn TFE_SetLogicalCpuDevices(
     // SAFETY: the caller's contract.
     unsafe {
         with_context(context, status, (), |context| {
-            let task = optional_c_str(prefix, "prefix")?.filter(|task| !task.is_empty()).unwrap_or(HOST_TASK);
-            context.add_cpu_devices(task, (task == HOST_TASK).into(), num_cpus)
+            let own = context.host().task();
+            let task = optional_c_str(prefix, "prefix")?.filter(|task| !task.is_empty()).unwrap_or(own);
+            context.add_cpu_devices(task, (task == own).into(), num_cpus)
         })
     }
 }
 
 /// Fills `buf`, which may be uninitialised, with the job, replica and task of the host.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TFE_HostAddressSpace(_context: *mut TFE_Context, buf: *mut TF_Buffer) {
+pub unsafe extern "C" fn TFE_HostAddressSpace(context: *mut TFE_Context, buf: *mut TF_Buffer) {
     if !buf.is_null() {
         // SAFETY: the caller's contract.
-        quiet((), || unsafe { store(buf, TF_Buffer::copy_of(HOST_TASK.as_bytes())?, "buf") });
+        quiet((), || unsafe {
+            let task = context.as_ref().map_or(HOST_TASK, |context| context.0.host().task());
+            store(buf, TF_Buffer::copy_of(task.as_bytes())?, "buf")
+        });
     }
 }
 

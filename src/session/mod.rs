@@ -128,11 +128,18 @@ pub unsafe extern "C" fn TF_ExtendSession(session: *mut TF_Session, status: *mut
 pub unsafe extern "C" fn TF_SessionListDevices(session: *mut TF_Session, status: *mut TF_Status) -> *mut TF_DeviceList {
     // SAFETY: the caller's contract.
     unsafe {
-        guard(status, null_mut(), || Ok(boxed(TF_DeviceList::new(borrow(session, "session")?.engine.devices()?))))
+        guard(status, null_mut(), || {
+            let engine = &borrow(session, "session")?.engine;
+            Ok(boxed(match engine.remote_devices()? {
+                Some(remote) => TF_DeviceList::new([]).with_remote(&remote),
+                None => TF_DeviceList::new(engine.devices()?),
+            }))
+        })
     }
 }
 
-/// Closes every session of the process, as TensorFlow does for a local target, whichever containers are named.
+/// Closes every session of the process, as TensorFlow does for a local target, whichever containers are named. With a
+/// "grpc://" target it closes the sessions of that master instead, and drops the cluster's variables.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_Reset(
     opt: *const TF_SessionOptions,
@@ -143,7 +150,11 @@ pub unsafe extern "C" fn TF_Reset(
     // SAFETY: the caller's contract.
     unsafe {
         guard(status, (), || {
-            session_config(opt).and(c_strs(containers, ncontainers, "containers"))?;
+            let master = borrow(opt, "the session options")?.master()?;
+            let containers = c_strs(containers, ncontainers, "containers")?;
+            if let Some(master) = master {
+                return master.reset(&containers);
+            }
             let sessions = std::mem::take(&mut *SESSIONS.lock());
             sessions.iter().filter_map(Weak::upgrade).for_each(|session| session.close());
             Ok(())

@@ -2,8 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uchar, c_uint, c_void};
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::time::Duration;
 
+use ff_cluster::{RemoteSession, Settings};
 use ff_proto::optimizer_options::GlobalJitLevel;
 use ff_proto::run_options::TraceLevel;
 use ff_proto::{ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunOptions};
@@ -24,15 +26,23 @@ pub struct TF_SessionOptions {
 pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result<SessionConfig> {
     // SAFETY: the caller's contract.
     let options = unsafe { borrow(options, "the session options") }?;
-    match options.target.as_str() {
-        "" | "local" => Ok(SessionConfig::from_proto(&options.config)),
-        remote if remote.starts_with("grpc://") => {
-            Err(status!(Unimplemented, "ferroflow has no sessions on a remote target, such as '{remote}'"))
+    let master = options.master()?.map(|master| Arc::new(master) as _);
+    Ok(SessionConfig { master, ..SessionConfig::from_proto(&options.config) })
+}
+
+impl TF_SessionOptions {
+    /// `None` for a session in this process.
+    pub(super) fn master(&self) -> Result<Option<RemoteSession>> {
+        match self.target.as_str() {
+            "" | "local" => Ok(None),
+            remote if remote.starts_with("grpc://") => {
+                RemoteSession::new(remote, self.config.clone(), &Settings::from_environment()?).map(Some)
+            }
+            other => Err(status!(
+                NotFound,
+                "No session factory registered for the given session options: {{target: \"{other}\"}}"
+            )),
         }
-        other => Err(status!(
-            NotFound,
-            "No session factory registered for the given session options: {{target: \"{other}\"}}"
-        )),
     }
 }
 
@@ -66,7 +76,7 @@ pub unsafe extern "C" fn TF_DeleteSessionOptions(options: *mut TF_SessionOptions
     unsafe { delete(options) }
 }
 
-/// Where sessions run: "" or "local" for this process.
+/// Where sessions run: "" or "local" for this process, or "grpc://host:port" for the cluster with that master.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_SetTarget(options: *mut TF_SessionOptions, target: *const c_char) {
     // SAFETY: the caller's contract.

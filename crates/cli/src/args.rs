@@ -50,6 +50,10 @@ pub enum Command {
   ferroflow explain my_model --shape ids=1,128 --trace run.json")]
     Explain(ExplainArgs),
 
+    /// Be a worker of a TensorFlow cluster, until interrupted or terminated
+    #[command(after_help = crate::serve::AFTER_HELP)]
+    Serve(crate::serve::ServeArgs),
+
     /// Run a model on ferroflow and on another libtensorflow, and compare their results, speed and memory
     #[command(after_help = "Examples:
   ferroflow compare my_model --with /usr/local/lib/libtensorflow.so.2

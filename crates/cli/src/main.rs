@@ -22,6 +22,7 @@ mod number;
 mod output_files;
 mod perfetto;
 mod run;
+mod serve;
 mod signature;
 mod summary;
 mod text;
@@ -43,6 +44,7 @@ fn execute(command: Command) -> Result<String> {
         Command::Run(args) => run::run(&args),
         Command::Bench(args) => bench::bench(&args),
         Command::Explain(args) => explain::explain(&args),
+        Command::Serve(args) => serve::serve(&args),
         Command::Compare(args) => compare::compare(&args),
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Completions { shell } => Ok(manual::completions(shell)),

@@ -9,6 +9,8 @@ use ff_proto::ConfigProto;
 use ff_simd::ThreadPool;
 use parking_lot::Mutex;
 
+use crate::Master;
+
 const MAX_THREADS: usize = 1024;
 
 #[derive(Clone, Debug)]
@@ -25,6 +27,8 @@ pub struct SessionConfig {
     pub allows_soft_placement: bool,
     /// No GPU is used unless `FERROFLOW_GPU` is 1 or the default device is one, and no TF32 unless `FERROFLOW_TF32` is 1.
     pub gpu: GpuOptions,
+    /// Runs the session in a cluster, instead of this process.
+    pub master: Option<Arc<dyn Master>>,
 }
 
 impl Default for SessionConfig {
@@ -35,7 +39,15 @@ impl Default for SessionConfig {
         let wants_gpus = is_on("FERROFLOW_GPU") || default_device.as_ref().is_some_and(|name| name.starts_with("GPU"));
         let max_count = (!wants_gpus).then_some(0);
         let gpu = GpuOptions { max_count, allows_tf32: is_on("FERROFLOW_TF32"), ..GpuOptions::default() };
-        SessionConfig { threads: None, timeout: None, optimizes, default_device, allows_soft_placement: false, gpu }
+        SessionConfig {
+            threads: None,
+            timeout: None,
+            optimizes,
+            default_device,
+            allows_soft_placement: false,
+            gpu,
+            master: None,
+        }
     }
 }
 

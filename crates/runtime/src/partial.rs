@@ -30,6 +30,9 @@ impl PartialRuns {
 impl Session {
     /// Starts a partial run with all the feeds, fetches and targets that its stages will have, and returns its handle.
     pub fn start_partial_run(&self, request: &RunRequest) -> Result<String> {
+        if let Some((master, graph)) = self.master_for(request)? {
+            return master.start_partial_run(graph, request);
+        }
         let run = PartialRun::new(&*self.checked_graph(request)?, request)?;
         let mut runs = self.partial_runs.lock();
         runs.started += 1;
@@ -47,6 +50,10 @@ impl Session {
         fetches: &[Output],
     ) -> Result<Vec<Tensor>> {
         self.expect_open()?;
+        let stage = RunRequest { feeds, fetches, ..RunRequest::default() };
+        if let Some((master, graph)) = self.master() {
+            return master.run(graph, &stage, values, handle);
+        }
         let unknown = || invalid!("Must run 'setup' before performing partial runs! '{handle}' is unknown or over.");
         let shared = self.partial_runs.lock().open.get(handle).cloned().ok_or_else(unknown)?;
         let mut run = shared.lock();

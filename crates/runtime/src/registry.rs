@@ -6,7 +6,7 @@ use ff_framework::{KernelDef, Registry};
 
 /// The kernel tables of each family, under its heading in the docs.
 const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
-    ("Collectives", crate::collective::KERNELS),
+    ("Clusters and collectives", &[crate::collective::KERNELS, crate::exchange::KERNELS]),
     ("Control flow", crate::control::KERNELS),
     ("Arrays", ff_kernels_array::KERNELS),
     ("Datasets", ff_kernels_data::KERNELS),

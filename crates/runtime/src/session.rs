@@ -1,5 +1,6 @@
 //! Runs parts of a graph, and owns the state that they leave.
 
+use std::fmt::Debug;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +14,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use crate::compiler::Compiler;
+use crate::eager::RemoteDevice;
 use crate::gpu::SessionDevices;
 use crate::ir::{Source, lower};
 use crate::partial::PartialRuns;
@@ -34,6 +36,20 @@ pub struct RunRequest<'a> {
     pub targets: &'a [NodeId],
     /// In place of the session's own.
     pub timeout: Option<Duration>,
+}
+
+/// A session's counterpart in a cluster, which is sent the graph as it grows.
+pub trait Master: Debug + Send + Sync {
+    fn devices(&self, graph: &SharedGraph) -> Result<Vec<RemoteDevice>>;
+
+    /// A whole run, or a stage of the partial run with this handle.
+    fn run(&self, graph: &SharedGraph, request: &RunRequest, values: Vec<Tensor>, partial: &str)
+    -> Result<Vec<Tensor>>;
+
+    fn start_partial_run(&self, graph: &SharedGraph, request: &RunRequest) -> Result<String>;
+
+    /// Cancels the runs in progress.
+    fn close(&self);
 }
 
 /// May be run from several threads at once.
@@ -78,11 +94,28 @@ impl Session {
         Ok([self.devices.get(None)].into_iter().chain(gpus).collect())
     }
 
+    /// The devices of the cluster, if the session runs in one.
+    pub fn remote_devices(&self) -> Result<Option<Vec<RemoteDevice>>> {
+        self.master().map(|(master, graph)| master.devices(graph)).transpose()
+    }
+
+    #[inline]
+    pub(crate) fn master(&self) -> Option<(&dyn Master, &SharedGraph)> {
+        self.config.master.as_deref().map(|master| (master, &self.graph))
+    }
+
+    /// As `master`, once the request has been checked.
+    #[inline]
+    pub(crate) fn master_for(&self, request: &RunRequest) -> Result<Option<(&dyn Master, &SharedGraph)>> {
+        self.master().map(|found| self.checked_graph(request).map(|_| found)).transpose()
+    }
+
     /// Cancels the runs in progress, and refuses later ones.
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
         self.prepared.write().clear();
         self.partial_runs.lock().clear();
+        self.config.master.iter().for_each(|master| master.close());
     }
 
     pub(crate) fn expect_open(&self) -> Result<()> {
@@ -102,6 +135,9 @@ impl Session {
     /// Returns the value of each fetch, on the host, given one for each feed.
     pub fn run(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
         self.expect_open()?;
+        if let Some((master, graph)) = self.master_for(request)? {
+            return master.run(graph, request, values, "");
+        }
         self.run_prepared(&*self.prepare(request)?, request, values)
     }
 
@@ -120,6 +156,9 @@ impl Session {
 
     /// Runs targets that will not be run again, and so are not worth optimising or remembering.
     pub(crate) fn run_once(&self, request: &RunRequest, values: Vec<Tensor>) -> Result<()> {
+        if self.config.master.is_some() {
+            return self.run(request, values).map(drop);
+        }
         let prepared = self.lower(&self.graph.read(), request, false, None)?;
         self.run_prepared(&prepared, request, values).map(drop)
     }

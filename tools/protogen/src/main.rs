@@ -1,4 +1,4 @@
-//! Writes `crates/proto/src/generated/tensorflow.rs` from the files in `crates/proto/proto`.
+//! Writes `src/generated` of `crates/proto` and `crates/cluster` from the files in their `proto` directories.
 //!
 //! Run it with `cargo run --manifest-path tools/protogen/Cargo.toml`.
 
@@ -8,40 +8,69 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
+use buffa_build::Config;
+
 #[path = "../../../crates/proto/src/schema_digest.rs"]
 mod schema_digest;
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let krate = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../crates/proto");
-    let schema = krate.join("proto");
-    let files = schema_digest::schema_files(&schema)?;
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+fn main() -> Result<()> {
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../crates");
+
+    let tensorflow = Config::new()
+        .generate_text(true)
+        .use_bytes_type_in(&[".tensorflow.TensorProto.tensor_content"])
+        .extern_path(".google.protobuf", "crate::any");
+    let files = schema_digest::schema_files(&crates.join("proto/proto"))?;
+    let skip = "crate::codec::skip_omitted(dec, __name)?";
+    generate(&crates, "proto", ("tensorflow", &files), tensorflow, skip)?;
+
+    let refuse = "return Err(dec.unknown_field())";
+    let (server_files, rpc_files): (Vec<_>, Vec<_>) = schema_digest::schema_files(&crates.join("cluster/proto"))?
+        .into_iter()
+        .partition(|file| file == "server.proto");
+    generate(&crates, "cluster", ("server", &server_files), Config::new().generate_text(true), refuse)?;
+    let rpc = Config::new()
+        .preserve_unknown_fields(false)
+        .use_bytes_type()
+        .extern_path(".tensorflow", "::ff_proto")
+        .extern_path(".server", "crate::proto::server");
+    generate(&crates, "cluster", ("rpc", &rpc_files), rpc, refuse)
+}
+
+/// Writes one package of a crate. `on_unknown` is what its text parser does with a field that the schema lacks.
+fn generate(
+    crates: &Path,
+    name: &str,
+    (package, files): (&str, &[String]),
+    config: Config,
+    on_unknown: &str,
+) -> Result<()> {
+    let schema = crates.join(name).join("proto");
     let scratch = tempfile::tempdir()?;
     let descriptors = scratch.path().join("descriptors.binpb");
-    let mut compiler = protox::Compiler::new([&schema])?;
-    fs::write(&descriptors, compiler.include_imports(true).open_files(&files)?.encode_file_descriptor_set())?;
+    let mut compiler = protox::Compiler::new([&schema, &crates.join("proto/proto")])?;
+    fs::write(&descriptors, compiler.include_imports(true).open_files(files)?.encode_file_descriptor_set())?;
 
-    buffa_build::Config::new()
+    config
         .descriptor_set(&descriptors)
-        .files(&files)
+        .files(files)
         .out_dir(scratch.path())
         .file_per_package(true)
         .generate_views(false)
-        .generate_text(true)
         .generate_with_setters(false)
         .idiomatic_enum_aliases(false)
         .map_type(buffa_build::MapRepr::BTreeMap)
-        .use_bytes_type_in(&[".tensorflow.TensorProto.tensor_content"])
-        .extern_path(".google.protobuf", "crate::any")
         .compile()?;
 
-    let code = fs::read_to_string(scratch.path().join("tensorflow.rs"))?;
+    let code = fs::read_to_string(scratch.path().join(format!("{package}.rs")))?;
     // buffa skips every unknown name in text, which would read a misspelt field as its default.
     let code = code
-        .replace("_ => dec.skip_value()?", "_ => crate::codec::skip_omitted(dec, __name)?")
+        .replace("_ => dec.skip_value()?", &format!("_ => {on_unknown}"))
         .replace("_ => __d.skip_value()?", "_ => return Err(__d.unknown_field())");
     assert!(!code.contains("skip_value"), "buffa now skips unknown fields in another way");
     let header = schema_digest::header(&schema)?;
-    fs::write(krate.join("src/generated/tensorflow.rs"), format!("{header}\n{code}"))?;
+    fs::write(crates.join(format!("{name}/src/generated/{package}.rs")), format!("{header}\n{code}"))?;
     Ok(())
 }

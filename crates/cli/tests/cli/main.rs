@@ -4,6 +4,7 @@ mod arrays;
 mod doctor;
 mod inspect;
 mod run;
+mod serve;
 mod timing;
 
 use std::fs;

@@ -31,7 +31,7 @@ impl Default for Phase {
 }
 
 impl CancellationManager {
-    pub(super) fn flag(&self) -> &AtomicBool {
+    pub fn flag(&self) -> &AtomicBool {
         &self.flag
     }
 

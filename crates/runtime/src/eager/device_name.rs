@@ -111,6 +111,7 @@ struct FullName {
     spec: DeviceSpec,
     name: CString,
     kind: CString,
+    task: String,
 }
 
 impl Location {
@@ -122,7 +123,8 @@ impl Location {
         let text = |text: String| CString::new(text).unwrap_or_default();
         Ok(*KNOWN.lock().entry(spec).or_insert_with_key(|spec| {
             let (name, kind) = (text(spec.to_string()), text(spec.kind.clone().unwrap_or_default()));
-            Location(Box::leak(Box::new(FullName { spec: spec.clone(), name, kind })))
+            let task = DeviceSpec { kind: None, ..spec.clone() }.to_string();
+            Location(Box::leak(Box::new(FullName { spec: spec.clone(), name, kind, task })))
         }))
     }
 
@@ -146,7 +148,17 @@ impl Location {
         self.0.spec.id.unwrap_or_default()
     }
 
-    pub(super) fn spec(self) -> &'static DeviceSpec {
+    /// The job, the replica and the task.
+    pub fn task(self) -> &'static str {
+        &self.0.task
+    }
+
+    /// The device of this type and number in another task.
+    pub fn in_task(self, task: &str) -> Result<Location> {
+        Location::named(&format!("{task}/device:{}:{}", self.kind().to_string_lossy(), self.id()))
+    }
+
+    pub fn spec(self) -> &'static DeviceSpec {
         &self.0.spec
     }
 }

@@ -60,15 +60,8 @@ impl Dispatch {
     /// Kernels rely on this: the number and types of inputs suit the signature.
     #[inline]
     pub fn check(&self, inputs: &[Arc<Handle>], output_slots: usize) -> Result<()> {
-        let (name, wanted, given) = (&self.name, self.inputs.len(), inputs.len());
-        require!(wanted == given, "{name} expected {wanted} inputs {}, got {given} inputs", Dims(&self.inputs))?;
-        for (index, (&wanted, input)) in self.inputs.iter().zip(inputs).enumerate() {
-            require!(
-                wanted == input.dtype(),
-                "cannot compute {name} as input #{index}(zero-based) was expected to be a {wanted} tensor but is a {} tensor",
-                input.dtype()
-            )?;
-        }
+        let name = &self.name;
+        check_inputs(name, &self.inputs, inputs)?;
         let count = self.outputs.len();
         require!(count <= output_slots, "Expecting {count} outputs from {name}, but *num_retvals is {output_slots}")
     }
@@ -112,6 +105,20 @@ impl Dispatch {
         let code = if error.code() == Code::Unavailable && is_local { Code::Internal } else { error.code() };
         Status::new(code, format!("{error} [Op:{}]", self.name))
     }
+}
+
+#[inline]
+pub fn check_inputs(name: &str, types: &[DType], inputs: &[Arc<Handle>]) -> Result<()> {
+    let (wanted, given) = (types.len(), inputs.len());
+    require!(wanted == given, "{name} expected {wanted} inputs {}, got {given} inputs", Dims(types))?;
+    for (index, (&wanted, input)) in types.iter().zip(inputs).enumerate() {
+        require!(
+            wanted == input.dtype(),
+            "cannot compute {name} as input #{index}(zero-based) was expected to be a {wanted} tensor but is a {} tensor",
+            input.dtype()
+        )?;
+    }
+    Ok(())
 }
 
 fn calling(function: FuncRef) -> Result<Box<dyn Kernel>> {

@@ -81,6 +81,16 @@ impl Executor {
         Ok(())
     }
 
+    /// Runs `compute` in its turn, for the values of those `outputs` that are pending here.
+    pub fn schedule(&self, outputs: Handles, compute: Box<dyn FnOnce() -> Result<Vec<Tensor>> + Send>) -> Result<()> {
+        self.submit(Task { compute, outputs })
+    }
+
+    /// For an op that ends on another task, after its turn here. A synchronous executor gives none.
+    pub fn ticket(&self) -> Option<Ticket> {
+        Some(Ticket { queue: self.0.as_ref()?.queue.clone(), is_counted: false })
+    }
+
     /// Waits until no op is left, and returns the first failure.
     pub fn wait(&self) -> Result<()> {
         self.when_idle(|error| error.clone().map_or(Ok(()), Err)).unwrap_or(Ok(()))
@@ -98,6 +108,29 @@ impl Executor {
         let mut state = queue.state.lock();
         queue.finished.wait_while(&mut state, |state| state.unfinished > 0);
         Some(visit(&mut state.error))
+    }
+}
+
+/// From `start` until it is dropped, the executor has one more unfinished op.
+pub struct Ticket {
+    queue: Arc<Queue>,
+    is_counted: bool,
+}
+
+impl Ticket {
+    pub fn start(&mut self) {
+        self.queue.state.lock().unfinished += usize::from(!std::mem::replace(&mut self.is_counted, true));
+    }
+
+    pub fn fail(&self, error: &Status) {
+        self.queue.state.lock().error.get_or_insert_with(|| error.clone());
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.queue.state.lock().unfinished -= usize::from(self.is_counted);
+        self.queue.finished.notify_all();
     }
 }
 

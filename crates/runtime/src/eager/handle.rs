@@ -7,7 +7,7 @@ use ff_tensor::{DType, Dims, Result, Shape, Status, Tensor, dim_at, invalid, req
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::{CustomDevice, CustomTensor, HOST_TASK, Location};
+use super::{CustomDevice, CustomTensor, Location, RemoteTensor};
 
 /// The inputs or outputs of an op.
 pub type Handles = SmallVec<[Arc<Handle>; 4]>;
@@ -17,7 +17,12 @@ pub struct Handle {
     location: Location,
     content: Content,
     /// Copies that ops have made on other devices.
-    mirrors: Mutex<Vec<(Location, Tensor)>>,
+    mirrors: Mutex<Vec<(Location, Mirror)>>,
+}
+
+enum Mirror {
+    Local(Tensor),
+    Remote(Arc<dyn RemoteTensor>),
 }
 
 enum Content {
@@ -28,6 +33,7 @@ enum Content {
     Packed(Vec<Arc<Handle>>),
     /// The context owns the device, and deletes it whether or not handles remain.
     Custom(Box<dyn CustomTensor>, Weak<dyn CustomDevice>),
+    Remote(Arc<dyn RemoteTensor>),
 }
 
 impl Handle {
@@ -41,13 +47,19 @@ impl Handle {
         Handle::with(tensor.dtype(), location, Content::Ready(tensor))
     }
 
-    pub(super) fn pending(dtype: DType, location: Location) -> Arc<Handle> {
+    pub fn remote(dtype: DType, location: Location, tensor: Arc<dyn RemoteTensor>) -> Arc<Handle> {
+        Handle::with(dtype, location, Content::Remote(tensor))
+    }
+
+    /// An executor gives it its value.
+    pub fn pending(dtype: DType, location: Location) -> Arc<Handle> {
         Handle::with(dtype, location, Content::Pending(OnceLock::new()))
     }
 
-    pub(super) fn packed(parts: &[Arc<Handle>]) -> Result<Arc<Handle>> {
+    pub(super) fn packed(parts: &[Arc<Handle>], task: &str) -> Result<Arc<Handle>> {
         let first = parts.first().ok_or_else(|| invalid!("a packed handle needs at least one part"))?;
-        let describe = |part: &Handle| Ok::<_, Status>((part.dtype, Shape::from_slice(part.tensor()?.shape())));
+        let describe = |part: &Handle| Ok::<_, Status>((part.dtype, part.shape()?));
+        require!(parts.iter().all(|part| part.parts().is_none()), "a PACKED tensor handle cannot be packed")?;
         let (dtype, shape) = describe(first)?;
         for part in parts {
             let (other_dtype, other_shape) = describe(part)?;
@@ -57,7 +69,7 @@ impl Handle {
                 "cannot pack {dtype}{wanted} with {other_dtype}{got}"
             )?;
         }
-        let location = Location::named(&format!("{HOST_TASK}/device:COMPOSITE:0"))?;
+        let location = Location::named(&format!("{task}/device:COMPOSITE:0"))?;
         Ok(Handle::with(dtype, location, Content::Packed(parts.to_vec())))
     }
 
@@ -87,7 +99,9 @@ impl Handle {
             Content::Ready(tensor) => Ok(tensor),
             Content::Pending(result) => result.wait().as_ref().map_err(Status::clone),
             Content::Packed(_) => Err(invalid!("this function may not be called on a PACKED tensor handle")),
-            Content::Custom(..) => Err(invalid!("this function may not be called on a handle of {}", self.location)),
+            Content::Custom(..) | Content::Remote(_) => {
+                Err(invalid!("this function may not be called on a handle of {}", self.location))
+            }
         }
     }
 
@@ -101,6 +115,7 @@ impl Handle {
     pub fn status(&self) -> Result<()> {
         match &self.content {
             Content::Pending(result) if result.get().is_some() => self.tensor().map(drop),
+            Content::Remote(tensor) => tensor.status(),
             _ => Ok(()),
         }
     }
@@ -109,6 +124,7 @@ impl Handle {
         match &self.content {
             Content::Packed(parts) => parts[0].shape(),
             Content::Custom(tensor, _) => tensor.shape(),
+            Content::Remote(tensor) => tensor.shape(),
             _ => Ok(Shape::from_slice(self.tensor()?.shape())),
         }
     }
@@ -126,8 +142,39 @@ impl Handle {
     pub fn resolve(self: &Arc<Self>) -> Result<Tensor> {
         match self.custom_device()? {
             Some(device) => device.copy_from(self, Location::host())?.tensor().cloned(),
+            None if self.remote_tensor().is_some() => self.fetch(),
             None => self.tensor()?.to_host(),
         }
+    }
+
+    /// The value of a remote handle, from a mirror if it has one.
+    #[cold]
+    fn fetch(&self) -> Result<Tensor> {
+        let mirrored = self.mirrors.lock().iter().find_map(|(_, mirror)| mirror.local().cloned());
+        match (mirrored, self.remote_tensor()) {
+            (Some(tensor), _) => tensor.to_host(),
+            (None, Some(remote)) => remote.clone().fetch(),
+            (None, None) => self.tensor().cloned(),
+        }
+    }
+
+    #[inline]
+    pub fn remote_tensor(&self) -> Option<&Arc<dyn RemoteTensor>> {
+        if let Content::Remote(tensor) = &self.content { Some(tensor) } else { None }
+    }
+
+    /// The copy that an op has made on a device of another task.
+    pub fn remote_mirror(&self, location: Location) -> Option<Arc<dyn RemoteTensor>> {
+        self.mirrors.lock().iter().find_map(|(at, mirror)| match mirror {
+            Mirror::Remote(tensor) if *at == location => Some(tensor.clone()),
+            _ => None,
+        })
+    }
+
+    pub fn set_remote_mirror(&self, location: Location, tensor: Arc<dyn RemoteTensor>) {
+        let mut mirrors = self.mirrors.lock();
+        mirrors.retain(|(at, mirror)| *at != location || mirror.local().is_some());
+        mirrors.push((location, Mirror::Remote(tensor)));
     }
 
     /// Storage that C may write through, and that lives as long as the handle.
@@ -141,7 +188,8 @@ impl Handle {
 
     /// The device whose memory holds the value: a GPU keeps some values, such as shapes, on the host.
     pub fn backing_location(&self) -> Result<Location> {
-        let may_be_on_host = self.location.spec().is_gpu() && self.custom_tensor().is_none();
+        let may_be_on_host =
+            self.location.spec().is_gpu() && !matches!(self.content, Content::Custom(..) | Content::Remote(_));
         Ok(if may_be_on_host && !self.tensor()?.is_on_device() { Location::host() } else { self.location })
     }
 
@@ -156,14 +204,16 @@ impl Handle {
         device.upgrade().map(Some).ok_or_else(deleted)
     }
 
-    pub(super) fn parts(&self) -> Option<&[Arc<Handle>]> {
+    pub fn parts(&self) -> Option<&[Arc<Handle>]> {
         if let Content::Packed(parts) = &self.content { Some(parts) } else { None }
     }
 
     /// Ends the wait of a pending handle.
     pub(super) fn complete(&self, outcome: Result<Tensor>) {
-        if let Content::Pending(result) = &self.content {
-            result.get_or_init(|| outcome);
+        match (&self.content, outcome) {
+            (Content::Pending(result), outcome) => drop(result.get_or_init(|| outcome)),
+            (Content::Remote(tensor), Err(error)) => tensor.fail(error),
+            _ => {}
         }
     }
 
@@ -171,10 +221,12 @@ impl Handle {
     /// out, which lets the kernel reuse its buffer.
     #[inline]
     pub(super) fn load(self: &mut Arc<Self>, location: Location, device: &dyn Device, slot: &mut Tensor) -> Result<()> {
-        let tensor = self.tensor()?;
         if self.location != location {
-            *slot = self.mirror(location, || device.receive(tensor))?;
-        } else if Arc::strong_count(self) > 1 {
+            *slot = self.copy_for(location, device)?;
+            return Ok(());
+        }
+        let tensor = self.tensor()?;
+        if Arc::strong_count(self) > 1 {
             // Reading the count spares the usual, shared case the atomic update in `get_mut`.
             *slot = tensor.clone();
         } else if let Some(tensor) = Arc::get_mut(self).and_then(Handle::tensor_mut) {
@@ -186,22 +238,35 @@ impl Handle {
         Ok(())
     }
 
+    #[cold]
+    fn copy_for(&self, location: Location, device: &dyn Device) -> Result<Tensor> {
+        // The value is awaited before the mirrors are locked.
+        let tensor = if self.remote_tensor().is_some() { self.fetch()? } else { self.tensor()?.clone() };
+        self.mirror(location, || device.receive(&tensor))
+    }
+
     fn tensor_mut(&mut self) -> Option<&mut Tensor> {
         match &mut self.content {
             Content::Ready(tensor) => Some(tensor),
             Content::Pending(result) => result.get_mut()?.as_mut().ok(),
-            Content::Packed(_) | Content::Custom(..) => None,
+            Content::Packed(_) | Content::Custom(..) | Content::Remote(_) => None,
         }
     }
 
     #[cold]
     fn mirror(&self, location: Location, copy: impl FnOnce() -> Result<Tensor>) -> Result<Tensor> {
         let mut mirrors = self.mirrors.lock();
-        if let Some((_, tensor)) = mirrors.iter().find(|(at, _)| *at == location) {
+        if let Some(tensor) = mirrors.iter().find_map(|(at, mirror)| mirror.local().filter(|_| *at == location)) {
             return Ok(tensor.clone());
         }
         let tensor = copy()?;
-        mirrors.push((location, tensor.clone()));
+        mirrors.push((location, Mirror::Local(tensor.clone())));
         Ok(tensor)
+    }
+}
+
+impl Mirror {
+    fn local(&self) -> Option<&Tensor> {
+        if let Mirror::Local(tensor) = self { Some(tensor) } else { None }
     }
 }

@@ -3,13 +3,14 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use ff_framework::{ArgDef, AttrKind, AttrName, AttrValue, Attrs, Fact, FuncRef, OpDef, ShapeCtx};
+use ff_framework::{ArgDef, AttrKind, AttrName, AttrValue, Attrs, Fact, FuncRef, OpDef, Port, ShapeCtx};
 use ff_graph::Signature;
 use ff_proto::FunctionDef;
 use ff_tensor::{DType, Result, Status, invalid, require};
 use smallvec::SmallVec;
 
 use super::device_name::DeviceSpec;
+use super::dispatch::check_inputs;
 use super::{CancellationManager, Handle, Handles, Location};
 use crate::registry;
 
@@ -57,7 +58,7 @@ impl Call {
         self.signature().name()
     }
 
-    pub(super) fn signature(&self) -> Signature<'_> {
+    pub fn signature(&self) -> Signature<'_> {
         match &self.target {
             Target::Primitive(op) => Signature::Builtin(op),
             Target::Function(def) => Signature::Function(&def.signature),
@@ -69,8 +70,13 @@ impl Call {
     }
 
     #[inline]
-    pub(super) fn primitive(&self) -> Option<&'static OpDef> {
+    pub fn primitive(&self) -> Option<&'static OpDef> {
         if let Target::Primitive(op) = self.target { Some(op) } else { None }
+    }
+
+    /// The device that was asked for.
+    pub fn device(&self) -> Option<&DeviceSpec> {
+        self.device.as_deref()
     }
 
     /// The name and the attributes, with defaults for those that are not set.
@@ -151,6 +157,19 @@ impl Op {
 
     pub fn set_cancellation(&mut self, manager: Arc<CancellationManager>) {
         self.cancellation = Some(manager);
+    }
+
+    pub fn cancellation(&self) -> Option<&Arc<CancellationManager>> {
+        self.cancellation.as_ref()
+    }
+
+    /// Checks the attributes and the inputs against the signature, and returns the types of the outputs.
+    pub fn check(&self) -> Result<Vec<DType>> {
+        let (signature, mut attrs) = (self.call.signature(), self.call.attrs.clone());
+        signature.complete_attrs(&mut attrs)?;
+        let types = |ports: Vec<Port>| ports.into_iter().map(Port::run_time_dtype).collect::<Vec<_>>();
+        check_inputs(signature.name(), &types(signature.input_ports(&attrs)?), &self.inputs)?;
+        signature.output_ports(&attrs).map(types)
     }
 
     /// Makes execution fail with this error, unless an earlier one is waiting.

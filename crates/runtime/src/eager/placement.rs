@@ -6,7 +6,7 @@ use ff_framework::Device;
 use ff_tensor::{DType, Result, invalid, status};
 
 use super::device_name::DeviceSpec;
-use super::{Call, CustomDevice, Handle, Location};
+use super::{Call, CustomDevice, Handle, Location, RemoteDevice};
 
 /// What an op does with an input that is on another device. Numbered as `TFE_ContextDevicePlacementPolicy`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,7 +27,7 @@ impl PlacementPolicy {
     }
 
     /// Whether input `index` of the op `name` may be copied to `target`.
-    pub(super) fn allow_copy(self, name: &str, index: usize, input: &Handle, target: Location) -> Result<()> {
+    pub fn allow_copy(self, name: &str, index: usize, input: &Handle, target: Location) -> Result<()> {
         let source = input.location();
         match self {
             Self::Silent => {}
@@ -55,6 +55,8 @@ pub struct Placed {
 pub struct Devices {
     /// In order of preference.
     pub physical: Vec<Placed>,
+    /// The names that physical devices had before the context joined a cluster, each with its name now.
+    renamed: Vec<(Location, Location)>,
     pub custom: Vec<(Location, Arc<dyn CustomDevice>)>,
 }
 
@@ -71,19 +73,42 @@ impl Devices {
     }
 
     /// The device that a name picks. Beside the forms of a `DeviceSpec`, `CPU:0` will do, and "" is the host.
-    pub fn locate(&self, name: &str) -> Result<Location> {
+    pub fn locate(&self, name: &str, remote: &[RemoteDevice]) -> Result<Location> {
         if name.is_empty() {
-            return Ok(Location::host());
+            return Ok(self.physical[0].location);
         }
         let spec = DeviceSpec::parse(name).or_else(|_| DeviceSpec::parse(&format!("/device:{name}")));
         let spec = spec.ok().filter(DeviceSpec::names_a_device);
-        spec.and_then(|spec| self.locations().find(|&at| spec.matches(at)))
-            .ok_or_else(|| invalid!("{name} unknown device."))
+        spec.and_then(|spec| {
+            self.locations().chain(remote.iter().map(|device| device.location)).find(|&at| spec.matches(at))
+        })
+        .ok_or_else(|| invalid!("{name} unknown device."))
+    }
+
+    /// Returns the previous ones.
+    pub fn replace_physical(&mut self, new: Vec<Placed>) -> Vec<Placed> {
+        let mut names: Vec<_> = self.physical.iter().map(|placed| placed.location).collect();
+        names.extend(
+            self.renamed.iter().map(|(old, _)| *old).filter(|old| !self.physical.iter().any(|p| p.location == *old)),
+        );
+        let successor = |old: Location| {
+            let mut locations = new.iter().map(|placed| placed.location);
+            Some((old, locations.find(|new| (new.kind(), new.id()) == (old.kind(), old.id()))?))
+        };
+        self.renamed = names.into_iter().filter_map(successor).collect();
+        std::mem::replace(&mut self.physical, new)
+    }
+
+    /// The device that has this name, or had it.
+    pub fn find_physical(&self, location: Location) -> Option<&Placed> {
+        let named = |name| self.physical.iter().find(|placed| placed.location == name);
+        named(location).or_else(|| named(self.renamed.iter().find(|(old, _)| *old == location)?.1))
     }
 
     pub fn physical_at(&self, location: Location) -> Result<Placed> {
-        let found = self.physical.iter().find(|placed| placed.location == location);
-        found.cloned().ok_or_else(|| invalid!("{location} is not a physical device of this context"))
+        self.find_physical(location)
+            .cloned()
+            .ok_or_else(|| invalid!("{location} is not a physical device of this context"))
     }
 
     /// The custom device with exactly this name.
@@ -93,6 +118,9 @@ impl Devices {
 
     /// Where a call runs. Soft placement settles for any device of the task that was asked for.
     pub fn choose(&self, call: &Call, is_soft: bool) -> Result<Placed> {
+        if let Some(placed) = call.pinned.and_then(|pinned| self.find_physical(pinned)) {
+            return Ok(placed.clone());
+        }
         let anywhere = DeviceSpec::default();
         let wanted = call.pinned.map(Location::spec).or(call.device.as_deref()).unwrap_or(&anywhere);
         let exact = self.physical.iter().find(|placed| wanted.matches(placed.location));

@@ -13,6 +13,8 @@ use super::{Ir, Op, Value};
 
 const DEQUEUES: &[&str] = &["QueueDequeue", "BarrierTakeMany", "AccumulatorTakeGradient"];
 const ENQUEUES: &[&str] = &["QueueEnqueue", "BarrierInsertMany", "AccumulatorApplyGradient"];
+/// Stands for a queue that every Send fills and every Recv empties.
+const TRANSFERS: Output = Output::new(NodeId::MAX, 0);
 
 /// What one run does with one queue.
 #[derive(Default)]
@@ -45,7 +47,11 @@ impl Traffic {
 pub fn delay_dequeues(nodes: &[Node], order: Vec<NodeId>, needs: impl Fn(NodeId) -> Vec<NodeId>) -> Vec<NodeId> {
     let queue_of = |at: usize, families: &[&str]| {
         let node = &nodes[order[at]];
-        node.inputs.first().copied().filter(|_| families.iter().any(|family| node.op.name().contains(family)))
+        match node.op.name().trim_start_matches('_').trim_start_matches("Host") {
+            "Send" => (families == ENQUEUES).then_some(TRANSFERS),
+            "Recv" => (families == DEQUEUES).then_some(TRANSFERS),
+            op => node.inputs.first().copied().filter(|_| families.iter().any(|family| op.contains(family))),
+        }
     };
     if (0..order.len()).all(|at| queue_of(at, DEQUEUES).is_none()) {
         return order;

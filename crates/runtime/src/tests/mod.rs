@@ -14,4 +14,5 @@ mod rewrites;
 mod sessions;
 mod stand_ins;
 mod traces;
+mod transfers;
 mod waiting;

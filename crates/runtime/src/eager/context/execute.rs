@@ -39,6 +39,12 @@ impl Context {
             let variant = self.0.functions.unpacking(def, &op.inputs)?;
             return self.execute_with(&mut unpack(op, variant), output_slots, emit);
         }
+        if self.0.has_cluster.load(Ordering::Relaxed)
+            && let Some(outputs) = self.offer_to_cluster(op, output_slots)?
+        {
+            outputs.into_iter().for_each(emit);
+            return Ok(());
+        }
 
         let resource = op.inputs.iter().find(|input| input.dtype() == DType::Resource && input.parts().is_none());
         op.call.pinned = resource.map(|input| input.location());
@@ -95,11 +101,19 @@ impl Context {
             if let Some(parts) = input.parts() {
                 let part = parts.iter().find(|part| part.location() == location).cloned();
                 *input = part.ok_or_else(|| invalid!("input #{index} of {} has no part on {location}", call.name()))?;
-            } else if call.primitive().is_some() && input.dtype() != DType::Resource {
+            } else if call.primitive().is_some()
+                && input.dtype() != DType::Resource
+                && !self.is_renamed(input, location)
+            {
                 policy.allow_copy(call.name(), index, input, location)?;
             }
         }
         Ok(())
+    }
+
+    /// Whether the handle is on the device at `location`, under a name that the device has had.
+    fn is_renamed(&self, handle: &Handle, location: Location) -> bool {
+        handle.remote_tensor().is_none() && self.current_location(handle.location()) == Some(location)
     }
 
     /// Threads share one kernel for equal calls, so a seeded random op has one sequence.

@@ -1,5 +1,6 @@
 //! The devices, functions, built kernels and settings that eager ops share.
 
+mod cluster;
 mod execute;
 mod gpus;
 
@@ -22,7 +23,7 @@ use super::op::Target;
 use super::per_thread::Lanes;
 use super::placement::{Devices, Placed};
 use super::trace::{Span, Trace};
-use super::{CustomDevice, CustomTensor, Executor, HOST_TASK, Handle, Location, Op, PlacementPolicy};
+use super::{Cluster, CustomDevice, CustomTensor, Executor, HOST_TASK, Handle, Location, Op, PlacementPolicy};
 use crate::{SessionConfig, registry};
 
 const MAX_CPU_DEVICES: i32 = 1024;
@@ -56,6 +57,8 @@ struct State {
     functions: Arc<Functions>,
     trace: Arc<Trace>,
     steps: Mutex<Vec<Option<Span>>>,
+    cluster: RwLock<Option<Arc<dyn Cluster>>>,
+    has_cluster: AtomicBool,
     has_custom_devices: AtomicBool,
     is_soft: AtomicBool,
     runs_ops_as_functions: AtomicBool,
@@ -82,6 +85,8 @@ impl Context {
             functions: Arc::default(),
             trace: Arc::default(),
             steps: Mutex::default(),
+            cluster: RwLock::default(),
+            has_cluster: false.into(),
             has_custom_devices: false.into(),
             is_soft: config.allow_soft_placement.into(),
             is_logging: config.log_device_placement.into(),
@@ -92,10 +97,14 @@ impl Context {
         Ok(context)
     }
 
-    /// Finishes pending ops and deletes the custom devices, whose destructors may still use the context.
+    /// Finishes pending ops, leaves the cluster, and deletes the custom devices, whose destructors may still use the
+    /// context.
     pub fn close(&self) {
         // A failure has nobody left to be reported to.
-        let _ = self.wait();
+        let drain = || drop(self.wait());
+        self.cluster().map_or_else(drain, |cluster| cluster.leave(&drain));
+        self.set_cluster(None);
+        self.exchange().into_iter().for_each(|exchange| exchange.set_network(None));
         let custom = std::mem::take(&mut self.0.devices.write().custom);
         custom.into_iter().rev().for_each(drop);
     }
@@ -127,7 +136,8 @@ impl Context {
         };
         let placed = new.into_iter().map(place).collect::<Result<Vec<_>>>()?;
         devices.physical.extend(placed);
-        Ok(())
+        drop(devices);
+        self.publish_devices()
     }
 
     /// The devices that run kernels; custom devices are not among them.
@@ -141,7 +151,8 @@ impl Context {
         if name.to_ascii_uppercase().contains("GPU") {
             self.add_gpus()?;
         }
-        self.0.devices.read().locate(name)
+        let remote = self.cluster().map(|cluster| cluster.devices()).unwrap_or_default();
+        self.0.devices.read().locate(name, &remote)
     }
 
     /// As `locate`, but a custom device will not do.
@@ -191,7 +202,10 @@ impl Context {
             return source.copy_from(handle, location);
         }
         require!(handle.parts().is_none(), "a PACKED tensor handle cannot be copied")?;
-        let device = self.0.devices.read().physical_at(location)?.device;
+        if let Some(copy) = self.cluster().map_or(Ok(None), |cluster| cluster.copy(handle, location))? {
+            return Ok(copy);
+        }
+        let Placed { device, location } = self.0.devices.read().physical_at(location)?;
         let (mut source, copy) = (handle.clone(), Handle::pending(handle.dtype(), location));
         let compute = Box::new(move || {
             let mut copies = vec![Tensor::default()];
@@ -205,7 +219,7 @@ impl Context {
     pub fn pack(&self, parts: &[Arc<Handle>]) -> Result<Arc<Handle>> {
         match parts.iter().find_map(|part| part.custom_device().transpose()) {
             Some(device) => device?.pack(parts),
-            None => Handle::packed(parts),
+            None => Handle::packed(parts, self.host().task()),
         }
     }
 
@@ -234,6 +248,7 @@ impl Context {
         let _ = self.executor().wait();
         self.0.functions.remove(name)?;
         self.evict(&|dispatch| dispatch.op.is_none());
+        self.cluster().filter(|_| self.function(name).is_none()).inspect(|cluster| cluster.forget_function(name));
         Ok(())
     }
 
@@ -267,7 +282,7 @@ impl Context {
         self.0.lanes.own(|lane| lane.executor.replace(executor));
     }
 
-    /// Waits for the executors of all threads, and returns and clears their first failure.
+    /// Waits for the executors of all threads and for other tasks, and returns and clears their first failure.
     pub fn wait(&self) -> Result<()> {
         let of_threads = self.0.lanes.each(|lane| lane.executor.clone()).into_iter().flatten();
         let mut first = Ok(());
@@ -275,7 +290,7 @@ impl Context {
             first = first.and(executor.wait());
             executor.clear_error();
         }
-        first
+        first.and(self.cluster().map_or(Ok(()), |cluster| cluster.wait()))
     }
 
     pub fn set_soft_placement(&self, is_soft: bool) {

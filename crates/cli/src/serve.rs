@@ -1,0 +1,143 @@
+//! `ferroflow serve`: one task of a cluster.
+
+use std::collections::BTreeMap;
+
+use clap::value_parser;
+use ff_cluster::{ClusterDef, ExperimentalConfig, JobDef, Server, ServerDef, Settings, TaskConfig, task_name};
+use ff_tensor::{Result, invalid, require, status};
+use nix::sys::signal::{SigSet, Signal};
+use serde_json::Value;
+
+pub const AFTER_HELP: &str = r#"A worker runs whatever it is sent, ops that read and write files included. To admit only
+clients with a certificate, set FERROFLOW_TLS_CA, FERROFLOW_TLS_CERT and FERROFLOW_TLS_KEY.
+
+Examples:
+  ferroflow serve --cluster worker=localhost:2222
+  ferroflow serve --cluster ps=10.0.0.1:2222 --cluster worker=10.0.0.2:2222,10.0.0.3:2222 --job worker --task 1
+  TF_CONFIG='{"cluster": {"worker": ["localhost:2222"]}, "task": {"type": "worker", "index": 0}}' ferroflow serve"#;
+
+#[derive(clap::Args)]
+pub struct ServeArgs {
+    /// A job, and the addresses of its tasks in order. May be repeated [default: the cluster in TF_CONFIG]
+    #[arg(long = "cluster", value_name = "JOB=HOST:PORT,...")]
+    jobs: Vec<String>,
+
+    /// The job of this task [default: the one in TF_CONFIG, or the only one]
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
+
+    /// The index of this task in its job [default: the one in TF_CONFIG, or 0]
+    #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(0..))]
+    task: Option<i32>,
+
+    /// Listen on this host, such as 0.0.0.0, instead of the one in the task's address
+    #[arg(long, value_name = "HOST")]
+    bind: Option<String>,
+
+    /// The task that forms the groups of collectives [default: the first of the job chief, or else of worker]
+    #[arg(long, value_name = "/job:NAME/replica:0/task:N")]
+    collective_leader: Option<String>,
+
+    /// How many threads to compute one op on [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+/// The addresses of each job's tasks, by their index.
+type Jobs = BTreeMap<String, BTreeMap<i32, String>>;
+
+#[derive(Default)]
+struct Layout {
+    jobs: Jobs,
+    job: Option<String>,
+    task: Option<i32>,
+}
+
+pub fn serve(args: &ServeArgs) -> Result<String> {
+    // Threads inherit the mask, so it is set before any starts.
+    let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
+    let no_signals = |error| status!(Unknown, "cannot wait for signals: {error}");
+    signals.thread_block().map_err(no_signals)?;
+    let mut settings = Settings::from_environment()?;
+    settings.bind_host = args.bind.clone().or(settings.bind_host);
+    let security = if settings.uses_tls() { "with mutual TLS" } else { "without authentication" };
+    let server = Server::new(server_def(args)?, settings)?;
+    server.start()?;
+    crate::print(&format!("serving {} at {}, {security}\n", server.name(), server.target()))?;
+    signals.wait().map_err(no_signals)?;
+    server.stop();
+    Ok(String::new())
+}
+
+fn server_def(args: &ServeArgs) -> Result<ServerDef> {
+    let Layout { jobs, job, task } = match std::env::var("TF_CONFIG") {
+        _ if !args.jobs.is_empty() => Layout { jobs: jobs_from_flags(&args.jobs)?, ..Layout::default() },
+        Ok(text) if !text.trim().is_empty() => layout_from_json(&text).map_err(|error| error.context("TF_CONFIG"))?,
+        _ => return Err(invalid!("there is no cluster: give --cluster JOB=HOST:PORT,... or set TF_CONFIG")),
+    };
+    let names: Vec<_> = jobs.keys().collect();
+    let job_name = args.job.clone().or(job).or_else(|| (names.len() == 1).then(|| names[0].clone()));
+    let job_name = job_name.ok_or_else(|| invalid!("say with --job which of the jobs {names:?} this task is in"))?;
+
+    let first_of = |job: &str| Some(task_name(job, *jobs.get(job)?.keys().next()?));
+    let leader = args.collective_leader.clone().or_else(|| first_of("chief")).or_else(|| first_of("worker"));
+    let is_task =
+        |leader: &String| jobs.iter().any(|(job, tasks)| tasks.keys().any(|&index| task_name(job, index) == *leader));
+    require!(
+        leader.iter().all(is_task),
+        "the collective leader {} is not in the cluster",
+        leader.as_deref().unwrap_or_default()
+    )?;
+    let experimental = ExperimentalConfig { collective_group_leader: leader.unwrap_or_default(), ..Default::default() };
+    let config = TaskConfig {
+        intra_op_parallelism_threads: args.threads.map_or(0, i32::from),
+        experimental: experimental.into(),
+        ..TaskConfig::default()
+    };
+    let job = jobs.into_iter().map(|(name, tasks)| JobDef { name, tasks, ..JobDef::default() }).collect();
+    Ok(ServerDef {
+        cluster: ClusterDef { job, ..ClusterDef::default() }.into(),
+        job_name,
+        task_index: args.task.or(task).unwrap_or(0),
+        default_session_config: config.into(),
+        protocol: "grpc".into(),
+        ..ServerDef::default()
+    })
+}
+
+fn jobs_from_flags(flags: &[String]) -> Result<Jobs> {
+    let mut jobs = Jobs::new();
+    for flag in flags {
+        let (job, addresses) =
+            flag.split_once('=').ok_or_else(|| invalid!("--cluster takes JOB=HOST:PORT,..., not '{flag}'"))?;
+        let tasks = (0..).zip(addresses.split(',').map(|address| address.trim().to_owned())).collect();
+        require!(jobs.insert(job.into(), tasks).is_none(), "--cluster gives the job '{job}' twice")?;
+    }
+    Ok(jobs)
+}
+
+/// As in TensorFlow, a job is a list of addresses or an object of them by index, and an index may be a string.
+fn layout_from_json(text: &str) -> Result<Layout> {
+    let config: Value =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| invalid!("{error}"))?;
+    let index = |value: &Value| {
+        let number = value.as_str().map_or_else(|| value.as_u64(), |digits| digits.parse().ok());
+        number
+            .and_then(|number| i32::try_from(number).ok())
+            .ok_or_else(|| invalid!("{value} is not the index of a task"))
+    };
+    let address = |value: &Value| value.as_str().map(String::from).ok_or_else(|| invalid!("{value} is not an address"));
+    let mut jobs = Jobs::new();
+    for (job, tasks) in config["cluster"].as_object().ok_or_else(|| invalid!("there is no object \"cluster\""))? {
+        let tasks: Result<_> = match tasks {
+            Value::Array(all) => (0..).zip(all).map(|(task, value)| Ok((task, address(value)?))).collect(),
+            Value::Object(all) => {
+                all.iter().map(|(task, value)| Ok((index(&task.as_str().into())?, address(value)?))).collect()
+            }
+            other => Err(invalid!("the job '{job}' must be a list of addresses, not {other}")),
+        };
+        jobs.insert(job.clone(), tasks?);
+    }
+    let task = Some(&config["task"]["index"]).filter(|value| !value.is_null()).map(index).transpose()?;
+    Ok(Layout { jobs, job: config["task"]["type"].as_str().map(String::from), task })
+}

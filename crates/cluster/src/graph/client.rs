@@ -1,0 +1,224 @@
+//! A session whose target is `grpc://`.
+
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use buffa::Message;
+use ff_framework::{Cancellation, wire};
+use ff_graph::{Graph, Output};
+use ff_proto::{ConfigProto, FunctionDef, FunctionDefLibrary, GraphDef, NodeDef, RunOptions};
+use ff_runtime::eager::RemoteDevice;
+use ff_runtime::{Master, RunRequest, SharedGraph, timeout_from_millis, wait_for};
+use ff_tensor::{Result, Status, Tensor, status};
+use parking_lot::Mutex;
+
+use crate::Settings;
+use crate::proto::{CreateSessionRequest, CreateSessionResponse, Empty, ExtendSessionRequest, ExtendSessionResponse};
+use crate::proto::{
+    ListDevicesResponse, MASTER, Named, PartialRunSetupRequest, ResetRequest, RunStepRequest, RunStepResponse,
+};
+use crate::roster::Address;
+use crate::transport::{Job, Peer};
+use crate::values::{Customs, detached, embedded_status, read_device};
+
+/// How long the master has to acknowledge that the session is closed.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// It contacts the master when it is first used.
+pub struct RemoteSession {
+    master: Arc<Peer>,
+    config: ConfigProto,
+    customs: Customs,
+    sent: Mutex<Sent>,
+    is_closed: AtomicBool,
+}
+
+/// What the master has of the graph.
+#[derive(Default)]
+struct Sent {
+    handle: Option<String>,
+    version: i64,
+    /// A digest of each node.
+    nodes: Vec<u64>,
+    function_count: usize,
+    edit_count: u64,
+}
+
+impl fmt::Debug for RemoteSession {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "RemoteSession({})", self.master.address)
+    }
+}
+
+impl RemoteSession {
+    pub fn new(target: &str, config: ConfigProto, settings: &Settings) -> Result<RemoteSession> {
+        let master = Peer::new("the master", Address::parse(target)?, settings);
+        Ok(RemoteSession {
+            master,
+            config,
+            customs: Customs::default(),
+            sent: Mutex::default(),
+            is_closed: false.into(),
+        })
+    }
+
+    /// Closes all sessions of the master, and drops the cluster's variables in these containers.
+    pub fn reset(&self, containers: &[&str]) -> Result<()> {
+        let container = containers.iter().map(ToString::to_string).collect();
+        self.call::<Empty>("Reset", ResetRequest { container }, true, self.limit(None)).map(drop)
+    }
+
+    fn limit(&self, timeout: Option<Duration>) -> Cancellation<'_> {
+        let timeout = timeout.or(timeout_from_millis(self.config.operation_timeout_in_ms));
+        Cancellation {
+            flag: Some(&self.is_closed),
+            deadline: timeout.and_then(|limit| Instant::now().checked_add(limit)),
+        }
+    }
+
+    /// A first call waits for the master to start.
+    fn call<R: Message + 'static>(
+        &self,
+        method: &'static str,
+        request: impl Message + 'static,
+        is_first: bool,
+        limit: Cancellation,
+    ) -> Result<R> {
+        limit.check()?;
+        let master = self.master.clone();
+        let call = Job::spawn(async move {
+            if is_first {
+                master.reach(master.settings.patience()).await?;
+            }
+            master.call(MASTER, method, request).await
+        });
+        let waiting = |error: Status| error.context(format_args!("waiting for the master at {}", self.master.address));
+        wait_for(call, &|| limit.check()).map_err(waiting)?
+    }
+
+    /// Sends what is new of the graph, and returns the session's handle.
+    fn synchronise(&self, graph: &SharedGraph, limit: Cancellation) -> Result<String> {
+        let (mut sent, graph) = (self.sent.lock(), graph.read());
+        if sent.edit_count != graph.edit_count() {
+            expect_unchanged(&graph, &sent.nodes)?;
+            sent.edit_count = graph.edit_count();
+        }
+        let (library, new) = (graph.library(), sent.nodes.len()..graph.nodes().len());
+        if let Some(handle) = sent.handle.as_ref().filter(|_| new.is_empty() && sent.function_count == library.len()) {
+            return Ok(handle.clone());
+        }
+        let (function, function_count) =
+            (library.functions().map(|def| FunctionDef::clone(def)).collect(), library.len());
+        let def = GraphDef {
+            node: new.map(|id| graph.node_def(id)).collect::<Result<_>>()?,
+            library: FunctionDefLibrary { function, ..FunctionDefLibrary::default() }.into(),
+            versions: graph.versions().into(),
+            ..GraphDef::default()
+        };
+        drop(graph);
+        let digests = def.node.iter().map(digest).collect::<Result<Vec<_>>>()?;
+        let graph_def = wire::encode(&def, "GraphDef")?.into();
+        let (handle, version) = match sent.handle.clone() {
+            Some(handle) => {
+                let request = ExtendSessionRequest {
+                    session_handle: handle.clone(),
+                    graph_def,
+                    current_graph_version: sent.version,
+                };
+                (handle, self.call::<ExtendSessionResponse>("ExtendSession", request, false, limit)?.new_graph_version)
+            }
+            None => {
+                let (config, target) =
+                    (wire::encode(&self.config, "ConfigProto")?.into(), format!("grpc://{}", self.master.address));
+                let created: CreateSessionResponse =
+                    self.call("CreateSession", CreateSessionRequest { graph_def, config, target }, true, limit)?;
+                (created.session_handle, created.graph_version)
+            }
+        };
+        sent.nodes.extend(digests);
+        (sent.handle, sent.version, sent.function_count) = (Some(handle.clone()), version, function_count);
+        Ok(handle)
+    }
+}
+
+fn digest(node: &NodeDef) -> Result<u64> {
+    Ok(foldhash::quality::FixedState::default().hash_one(wire::encode(node, "NodeDef")?))
+}
+
+/// The protocol can only add nodes.
+fn expect_unchanged(graph: &Graph, digests: &[u64]) -> Result<()> {
+    for (id, &sent) in digests.iter().enumerate() {
+        let node = graph.node_def(id)?;
+        if digest(&node)? != sent {
+            let name = node.name;
+            return Err(status!(FailedPrecondition, "Operation '{name}' was changed after it was sent to the master"));
+        }
+    }
+    Ok(())
+}
+
+/// Of the feeds, the fetches and the targets.
+fn names(graph: &SharedGraph, request: &RunRequest) -> Result<[Vec<String>; 3]> {
+    let graph = graph.read();
+    let tensor = |output: &Output| Ok(format!("{}:{}", graph.node(output.node)?.name, output.index));
+    Ok([
+        request.feeds.iter().map(tensor).collect::<Result<_>>()?,
+        request.fetches.iter().map(tensor).collect::<Result<_>>()?,
+        request.targets.iter().map(|&target| Ok(graph.node(target)?.name.clone())).collect::<Result<_>>()?,
+    ])
+}
+
+impl Master for RemoteSession {
+    fn devices(&self, graph: &SharedGraph) -> Result<Vec<RemoteDevice>> {
+        let limit = self.limit(None);
+        let request = Named { handle: self.synchronise(graph, limit)? };
+        let list: ListDevicesResponse = self.call("ListDevices", request, false, limit)?;
+        list.local_device.iter().chain(&list.remote_device).map(read_device).collect()
+    }
+
+    fn run(
+        &self,
+        graph: &SharedGraph,
+        request: &RunRequest,
+        values: Vec<Tensor>,
+        partial: &str,
+    ) -> Result<Vec<Tensor>> {
+        let (limit, [feeds, fetches, target]) = (self.limit(request.timeout), names(graph, request)?);
+        let timeout_in_ms = request.timeout.map_or(0, |timeout| i64::try_from(timeout.as_millis()).unwrap_or(0));
+        // The master is asked for each tensor once.
+        let fetch = fetches.iter().cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let request = RunStepRequest {
+            session_handle: self.synchronise(graph, limit)?,
+            feed: feeds
+                .into_iter()
+                .zip(&values)
+                .map(|(name, value)| self.customs.export_named(name, &detached(value.clone())?))
+                .collect::<Result<_>>()?,
+            fetch,
+            target,
+            options: wire::encode(&RunOptions { timeout_in_ms, ..RunOptions::default() }, "RunOptions")?.into(),
+            partial_run_handle: partial.into(),
+            store_errors_in_response_body: true,
+        };
+        let response: RunStepResponse = self.call("RunStep", request, false, limit)?;
+        embedded_status(response.status_code, &response.status_error_message)?;
+        self.customs.import_named(&fetches, &response.tensor)
+    }
+
+    fn start_partial_run(&self, graph: &SharedGraph, request: &RunRequest) -> Result<String> {
+        let (limit, [feed, fetch, target]) = (self.limit(None), names(graph, request)?);
+        let request = PartialRunSetupRequest { session_handle: self.synchronise(graph, limit)?, feed, fetch, target };
+        Ok(self.call::<Named>("PartialRunSetup", request, false, limit)?.handle)
+    }
+
+    fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        if let Some(handle) = self.sent.lock().handle.take() {
+            // A master that does not answer has nothing to be told.
+            let _ = self.master.notify((MASTER, "CloseSession"), Named { handle }, FAREWELL).wait();
+        }
+    }
+}

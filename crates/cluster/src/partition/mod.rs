@@ -1,0 +1,139 @@
+//! Graphs and functions that span devices: cutting them into parts, and running a part.
+
+mod export;
+mod flatten;
+mod frames;
+mod interpret;
+mod onednn;
+mod place;
+mod split;
+
+use std::sync::Arc;
+
+use ff_framework::{Attrs, Cancellation, Device, OpDef, RunEnv};
+use ff_graph::{FunctionLibrary, Node, NodeId, NodeOp, Output};
+use ff_runtime::{Compiler, Routine};
+use ff_simd::FlushDenormals;
+use ff_tensor::{Result, Tensor};
+
+pub use self::export::called_functions;
+pub use self::flatten::{Flat, is_stateful};
+use self::interpret::Interpreter;
+pub use self::onednn::restore_ops;
+pub use self::place::Placer;
+pub use self::split::{Part, split, transfer};
+use crate::neighbours::Neighbours;
+
+/// Nodes that all run, on this task.
+pub struct Fragment {
+    pub nodes: Vec<Node>,
+    /// `_Arg` nodes.
+    pub args: Vec<NodeId>,
+    pub results: Vec<Output>,
+}
+
+impl Fragment {
+    /// The nodes that nothing else would cause to run.
+    fn sinks(&self) -> Vec<NodeId> {
+        let mut is_needed = vec![false; self.nodes.len()];
+        let inputs = self.nodes.iter().flat_map(|node| &node.inputs).chain(&self.results).map(|input| input.node);
+        let controls = self.nodes.iter().flat_map(|node| &node.control_inputs).chain(&self.args).copied();
+        inputs.chain(controls).for_each(|id| is_needed[id] = true);
+        (0..self.nodes.len()).filter(|&id| !is_needed[id]).collect()
+    }
+}
+
+/// A fragment that is ready to run.
+pub struct Partition {
+    compiler: Compiler,
+    engine: Engine,
+}
+
+enum Engine {
+    /// For one device and no transfers, so that the order of the nodes can be fixed beforehand.
+    Compiled(Routine, Arc<dyn Device>),
+    Interpreted(Interpreter),
+}
+
+impl Partition {
+    /// `devices` has the device of each node.
+    pub fn new(fragment: Fragment, devices: Vec<Arc<dyn Device>>, library: FunctionLibrary) -> Result<Partition> {
+        let compiler = Compiler::new(library);
+        let transfers = fragment.nodes.iter().any(|node| Direction::of(node).is_some());
+        let sole_device = devices.first().filter(|first| devices.iter().all(|other| Arc::ptr_eq(first, other)));
+        let engine = match sole_device.filter(|_| !transfers) {
+            Some(device) => {
+                let feeds = fragment.args.iter().map(|&arg| Output::new(arg, 0)).collect();
+                let routine = Routine::new(&fragment.nodes, feeds, &fragment.results, fragment.sinks(), &compiler)?;
+                Engine::Compiled(routine, device.clone())
+            }
+            None => Engine::Interpreted(Interpreter::new(fragment, devices)?),
+        };
+        Ok(Partition { compiler, engine })
+    }
+
+    pub fn on_device(fragment: Fragment, device: &Arc<dyn Device>, library: FunctionLibrary) -> Result<Partition> {
+        let devices = vec![device.clone(); fragment.nodes.len()];
+        Partition::new(fragment, devices, library)
+    }
+
+    pub fn run(
+        &self,
+        args: Vec<Tensor>,
+        neighbours: &Neighbours,
+        step: i64,
+        stop: Cancellation,
+    ) -> Result<Vec<Tensor>> {
+        let (_mode, compiler) = (FlushDenormals::new(), &self.compiler);
+        match &self.engine {
+            Engine::Compiled(routine, device) => {
+                let env = RunEnv { device: &**device, functions: compiler, cancellation: &stop, depth: 0 };
+                routine.run(compiler, &env, args)
+            }
+            Engine::Interpreted(interpreter) => {
+                interpreter.run(args, compiler, neighbours, step, stop).inspect_err(|_| neighbours.task.end_step(step))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Send,
+    Receive,
+}
+
+impl Direction {
+    pub fn of(node: &Node) -> Option<Direction> {
+        match node.op.name() {
+            "Send" | "_Send" | "_HostSend" => Some(Direction::Send),
+            "Recv" | "_Recv" | "_HostRecv" => Some(Direction::Receive),
+            _ => None,
+        }
+    }
+}
+
+pub fn new_node(name: String, op: &str, mut attrs: Attrs, inputs: Vec<Output>) -> Result<Node> {
+    let op = OpDef::named(op)?;
+    op.complete_attrs(&mut attrs)?;
+    let (input_ports, output_ports) = (op.input_ports(&attrs)?.into_vec(), op.output_ports(&attrs)?.into_vec());
+    let (op, device, control_inputs) = (NodeOp::Builtin(op), String::new(), Vec::new());
+    Ok(Node { name, op, device, attrs, inputs, control_inputs, input_ports, output_ports, metadata: None })
+}
+
+pub fn new_arg(name: String, dtype: ff_tensor::DType) -> Result<Node> {
+    new_node(name, "_Arg", Attrs::new().with("T", dtype).with("index", 0), Vec::new())
+}
+
+/// Stops when the manager is cancelled.
+pub fn until_cancelled(manager: &ff_runtime::eager::CancellationManager) -> Cancellation<'_> {
+    Cancellation { flag: Some(manager.flag()), deadline: None }
+}
+
+/// The results of the whole, given those of each part and their positions.
+pub fn in_order<'a, T>(positions: impl Iterator<Item = &'a [usize]>, results: Vec<Vec<T>>) -> Vec<T> {
+    let mut numbered: Vec<_> =
+        positions.zip(results).flat_map(|(positions, results)| positions.iter().zip(results)).collect();
+    numbered.sort_unstable_by_key(|(position, _)| **position);
+    numbered.into_iter().map(|(_, result)| result).collect()
+}

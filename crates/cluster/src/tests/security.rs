@@ -1,0 +1,79 @@
+use std::net::TcpListener;
+
+use ff_tensor::Code;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+
+use super::{Client, settings, start};
+use crate::Settings;
+use crate::roster::Address;
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new() -> Authority {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(rcgen::DnType::CommonName, "authority");
+        Authority(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    /// A certificate for `host`, of one who trusts `trusted`. Its files are saved as a Windows editor would.
+    fn admit(&self, host: &str, trusted: &Authority) -> Settings {
+        let (key, directory) = (KeyPair::generate().unwrap(), tempfile::tempdir().unwrap());
+        let certificate = CertificateParams::new([host.into()]).unwrap().signed_by(&key, &self.0).unwrap();
+        let [ca, cert, key] =
+            [("ca", trusted.0.pem()), ("cert", certificate.pem()), ("key", key.serialize_pem())].map(|(name, pem)| {
+                let path = directory.path().join(name);
+                std::fs::write(&path, format!("\u{feff}{}", pem.trim_end().replace('\n', "\r\n"))).unwrap();
+                path.display().to_string()
+            });
+        settings(&[("FERROFLOW_TLS_CA", &ca), ("FERROFLOW_TLS_CERT", &cert), ("FERROFLOW_TLS_KEY", &key)]).unwrap()
+    }
+}
+
+#[test]
+fn each_end_needs_a_certificate_of_the_authority() {
+    let (ours, other) = (Authority::new(), Authority::new());
+    let (server, misnamed) = (start(ours.admit("127.0.0.1", &ours)), start(ours.admit("elsewhere.invalid", &ours)));
+    let refused = Err(Code::Unavailable);
+    let cases = [
+        ("no TLS", &server, settings(&[]).unwrap(), refused.clone()),
+        ("a foreign client", &server, other.admit("127.0.0.1", &ours), refused.clone()),
+        ("a foreign server", &server, ours.admit("127.0.0.1", &other), refused.clone()),
+        ("a server of another name", &misnamed, ours.admit("127.0.0.1", &ours), refused),
+        ("a member", &server, ours.admit("127.0.0.1", &ours), Ok(vec![2.0; 50_000])),
+    ];
+    for (name, server, settings, want) in cases {
+        let got = Client::of(server, settings).and_then(|client| client.round_trip(&[2.0; 50_000]));
+        assert_eq!(got.clone().map_err(|error| error.code()), want, "{name}: {:?}", got.err());
+    }
+}
+
+#[test]
+fn bad_settings_are_refused() {
+    let not_pem = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    let all = |path| vec![("FERROFLOW_TLS_CA", path), ("FERROFLOW_TLS_CERT", path), ("FERROFLOW_TLS_KEY", path)];
+    let cases = [
+        (vec![("FERROFLOW_TLS_KEY", not_pem)], "FERROFLOW_TLS_CA is not set"),
+        (all("no such file"), "cannot read no such file"),
+        (all(not_pem), "has no PEM section"),
+        (vec![("FERROFLOW_CLUSTER_TIMEOUT", "NaN")], "but is 'NaN'"),
+        (vec![("FERROFLOW_MAX_MESSAGE_BYTES", "-1")], "but is '-1'"),
+    ];
+    for (variables, fragment) in cases {
+        let error = settings(&variables).unwrap_err();
+        assert!(error.message().contains(fragment), "{error:?}");
+    }
+}
+
+/// Whoever listened on every interface would hold the port on each loopback address.
+#[test]
+fn a_server_takes_only_the_address_that_it_is_given() {
+    for (variables, taken, free) in
+        [(&[][..], "127.0.0.1", "127.0.0.2"), (&[("FERROFLOW_BIND", "127.0.0.2")], "127.0.0.2", "127.0.0.3")]
+    {
+        let server = start(settings(variables).unwrap());
+        let port = Address::parse(&server.target()).unwrap().port;
+        assert!(TcpListener::bind((taken, port)).is_err() && TcpListener::bind((free, port)).is_ok(), "{variables:?}");
+    }
+}
