@@ -54,7 +54,7 @@ impl Equation {
             sides.ok_or_else(|| invalid!("Expecting exactly one '->' in einsum equation: {text}"))?;
         let count = operands.split(',').count();
         require!(count <= 2, "Expecting 1 or 2 input subscripts in equation '{text}' but got: {count}")?;
-        require!(count == operand_count, "Expected {count} inputs for equation '{text}' but got: {operand_count}")?;
+        require!(count == operand_count, "Expected {count} inputs but got: {operand_count}, for equation '{text}'")?;
         Ok(Equation {
             operands: operands.split(',').map(Term::parse).collect::<Result<_>>()?,
             result: Term::parse(result)?,
@@ -68,12 +68,14 @@ impl Equation {
             let spare = rank.checked_sub(named).filter(|&spare| spare == 0 || term.ellipsis.is_some());
             let spare = spare.ok_or_else(|| invalid!("an input of rank {rank} does not suit {named} subscripts"))?;
             let labels = term.labels(spare);
-            for (&label, &dim) in labels.iter().zip(*dims) {
+            for (axis, (&label, &dim)) in labels.iter().zip(*dims).enumerate() {
                 if let Label::Named(name) = label {
                     let size = &mut sizes[usize::from(name)];
-                    let merged = merge_dims(size.flatten(), dim);
-                    *size =
-                        Some(merged.map_err(|error| error.context(format_args!("subscript '{}'", char::from(name))))?);
+                    let (earlier, subscript) = (size.flatten(), char::from(name));
+                    *size = Some(merge_dims(earlier, dim).map_err(|_| {
+                        let (earlier, shape) = (earlier.unwrap_or(0), dims.iter().copied().collect::<PartialShape>());
+                        invalid!("subscript '{subscript}' needs dimension {earlier} at axis {axis} of the input shaped {shape}")
+                    })?);
                 }
             }
             broadcast = broadcast.broadcast(&dims[term.ellipsis.unwrap_or(0)..][..spare].iter().copied().collect())?;

@@ -30,3 +30,16 @@ fn equations() {
         });
     }
 }
+
+/// tfjs-node's tests match these.
+#[test]
+fn messages_have_the_fragments_that_programs_know() {
+    let cases: [(&str, [&[usize]; 2], &str); 2] = [
+        ("ij,jk->ik", [&[2, 3], &[2, 2]], "dimension 3 at axis 0 of the input shaped [2,2]"),
+        ("ij->ji", [&[2, 2], &[2, 2]], "Expected 1 inputs but got: 2"),
+    ];
+    for (equation, shapes, fragment) in cases {
+        let error = op("Einsum").attr("equation", equation).run(shapes.map(counting)).unwrap_err();
+        assert!(error.message().contains(fragment), "{error}");
+    }
+}
