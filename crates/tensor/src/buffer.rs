@@ -1,5 +1,6 @@
 //! Reference-counted storage. The count and the data share one allocation, so a small tensor costs one malloc.
 
+use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, fence};
 
@@ -126,12 +127,28 @@ impl Buffer {
                 // SAFETY: `new` initialised `len` elements, which nothing else refers to now.
                 DType::String => unsafe { drop_all::<TString>(self.data(), len) },
                 // SAFETY: as above.
-                DType::Variant => unsafe { drop_all::<Object>(self.data(), len) },
+                DType::Variant => with_stack(|| unsafe { drop_all::<Object>(self.data(), len) }),
                 _ => {}
             },
         }
         block.recycle();
     }
+}
+
+/// Objects hold tensors of objects, as deep as a program likes, and dropping the outermost recurses through them all.
+fn with_stack(drop_objects: impl FnOnce()) {
+    /// Asking how much stack is left is slow the first time, so the first few levels go on trust.
+    const TRUSTED_LEVELS: usize = 8;
+    const STACK_PER_LEVEL: usize = 64 << 10;
+    const STACK_SEGMENT: usize = 1 << 20;
+    thread_local!(static LEVEL: Cell<usize> = const { Cell::new(0) });
+    let level = LEVEL.replace(LEVEL.get() + 1);
+    if level < TRUSTED_LEVELS {
+        drop_objects()
+    } else {
+        stacker::maybe_grow(STACK_PER_LEVEL, STACK_SEGMENT, drop_objects)
+    }
+    LEVEL.set(level);
 }
 
 /// # Safety

@@ -146,3 +146,11 @@ fn the_host_reads_a_device_tensor_only_through_a_copy() {
     assert_eq!(part.clone().seal().unwrap_err().code(), Code::ResourceExhausted);
     assert_eq!(part.export(), Tensor::from_slice(&[2, 1], &[65u8, 66]));
 }
+
+#[test]
+fn objects_nested_without_end_are_dropped() {
+    let innermost = std::sync::Arc::new(());
+    let core = Tensor::scalar(Object::shared(innermost.clone())).unwrap();
+    drop((0..200_000).fold(core, |inner, _| Tensor::scalar(Object::new(inner)).unwrap()));
+    assert_eq!(std::sync::Arc::strong_count(&innermost), 1);
+}
