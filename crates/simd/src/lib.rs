@@ -8,6 +8,7 @@ mod conv;
 mod denormals;
 mod epilogue;
 mod gemm;
+mod halves;
 mod huge_pages;
 mod level;
 mod math;
@@ -23,6 +24,7 @@ pub use conv::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, add_fil
 pub use denormals::FlushDenormals;
 pub use epilogue::{Epilogue, Residual};
 pub use gemm::{Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_packed, gemm_panels};
+pub use halves::{narrow_to_halves, widen_halves};
 pub use level::{Level, vectorize};
-pub use math::{Activation, Function, layer_norm, log_softmax, softmax};
+pub use math::{Activation, DoubleFunction, Function, atan2, layer_norm, log_softmax, power, softmax};
 pub use pool::ThreadPool;

@@ -2,14 +2,15 @@
 
 use std::f32::consts::{FRAC_2_PI, LN_2, LOG2_E, SQRT_2};
 
-use crate::vector::{ROUNDER, Vector};
+use super::lanes::Lanes;
+use crate::vector::ROUNDER;
 
 /// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 const LN_2_HIGH: f32 = 355.0 / 512.0;
 const LN_2_LOW: f32 = -2.121_944_4e-4;
 
 #[inline(always)]
-fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f32; N]) -> V {
+pub fn polynomial<V: Lanes, const N: usize>(x: V, coefficients: [f32; N]) -> V {
     let mut sum = V::splat(coefficients[0]);
     for &coefficient in &coefficients[1..] {
         sum = sum.mul_add(x, V::splat(coefficient));
@@ -19,33 +20,53 @@ fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f32; N]) -> V {
 
 /// The whole number nearest to `x / ln 2`.
 #[inline(always)]
-fn octaves<V: Vector>(x: V) -> V {
+pub fn octaves<V: Lanes>(x: V) -> V {
     let shift = V::splat(ROUNDER);
     x.mul_add(V::splat(LOG2_E), shift) - shift
 }
 
 /// `x - octaves * ln 2`.
 #[inline(always)]
-fn remainder<V: Vector>(x: V, octaves: V) -> V {
+pub fn remainder<V: Lanes>(x: V, octaves: V) -> V {
     octaves.mul_add(V::splat(-LN_2_LOW), octaves.mul_add(V::splat(-LN_2_HIGH), x))
 }
 
 /// `e^r` for `|r| <= ln 2 / 2`.
 #[inline(always)]
-fn exp_near_zero<V: Vector>(r: V) -> V {
+fn exp_near_zero<V: Lanes>(r: V) -> V {
     polynomial(r, [0.001_381_418_9, 0.008_368_914, 0.041_668_408, 0.166_665_2, 0.499_999_94, 1.0, 1.0])
 }
 
+/// `e^x * 2^shift`, which is finite for as long as it can be if `shift` is -1.
 #[inline(always)]
-pub fn exp<V: Vector>(x: V) -> V {
-    let x = x.clamp(-105.0, 89.0);
+pub fn scaled_exp<V: Lanes>(x: V, shift: f32) -> V {
+    let x = x.clamp(-105.0, 90.0);
     let n = octaves(x);
-    exp_near_zero(remainder(x, n)).scale(n)
+    exp_near_zero(remainder(x, n)).scale(n + V::splat(shift))
 }
 
 #[inline(always)]
-pub fn log<V: Vector>(x: V) -> V {
-    let tiny = x.less_than(V::splat(f32::MIN_POSITIVE));
+pub fn exp<V: Lanes>(x: V) -> V {
+    // Unlike adding 0, adding -0 changes no value, so it costs nothing.
+    scaled_exp(x, -0.0)
+}
+
+/// `e^r - 1` for `|r| <= ln 2 / 2`.
+#[inline(always)]
+pub fn expm1_near_zero<V: Lanes>(r: V) -> V {
+    (r * r).mul_add(polynomial(r, [0.001_387_064_6, 0.008_366_259, 0.041_667_435, 0.166_665_46, 0.499_999_97]), r)
+}
+
+#[inline(always)]
+pub fn expm1<V: Lanes>(x: V) -> V {
+    let (bounded, one) = (x.clamp(-20.0, 89.0), V::splat(1.0));
+    let n = octaves(bounded);
+    (expm1_near_zero(remainder(bounded, n)) + (one - one.scale(n.neg()))).scale(n).abs().times_sign_of(x)
+}
+
+#[inline(always)]
+pub fn log<V: Lanes>(x: V) -> V {
+    let tiny = x.below(f32::MIN_POSITIVE);
     let normal = V::select(tiny, x * V::splat(8_388_608.0), x);
     // x = (1 + f) * 2^n, with 1 + f between the square roots of a half and of two.
     let n = normal.exponent();
@@ -61,26 +82,25 @@ pub fn log<V: Vector>(x: V) -> V {
     let finite = n.mul_add(V::splat(LN_2_HIGH), (f * f).mul_add(series, n * V::splat(LN_2_LOW)) + f);
     let not_positive = V::select(x.less_than(V::zero()), V::splat(f32::NAN), V::splat(f32::NEG_INFINITY));
     let below_infinity = V::select(V::zero().less_than(x), finite, not_positive);
-    V::select(x.less_than(V::splat(f32::INFINITY)), below_infinity, x)
+    V::select(x.below(f32::INFINITY), below_infinity, x)
 }
 
 #[inline(always)]
-pub fn sigmoid<V: Vector>(x: V) -> V {
+pub fn log1p<V: Lanes>(x: V) -> V {
+    let sum = x + V::splat(1.0);
+    // What the addition rounded away, relative to the sum. It is NaN where the logarithm is infinite.
+    let lost = (x - (sum - V::splat(1.0))) / sum;
+    (log(sum) + V::select(lost.abs().below(1.0), lost, V::zero())).abs().times_sign_of(x)
+}
+
+#[inline(always)]
+pub fn sigmoid<V: Lanes>(x: V) -> V {
     V::splat(1.0) / (exp(x.neg()) + V::splat(1.0))
-}
-
-#[inline(always)]
-pub fn tanh<V: Vector>(x: V) -> V {
-    let (size, square) = (x.abs(), x * x);
-    let series = polynomial(square, [-0.005_717_037, 0.020_650_579, -0.053_743_497, 0.133_314_91, -0.333_332_84]);
-    let near = (size * square).mul_add(series, size);
-    let far = V::splat(1.0) - V::splat(2.0) / (exp(size + size) + V::splat(1.0));
-    V::select(size.less_than(V::splat(0.625)), near, far).times_sign_of(x)
 }
 
 /// `erfc(x)` for `x >= 0`.
 #[inline(always)]
-fn erfc_of_positive<V: Vector>(x: V) -> V {
+fn erfc_of_positive<V: Lanes>(x: V) -> V {
     let x = V::splat(10.1).min(x);
     // -x^2 as an exact part and a small one: rounding it whole would cost a hundred ulp of the exponential.
     let head = x.keep_bits(0xffff_f000);
@@ -97,44 +117,66 @@ fn erfc_of_positive<V: Vector>(x: V) -> V {
 }
 
 #[inline(always)]
-pub fn erfc<V: Vector>(x: V) -> V {
+pub fn erfc<V: Lanes>(x: V) -> V {
     let tail = erfc_of_positive(x.abs());
     V::select(x.less_than(V::zero()), V::splat(2.0) - tail, tail)
 }
 
 #[inline(always)]
-pub fn erf<V: Vector>(x: V) -> V {
+pub fn erf<V: Lanes>(x: V) -> V {
     let size = x.abs();
     #[rustfmt::skip]
     let series = polynomial(x * x, [
         7.889_119e-5, -8.020_841e-4, 0.005_189_535, -0.026_854_444, 0.112_836, -0.376_126_26, 0.128_379_17,
     ]);
-    let far = V::splat(1.0) - erfc_of_positive(size);
-    V::select(size.less_than(V::splat(1.0)), size.mul_add(series, size), far).times_sign_of(x)
+    // The polynomial is the logarithm of `erfc`, which vanishes beside 1 from 4 on.
+    let (mantissa, power) = exp2_factors(polynomial(
+        V::splat(4.0).min(size) - V::splat(1.0),
+        [-0.001_680_629, 0.013_084_438, -0.059_250_183, -1.216_495_2, -3.807_215_7, -2.668_416_7],
+    ));
+    let far = V::splat(1.0) - mantissa * power;
+    V::select(size.below(1.0), size.mul_add(series, size), far).times_sign_of(x)
+}
+
+/// The variables of the two polynomials are those of Giles, "Approximating the erfinv function" (2010).
+#[inline(always)]
+pub fn erfinv<V: Lanes>(x: V) -> V {
+    let w = log((V::splat(1.0) - x) * (V::splat(1.0) + x)).neg();
+    #[rustfmt::skip]
+    let centre = polynomial(w - V::splat(2.5), [
+        2.970_944_2e-8, 3.464_294_3e-7, -3.539_732e-6, -4.422_25e-6, 2.186_285_1e-4, -0.001_253_640_3, -0.004_177_715_6,
+        0.246_640_68, 1.501_409_4,
+    ]);
+    #[rustfmt::skip]
+    let tail = polynomial(w.sqrt() - V::splat(3.0), [
+        -1.652_253_4e-4, 7.012_522e-5, 0.001_310_610_3, -0.003_640_031, 0.005_752_952, -0.007_633_903_5, 0.009_437_144,
+        1.001_675_4, 2.832_977,
+    ]);
+    x * V::select(w.below(5.0), centre, tail.abs())
 }
 
 /// `2^x`, as two factors. Activations use this rather than [`exp`]: it takes half the time, and the rounding of its
 /// argument shows only far out in their vanishing tails.
 #[inline(always)]
-fn exp2_factors<V: Vector>(x: V) -> (V, V) {
+fn exp2_factors<V: Lanes>(x: V) -> (V, V) {
     let (fraction, power) = x.split_power_of_two();
     (polynomial(fraction, [0.001_326_472_4, 0.009_671_513, 0.055_507_336, 0.240_222_42, LN_2, 1.0]), power)
 }
 
 /// `x / (1 + 2^exponent)`.
 #[inline(always)]
-fn gate<V: Vector>(x: V, exponent: V) -> V {
+fn gate<V: Lanes>(x: V, exponent: V) -> V {
     let (mantissa, power) = exp2_factors(exponent);
     x / mantissa.mul_add(power, V::splat(1.0))
 }
 
 #[inline(always)]
-pub fn swish<V: Vector>(x: V) -> V {
+pub fn swish<V: Lanes>(x: V) -> V {
     gate(x, x * V::splat(-LOG2_E))
 }
 
 #[inline(always)]
-pub fn gelu<V: Vector>(x: V) -> V {
+pub fn gelu<V: Lanes>(x: V) -> V {
     // The polynomial is the logarithm of the normal distribution's tail, which is zero in `f32` from 13 on.
     let size = V::splat(13.0).min(x.abs());
     #[rustfmt::skip]
@@ -146,17 +188,32 @@ pub fn gelu<V: Vector>(x: V) -> V {
 }
 
 #[inline(always)]
-pub fn gelu_tanh<V: Vector>(x: V) -> V {
+pub fn gelu_tanh<V: Lanes>(x: V) -> V {
     let slope = -2.0 * LOG2_E * FRAC_2_PI.sqrt();
     gate(x, x * (x * x).mul_add(V::splat(slope * 0.044_715), V::splat(slope)))
 }
 
 #[inline(always)]
-pub fn hard_swish<V: Vector>(x: V) -> V {
+pub fn inverse_sqrt<V: Lanes>(x: V) -> V {
+    x.inverse_sqrt()
+}
+
+#[inline(always)]
+pub fn relu<V: Lanes>(x: V) -> V {
+    V::zero().max(x)
+}
+
+#[inline(always)]
+pub fn relu6<V: Lanes>(x: V) -> V {
+    x.clamp(0.0, 6.0)
+}
+
+#[inline(always)]
+pub fn hard_swish<V: Lanes>(x: V) -> V {
     x * (x + V::splat(3.0)).clamp(0.0, 6.0) * V::splat(1.0 / 6.0)
 }
 
 #[inline(always)]
-pub fn leaky_relu<V: Vector>(x: V, slope: f32) -> V {
+pub fn leaky_relu<V: Lanes>(x: V, slope: f32) -> V {
     V::select(V::zero().less_than(x), x, x * V::splat(slope))
 }

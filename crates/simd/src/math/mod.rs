@@ -1,8 +1,14 @@
 //! Functions of each element of a slice, and of each row.
 
+mod circular;
+mod doubles;
 mod functions;
+mod hyperbolic;
+mod lanes;
 mod rows;
 
+pub use doubles::{DoubleFunction, power};
+use lanes::Pair;
 pub use rows::{layer_norm, log_softmax, softmax};
 
 use crate::Level;
@@ -17,6 +23,21 @@ pub enum Function {
     Sigmoid,
     Erf,
     Erfc,
+    Erfinv,
+    Rsqrt,
+    Expm1,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Asinh,
+    Acosh,
+    Atanh,
 }
 
 /// A function that a layer applies to its output. All keep NaN.
@@ -71,18 +92,22 @@ macro_rules! map_block {
     ($V:ident, $block:ident, |$x:ident| $value:expr) => {
         compiled_for!($V, {
             let Block { source, target, rows, len, stride } = $block;
-            let whole = len - len % $V::LANES;
+            let whole = len - len % (2 * $V::LANES);
             for row in 0..rows {
                 let (source, target) = (source.add(row * stride), target.add(row * stride));
                 let mut i = 0;
                 while i < whole {
-                    let $x = $V::load(source.add(i));
-                    $value.store(target.add(i));
-                    i += $V::LANES;
+                    let $x = Pair($V::load(source.add(i)), $V::load(source.add(i + $V::LANES)));
+                    let Pair(first, second) = $value;
+                    first.store(target.add(i));
+                    second.store(target.add(i + $V::LANES));
+                    i += 2 * $V::LANES;
                 }
-                if whole < len {
-                    let $x = $V::load_first(source.add(whole), len - whole);
-                    $value.store_first(target.add(whole), len - whole);
+                while i < len {
+                    let count = $V::LANES.min(len - i);
+                    let $x = $V::load_first(source.add(i), count);
+                    $value.store_first(target.add(i), count);
+                    i += count;
                 }
             }
         })
@@ -109,13 +134,38 @@ impl Function {
             match self {
                 Function::Exp => map_block!(V, block, |x| functions::exp(x)),
                 Function::Log => map_block!(V, block, |x| functions::log(x)),
-                Function::Tanh => map_block!(V, block, |x| functions::tanh(x)),
+                Function::Tanh => map_block!(V, block, |x| hyperbolic::tanh(x)),
                 Function::Sigmoid => map_block!(V, block, |x| functions::sigmoid(x)),
                 Function::Erf => map_block!(V, block, |x| functions::erf(x)),
                 Function::Erfc => map_block!(V, block, |x| functions::erfc(x)),
+                Function::Erfinv => map_block!(V, block, |x| functions::erfinv(x)),
+                Function::Rsqrt => map_block!(V, block, |x| functions::inverse_sqrt(x)),
+                Function::Expm1 => map_block!(V, block, |x| functions::expm1(x)),
+                Function::Log1p => map_block!(V, block, |x| functions::log1p(x)),
+                Function::Sin => map_block!(V, block, |x| circular::sin(x)),
+                Function::Cos => map_block!(V, block, |x| circular::cos(x)),
+                Function::Tan => map_block!(V, block, |x| circular::tan(x)),
+                Function::Asin => map_block!(V, block, |x| circular::asin(x)),
+                Function::Acos => map_block!(V, block, |x| circular::acos(x)),
+                Function::Atan => map_block!(V, block, |x| circular::atan(x)),
+                Function::Sinh => map_block!(V, block, |x| hyperbolic::sinh(x)),
+                Function::Cosh => map_block!(V, block, |x| hyperbolic::cosh(x)),
+                Function::Asinh => map_block!(V, block, |x| hyperbolic::asinh(x)),
+                Function::Acosh => map_block!(V, block, |x| hyperbolic::acosh(x)),
+                Function::Atanh => map_block!(V, block, |x| hyperbolic::atanh(x)),
             }
         }
     }
+}
+
+/// The angle of each point, as C's `atan2f` gives it. Panics unless the slices are equally long.
+pub fn atan2(ys: &[f32], xs: &[f32], out: &mut [f32]) {
+    assert!(ys.len() == out.len() && xs.len() == out.len(), "sources and target differ in length");
+    dispatch!(Level::current(), V => compiled_for!(V, {
+        for ((out, y), x) in out.chunks_mut(V::LANES).zip(ys.chunks(V::LANES)).zip(xs.chunks(V::LANES)) {
+            circular::atan2(V::read(y), V::read(x)).write(out);
+        }
+    }))
 }
 
 impl Activation {
@@ -167,8 +217,8 @@ impl Activation {
         unsafe {
             match self {
                 Activation::None => {}
-                Activation::Relu => map_block!(V, block, |x| V::zero().max(x)),
-                Activation::Relu6 => map_block!(V, block, |x| x.clamp(0.0, 6.0)),
+                Activation::Relu => map_block!(V, block, |x| functions::relu(x)),
+                Activation::Relu6 => map_block!(V, block, |x| functions::relu6(x)),
                 Activation::LeakyRelu(slope) => map_block!(V, block, |x| functions::leaky_relu(x, slope)),
                 Activation::Sigmoid => Function::Sigmoid.map_block::<V>(block),
                 Activation::Tanh => Function::Tanh.map_block::<V>(block),

@@ -1,11 +1,14 @@
 //! Normalisations of each row of a matrix, in place.
 
-use super::functions::exp;
+use super::functions::{exp, log};
 use crate::Level;
 use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch};
 
 /// Values summed in `f32` lanes before the total moves to `f64`, which keeps long rows accurate.
 const SUM_BLOCK: usize = 4096;
+
+/// Shorter rows would leave most of a vector empty, so their softmaxes are computed a row to a lane.
+const MIN_ROW: usize = 12;
 
 /// The first `LANES` of `values`, and `filler` if there are fewer.
 #[inline(always)]
@@ -88,6 +91,40 @@ fn log_softmax_row<V: Vector>(row: &mut [f32]) {
     update!(V, row, |x, _| x - top - log_total);
 }
 
+/// The softmax, or its logarithm, of at most `LANES` rows that are shorter than [`MIN_ROW`].
+#[inline(always)]
+fn softmax_abreast<V: Vector>(rows: &mut [f32], columns: &mut [[f32; MAX_LANES]], logarithm: bool) {
+    for (lane, row) in (0..V::LANES).zip(rows.chunks_exact(columns.len())) {
+        columns.iter_mut().zip(row).for_each(|(column, &value)| column[lane] = value);
+    }
+    let (mut top, mut total) = (V::splat(f32::NEG_INFINITY), V::zero());
+    for column in &*columns {
+        top = V::read(column).max(top);
+    }
+    for column in &mut *columns {
+        let shifted = V::read(column) - top;
+        let weight = exp(shifted);
+        if logarithm { shifted } else { weight }.write(column);
+        total = total + weight;
+    }
+    let norm = if logarithm { log(total) } else { V::splat(1.0) / total };
+    for column in &mut *columns {
+        if logarithm { V::read(column) - norm } else { V::read(column) * norm }.write(column);
+    }
+    for (lane, row) in (0..V::LANES).zip(rows.chunks_exact_mut(columns.len())) {
+        row.iter_mut().zip(&*columns).for_each(|(value, column)| *value = column[lane]);
+    }
+}
+
+fn softmax_short_rows(values: &mut [f32], row_len: usize, logarithm: bool) {
+    let columns = &mut [[0.0; MAX_LANES]; MIN_ROW][..row_len];
+    dispatch!(Level::current(), V => compiled_for!(V, {
+        for rows in values.chunks_mut(V::LANES * row_len) {
+            softmax_abreast::<V>(rows, columns, logarithm);
+        }
+    }))
+}
+
 #[inline(always)]
 fn layer_norm_row<V: Vector>(row: &mut [f32], scale: &[f32], offset: &[f32], epsilon: f32) {
     let count = row.len() as f32;
@@ -110,12 +147,18 @@ macro_rules! for_each_row {
 
 /// Replaces each row of `row_len` values with its softmax.
 pub fn softmax(values: &mut [f32], row_len: usize) {
-    for_each_row!(values, row_len, |V, row| softmax_row::<V>(row))
+    match row_len {
+        1..MIN_ROW => softmax_short_rows(values, row_len, false),
+        _ => for_each_row!(values, row_len, |V, row| softmax_row::<V>(row)),
+    }
 }
 
 /// Replaces each row of `row_len` values with the logarithm of its softmax.
 pub fn log_softmax(values: &mut [f32], row_len: usize) {
-    for_each_row!(values, row_len, |V, row| log_softmax_row::<V>(row))
+    match row_len {
+        1..MIN_ROW => softmax_short_rows(values, row_len, true),
+        _ => for_each_row!(values, row_len, |V, row| log_softmax_row::<V>(row)),
+    }
 }
 
 /// Replaces each row, as long as `scale` and `offset`, with `(row - mean) / sqrt(variance + epsilon) * scale + offset`.

@@ -1,10 +1,14 @@
-use std::f64::consts::{FRAC_2_PI, SQRT_2};
+use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, SQRT_2};
+
+use half::f16;
 
 use super::{Random, check_everywhere};
-use crate::{Activation, Function, Level, layer_norm, log_softmax, softmax};
+use crate::{Activation, DoubleFunction, Function, Level, atan2, layer_norm, log_softmax, power, softmax};
+use crate::{narrow_to_halves, widen_halves};
 
 // SAFETY: these are the C library's signatures.
 unsafe extern "C" {
+    safe fn atanh(x: f64) -> f64;
     safe fn erf(x: f64) -> f64;
     safe fn erfc(x: f64) -> f64;
 }
@@ -28,37 +32,151 @@ pub fn activate(activation: Activation, x: f64) -> f64 {
     }
 }
 
+type Exact = fn(f64) -> f64;
+
+const SPECIALS: [f32; 17] = {
+    let (infinity, most) = (f32::INFINITY, f32::MAX);
+    [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 5.0, infinity, -infinity, f32::NAN, most, -most, 1e-42]
+};
+
+/// By Newton's method on the logarithm of `erfc`, from above.
+fn erfinv(x: f64) -> f64 {
+    let step = |y: f64, _| y + (erfc(y) / (1.0 - x.abs())).ln() * erfc(y) * (y * y).exp() / FRAC_2_SQRT_PI;
+    match x.abs() {
+        ..1e-5 => x / FRAC_2_SQRT_PI,
+        ..1.0 => (0..12).fold(4.0, step).copysign(x),
+        1.0 => x * f64::INFINITY,
+        _ => f64::NAN,
+    }
+}
+
+/// Whether `got` is within `ulp` times the precision of a float of `want`. Zeros and infinities must be exact.
+fn is_near(got: f32, want: f64, ulp: f64) -> bool {
+    match want as f32 {
+        rounded if rounded.is_nan() => got.is_nan(),
+        rounded if rounded.is_infinite() || want == 0.0 => got.to_bits() == rounded.to_bits(),
+        rounded if !rounded.is_normal() => got.abs() <= f32::MIN_POSITIVE,
+        _ => (f64::from(got) / want - 1.0).abs() <= ulp * f64::from(f32::EPSILON),
+    }
+}
+
+/// Angles as near as they can be to a multiple of pi / 2, where reducing them cancels the most.
+fn quarter_turns(step: usize) -> impl Iterator<Item = f64> {
+    (1..70_000).map(move |turns| (turns * step) as f64 * FRAC_PI_2)
+}
+
 #[test]
 fn functions_are_right_to_a_few_ulp() {
-    let specials = [0.0, -0.0, 1.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN, 1e-42];
-    let inputs: Vec<f32> = (0..u32::MAX).step_by(10_007).map(f32::from_bits).chain(specials).collect();
-    type Exact = fn(f64) -> f64;
-    let cases: [(Function, Exact, f64); 6] = [
+    let spread = (0..u32::MAX).step_by(10_007).map(f32::from_bits);
+    let near_one = (0..2000).map(|steps| f32::from_bits(1f32.to_bits() - 1000 + steps));
+    let inputs: Vec<f32> = spread.chain(near_one).chain(quarter_turns(1).map(|x| x as f32)).chain(SPECIALS).collect();
+    let cases: [(Function, Exact, f64); _] = [
         (Function::Exp, f64::exp, 1.5),
         (Function::Log, f64::ln, 1.5),
         (Function::Tanh, f64::tanh, 2.0),
         (Function::Sigmoid, sigmoid, 2.0),
         (Function::Erf, |x| erf(x), 2.0),
         (Function::Erfc, |x| erfc(x), 6.0),
+        (Function::Erfinv, erfinv, 3.0),
+        (Function::Rsqrt, |x| x.sqrt().recip(), 1.0),
+        (Function::Expm1, f64::exp_m1, 1.5),
+        (Function::Log1p, f64::ln_1p, 1.5),
+        (Function::Sin, f64::sin, 2.0),
+        (Function::Cos, f64::cos, 2.0),
+        (Function::Tan, f64::tan, 3.0),
+        (Function::Asin, f64::asin, 2.5),
+        (Function::Acos, f64::acos, 2.0),
+        (Function::Atan, f64::atan, 2.0),
+        (Function::Sinh, f64::sinh, 2.0),
+        (Function::Cosh, f64::cosh, 2.0),
+        (Function::Asinh, f64::asinh, 2.0),
+        (Function::Acosh, f64::acosh, 2.0),
+        (Function::Atanh, |x| atanh(x), 2.0),
     ];
     for (function, exact, ulp) in cases {
+        let wanted: Vec<f64> = inputs.iter().map(|&x| exact(x.into())).collect();
         for level in Level::available() {
+            // Starting one later moves each value to another lane, which must not change its result.
             let (mut mapped, mut in_place) = (vec![0.0; inputs.len()], inputs.clone());
-            level.scope(|| (function.map(&inputs, &mut mapped), function.apply(&mut in_place)));
-            for ((&x, &got), &again) in inputs.iter().zip(&mapped).zip(&in_place) {
-                let want = exact(x.into());
-                let right = match want as f32 {
-                    rounded if rounded.is_nan() => got.is_nan(),
-                    rounded if rounded.is_infinite() || x == 0.0 => got.to_bits() == rounded.to_bits(),
-                    rounded if !rounded.is_normal() => got.abs() <= f32::MIN_POSITIVE,
-                    _ => (f64::from(got) / want - 1.0).abs() <= ulp * f64::from(f32::EPSILON),
-                };
-                assert!(
-                    right && got.to_bits() == again.to_bits(),
-                    "{function:?}({x:e}) at {level:?}: {got:e}, not {want:e}"
-                );
+            level.scope(|| {
+                function.map(&inputs, &mut mapped);
+                function.apply(&mut in_place[..1]);
+                function.apply(&mut in_place[1..]);
+            });
+            for (((&x, &want), &got), &again) in inputs.iter().zip(&wanted).zip(&mapped).zip(&in_place) {
+                let is_same = got.to_bits() == again.to_bits() || got.is_nan() && again.is_nan();
+                let right = is_near(got, want, if x == 0.0 { 0.5 } else { ulp });
+                assert!(right && is_same, "{function:?}({x:e}) at {level:?}: {got:e}, not {want:e}");
             }
         }
+    }
+}
+
+#[test]
+fn functions_of_two_floats() {
+    let moderate = Random(11).values(200).into_iter().map(|x| x * 30.0);
+    let values: Vec<f32> =
+        (0..u32::MAX).step_by(30_000_001).map(f32::from_bits).chain(moderate).chain(SPECIALS).collect();
+    let pairs = values.iter().flat_map(|&y| values.iter().map(move |&x| (x, y)));
+    // A long run of small whole exponents takes another path.
+    let (xs, ys): (Vec<f32>, Vec<f32>) = (0..1200).map(|i| (values[i % 300], (2 + i % 2) as f32)).chain(pairs).unzip();
+    type Binary = fn(&[f32], &[f32], &mut [f32]);
+    let check = |name: &str, function: Binary, exact: fn(f64, f64) -> f64, ulp| {
+        for level in Level::available() {
+            let mut out = vec![0.0; xs.len()];
+            level.scope(|| function(&xs, &ys, &mut out));
+            for ((&x, &y), got) in xs.iter().zip(&ys).zip(out) {
+                let want = exact(x.into(), y.into());
+                assert!(is_near(got, want, ulp), "{name}({x:e}, {y:e}) at {level:?}: {got:e}, not {want:e}");
+            }
+        }
+    };
+    check("atan2", atan2, f64::atan2, 2.0);
+    check("power", power, f64::powf, 1.0);
+}
+
+#[test]
+fn functions_of_doubles_are_right_to_a_few_ulp() {
+    use DoubleFunction::*;
+    let spread = (0..40_000u64).map(|i| f64::from_bits(i.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+    let moderate = Random(12).values(60_000).into_iter().zip([1.1, 41.0, 751.0].into_iter().cycle());
+    let moderate = moderate.map(|(x, scale)| f64::from(x) * scale / 0.999_999_9);
+    let edges = SPECIALS.map(f64::from).into_iter().chain([709.78, 709.79, f64::MAX, f64::MIN]);
+    let inputs: Vec<f64> = spread.chain(moderate).chain(quarter_turns(17)).chain(edges).collect();
+    let cases: [(DoubleFunction, Exact); _] = [
+        (Exp, f64::exp),
+        (Expm1, f64::exp_m1),
+        (Log, |x| if x.is_subnormal() && x > 0.0 { f64::NEG_INFINITY } else { x.ln() }),
+        (Log1p, f64::ln_1p),
+        (Tanh, f64::tanh),
+        (Sigmoid, sigmoid),
+        (Sin, f64::sin),
+        (Cos, f64::cos),
+    ];
+    for ((function, exact), level) in cases.into_iter().flat_map(|case| Level::available().map(move |at| (case, at))) {
+        let mut results = inputs.clone();
+        level.scope(|| function.apply(&mut results));
+        for (&x, got) in inputs.iter().zip(results) {
+            let right = match exact(x) {
+                want if want.is_nan() => got.is_nan(),
+                want if want.is_infinite() || x == 0.0 => got.to_bits() == want.to_bits(),
+                want if !want.is_normal() => got.abs() <= f64::MIN_POSITIVE,
+                want => (got - want).abs() <= 2.5 * f64::EPSILON * want.abs(),
+            };
+            assert!(right, "{function:?}({x:e}) at {level:?}: {got:e}, not {:e}", exact(x));
+        }
+    }
+}
+
+#[test]
+fn halves_convert_as_they_do_one_at_a_time() {
+    let halves: Vec<f16> = (3..=u16::MAX).map(f16::from_bits).collect();
+    let floats: Vec<f32> = (0..u32::MAX).step_by(0x7800).skip(1).map(f32::from_bits).collect();
+    for level in Level::available() {
+        let (mut wide, mut narrow) = (vec![0.0; halves.len()], vec![f16::ZERO; floats.len()]);
+        level.scope(|| (widen_halves(&halves, &mut wide), narrow_to_halves(&floats, &mut narrow)));
+        assert!(wide.iter().zip(&halves).all(|(got, x)| got.to_bits() == x.to_f32_const().to_bits()), "{level:?}");
+        assert!(narrow.iter().zip(&floats).all(|(got, &x)| got.to_bits() == f16::from_f32_const(x).to_bits()));
     }
 }
 
@@ -73,10 +191,11 @@ fn activations() {
     }
 }
 
-/// Checks `compute` on three rows of several lengths, against `exact(row, index)`.
+/// Checks `compute` on some rows of several lengths, against `exact(row, index)`.
 fn check_rows(name: &str, shift: f32, exact: impl Fn(&[f64], usize) -> f64, compute: impl Fn(&mut [f32], usize)) {
     for len in [1, 3, 8, 16, 37, 128, 4200] {
-        let input: Vec<f32> = Random(8).values(3 * len).iter().map(|x| x * 4.0 + shift).collect();
+        let input: Vec<f32> =
+            Random(8).values(if len < 16 { 37 } else { 3 } * len).iter().map(|x| x * 4.0 + shift).collect();
         let wide: Vec<f64> = input.iter().map(|&x| x.into()).collect();
         let want: Vec<_> = wide.chunks(len).flat_map(|row| (0..len).map(|i| exact(row, i))).collect();
         check_everywhere(&format!("{name} of {len}"), &want, 1e-5, |out, _| {

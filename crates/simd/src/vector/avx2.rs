@@ -37,6 +37,8 @@ impl Vector for F32x8 {
         fn xor(self, other: Self) -> Self { Self(_mm256_xor_ps(self.0, other.0)) }
         fn less_than(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0) }
         fn select(mask: __m256, yes: Self, no: Self) -> Self { Self(_mm256_blendv_ps(no.0, yes.0, mask)) }
+        fn any(mask: __m256) -> bool { _mm256_movemask_ps(mask) != 0 }
+        fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
         fn scale(self, exponent: Self) -> Self {
             let whole = _mm256_cvtps_epi32(exponent.0);
             let half = _mm256_srai_epi32::<1>(whole);

@@ -32,6 +32,14 @@ impl Vector for F32x16 {
         fn xor(self, other: Self) -> Self { Self(_mm512_xor_ps(self.0, other.0)) }
         fn less_than(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0) }
         fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
+        fn any(mask: __mmask16) -> bool { _kortestz_mask16_u8(mask, mask) == 0 }
+        fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
+        fn inverse_sqrt(self) -> Self {
+            // A step of Newton's method doubles the estimate's 14 bits. It would spoil a zero or an infinity.
+            let (estimate, one) = (Self(_mm512_rsqrt14_ps(self.0)), Self::splat(1.0));
+            let error = (self * estimate).mul_add(estimate, one.neg());
+            Self::select(error.less_than(one), (estimate * Self::splat(-0.5)).mul_add(error, estimate), estimate)
+        }
         fn scale(self, exponent: Self) -> Self { Self(_mm512_scalef_ps(self.0, exponent.0)) }
         fn exponent(self) -> Self { Self(_mm512_getexp_ps(self.0)) }
         fn split_power_of_two(self) -> (Self, Self) {

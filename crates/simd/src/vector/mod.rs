@@ -166,6 +166,23 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
         self.xor(other.keep_bits(0x8000_0000))
     }
 
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        let mut lanes = self.to_array();
+        lanes[..Self::LANES].iter_mut().for_each(|lane| *lane = lane.sqrt());
+        Self::read(&lanes)
+    }
+
+    #[inline(always)]
+    fn inverse_sqrt(self) -> Self {
+        Self::splat(1.0) / self.sqrt()
+    }
+
+    #[inline(always)]
+    fn any(mask: Self::Mask) -> bool {
+        Self::select(mask, Self::splat(1.0), Self::zero()).sum() > 0.0
+    }
+
     /// Keeps NaN.
     #[inline(always)]
     fn clamp(self, low: f32, high: f32) -> Self {
