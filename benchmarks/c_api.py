@@ -14,7 +14,16 @@ Foreign = Any
 POINTER = c.c_void_p
 RESULTS = 6
 TF_FLOAT = 1
-DTYPES = {"float32": TF_FLOAT, "float64": 2, "int32": 3, "uint8": 4, "complex64": 8, "int64": 9, "bool": 10}
+DTYPES = {
+    "float32": TF_FLOAT,
+    "float64": 2,
+    "int32": 3,
+    "uint8": 4,
+    "complex64": 8,
+    "int64": 9,
+    "bool": 10,
+    "float16": 19,
+}
 
 
 class Output(c.Structure):

@@ -44,6 +44,9 @@ class Case(Builder):
         vectors = [self.positive(64) for _ in range(4)]
         return self.op("FusedBatchNormV3", self.image(), *vectors, is_training=False)
 
+    def typed(self, dtype: str) -> str:
+        return self.fed(self.random.uniform(0.1, 4, (self.n, self.n)).astype(dtype))
+
     def mask(self) -> str:
         return self.fed(self.random.random((self.n, self.n)) < 0.5)
 
@@ -70,10 +73,16 @@ def pool(op: str) -> Callable[[Case], str]:
 
 CASES: dict[str, Callable[[Case], str]] = {
     **{op: unary(op) for op in ("Relu", "Exp", "Log", "Tanh", "Sigmoid", "Erf", "Rsqrt", "Sin", "Softplus", "Softmax")},
-    **{op: binary(op) for op in ("AddV2", "Mul", "RealDiv", "Maximum", "Pow", "Greater", "MatMul")},
+    **{op: binary(op) for op in ("AddV2", "Mul", "RealDiv", "Maximum", "Pow", "Atan2", "Greater", "MatMul")},
     **{f"{op}, axis {axis}": along(op, axis) for op in ("Sum", "Max", "ArgMax", "Cumsum") for axis in (0, 1)},
-    **{op: resize(op) for op in ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic")},
+    **{op: resize(op) for op in ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")},
     **{op: pool(op) for op in ("MaxPool", "AvgPool")},
+    "Log1p": lambda c: c.op("Log1p", c.positive()),
+    "Log of doubles": lambda c: c.op("Log", c.typed("float64")),
+    "Mul of halves": lambda c: c.op("Mul", c.typed("float16"), c.typed("float16")),
+    "Softmax of short rows": lambda c: c.op("Softmax", c.floats(c.n * c.n // 4, 4)),
+    "ReverseV2 of an image": lambda c: c.op("ReverseV2", c.floats(c.n // 2, c.n // 2, 3), ints(1)),
+    "SegmentSum": lambda c: c.op("SegmentSum", c.floats(c.n * c.n), c.picks(c.n * c.n, is_sorted=True)),
     "BiasAdd": lambda c: c.op("BiasAdd", c.image(), c.floats(64)),
     "SelectV2": lambda c: c.op("SelectV2", c.mask(), c.floats(), c.floats()),
     "Cast": lambda c: c.op("Cast", c.floats(), DstT=INT),

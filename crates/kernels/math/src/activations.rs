@@ -40,7 +40,8 @@ pub const KERNELS: &[KernelDef] = &[
     same_shape!("EluGrad", FLOAT, [f32, f64] => binary(|dy: T, y: T| if y < 0.0 { (y + 1.0) * dy } else { dy })),
     same_shape!("SeluGrad", FLOAT,
         [f32, f64] => binary(|dy: T, y: T| dy * if y >= 0.0 { SELU_SCALE as T } else { y + SELU_DEPTH as T })),
-    same_shape!("SoftplusGrad", FLOAT, [f32, f64] => calling_binary(|dy: T, x: T| dy / (1.0 + (-x).exp()))),
+    same_shape!("SoftplusGrad", FLOAT,
+        [f32] => binary_in_passes(softplus_gradient), [f64] => calling_binary(|dy: T, x: T| dy / (1.0 + (-x).exp()))),
     same_shape!("SoftsignGrad", FLOAT, [f32, f64] => binary(|dy: T, x: T| dy / (1.0 + x.abs()).powi(2))),
 ];
 
@@ -66,13 +67,14 @@ fn exponential_unit(depth: f32, slope: f32) -> Loop {
     })
 }
 
+fn softplus_gradient(dy: &[f32], x: &[f32], out: &mut [f32]) {
+    Function::Sigmoid.map(x, out);
+    pass(dy, out, |dy, slope| dy * slope);
+}
+
 fn softplus(x: &[f32], out: &mut [f32]) {
-    let tails = &mut [0.0; PASS][..x.len()];
-    pass(x, tails, |x, _| -x.abs());
-    Function::Exp.apply(tails);
-    pass(tails, out, |tail, _| 1.0 + tail);
-    Function::Log.apply(out);
-    // Puts back what adding 1 rounded away.
-    pass(tails, out, |tail, log| log + (tail - ((1.0 + tail) - 1.0)) / (1.0 + tail));
+    pass(x, out, |x, _| -x.abs());
+    Function::Exp.apply(out);
+    Function::Log1p.apply(out);
     pass(x, out, |x, log| x.larger(0.0) + log);
 }

@@ -18,15 +18,15 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("AddV2", add_shape, build_add).only(&[("T", NUMBER)]),
     KernelDef::new("AddN", merged_shape, build_add_n).only(&[("T", NUMBER.with(&[DType::Variant]))]),
     elementwise!("Sub", |c| carry_elements(c, |x, y| Some(x.minus(y))), NUMBER,
-        [f32, f64, i32, i64, u64, Complex32, Complex64] => hot_binary(T::minus)),
+        [f32, f64, u8, i32, i64, u64, Complex32, Complex64] => hot_binary(T::minus)),
     elementwise!("Mul", |c| carry_elements(c, |x, y| Some(x.times(y))), NUMBER,
-        [f32, f64, i32, i64, u64, Complex32, Complex64] => hot_binary(T::times)),
+        [f32, f64, u8, i32, i64, u64, Complex32, Complex64] => hot_binary(T::times)),
     elementwise!("MulNoNan", broadcast, INEXACT,
         [f32, f64, Complex32, Complex64] => binary(|x: T, y: T| if y.is_zero() { T::zero() } else { x * y })),
     elementwise!("Maximum", |c| carry_elements(c, |x, y| Some(x.max(y))), REAL,
-        [f32, f64, i32, i64, u64] => hot_binary(T::larger)),
+        [f32, f64, u8, i32, i64, u64] => hot_binary(T::larger)),
     elementwise!("Minimum", |c| carry_elements(c, |x, y| Some(x.min(y))), REAL,
-        [f32, f64, i32, i64, u64] => hot_binary(T::smaller)),
+        [f32, f64, u8, i32, i64, u64] => hot_binary(T::smaller)),
     elementwise!("SquaredDifference", broadcast, INEXACT.union(DTypeSet::INDEX),
         [f32, f64, i64] => hot_binary(|x: T, y: T| x.minus(y).times(x.minus(y))),
         [Complex64] => binary(|x: T, y: T| (x - y).conj() * (x - y))),
@@ -56,7 +56,7 @@ fn add_shape(c: &mut ShapeCtx) -> Result<()> {
 }
 
 pub fn adder(dtype: DType) -> Result<Loop> {
-    Loop::choose(dtype, &per_type!([f32, f64, i32, i64, u64, Complex32, Complex64] => hot_binary(T::plus)))
+    Loop::choose(dtype, &per_type!([f32, f64, u8, i32, i64, u64, Complex32, Complex64] => hot_binary(T::plus)))
 }
 
 fn build_add(node: &NodeInfo) -> Result<Box<dyn Kernel>> {

@@ -40,7 +40,8 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Reciprocal", unchanged, |node| broadcasting(node, &reciprocal)).only(&[("T", INEXACT)]),
     KernelDef::new("Inv", unchanged, |node| broadcasting(node, &reciprocal)).only(&[("T", INEXACT)]),
     elementwise!("Pow", broadcast, SIGNED_NUMBER,
-        [f32, f64] => binary(float_power::<T>).costing(LIBM_COST),
+        [f32] => binary_in_passes(ff_simd::power),
+        [f64] => calling_binary(double_power),
         [i64] => partial_binary(integer_power, Code::InvalidArgument, NEGATIVE_POWER),
         [Complex64] => calling_binary(complex::power)),
 ];
@@ -92,11 +93,10 @@ fn floor_remainder<T: Number + PrimInt>(x: T, y: T) -> Option<T> {
 }
 
 /// Squares and cubes, which models use most, skip the library call.
-#[inline(always)]
-fn float_power<T: Float + From<u8>>(x: T, y: T) -> T {
+fn double_power(x: f64, y: f64) -> f64 {
     match y {
-        _ if y == 2.into() => x * x,
-        _ if y == 3.into() => x * x * x,
+        2.0 => x * x,
+        3.0 => x * x * x,
         _ => x.powf(y),
     }
 }

@@ -57,7 +57,7 @@ macro_rules! numbers {
 }
 
 numbers!(f32, f64, Complex32, Complex64: std::ops::Add::add, std::ops::Sub::sub, std::ops::Mul::mul);
-numbers!(i32, i64, u64: Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
+numbers!(u8, i32, i64, u64: Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
 
 macro_rules! ordered {
     ($($type:ty),+: $bottom:ident, $top:ident, $is_unordered:expr) => {$(
@@ -74,4 +74,4 @@ macro_rules! ordered {
 }
 
 ordered!(f32, f64: NEG_INFINITY, INFINITY, Self::is_nan);
-ordered!(i32, i64, u64: MIN, MAX, |_| false);
+ordered!(u8, i32, i64, u64: MIN, MAX, |_| false);

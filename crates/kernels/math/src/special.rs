@@ -4,6 +4,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use ff_framework::shapes::{broadcast, unchanged};
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx};
+use ff_simd::Function;
 use ff_tensor::{Complex64, DType, DTypeSet, Dims, PartialShape, Result, Tensor, require};
 use spec_math::cephes64 as cephes;
 
@@ -51,7 +52,9 @@ pub const KERNELS: &[KernelDef] = &[
     special!("Lgamma", NO_BFLOAT, libm::lgamma),
     special!("Digamma", NO_BFLOAT, digamma),
     special!("Ndtri", FULL_FLOAT, cephes::ndtri),
-    special!("Erfinv", FULL_FLOAT, |x| cephes::ndtri(0.5 * x + 0.5) * FRAC_1_SQRT_2),
+    elementwise!("Erfinv", unchanged, FULL_FLOAT,
+        [f32] => vector_function(Function::Erfinv),
+        [f64] => calling(|x: T| cephes::ndtri(0.5 * x + 0.5) * FRAC_1_SQRT_2).costing(4 * LIBM_COST)),
     special_binary!("Igamma", |a, x| if x == 0.0 { 0.0 } else { in_gamma_domain(cephes::igam, a, x) }),
     special_binary!("Igammac", |a, x| in_gamma_domain(cephes::igamc, a, x)),
     special_binary!("IgammaGradA", |a, x| if x == 0.0 { 0.0 } else { in_gamma_domain(igamma_slope, a, x) }),

@@ -1,6 +1,6 @@
 //! The few types that arithmetic is done in, and conversions of the narrow types to and from them.
 
-use ff_tensor::{DType, Element, Result, Tensor, bf16, f16, match_dtype};
+use ff_tensor::{DType, Element, Result, Tensor, bf16, match_dtype};
 use num_traits::AsPrimitive;
 
 /// A type whose products can be summed. Integers wrap around.
@@ -36,8 +36,12 @@ pub fn add_scaled<T: Ring>(sums: &mut [T], factor: T, values: &[T]) {
 }
 
 pub fn convert<A: Element + Copy, B: Element>(x: &Tensor, f: impl Fn(A) -> B) -> Result<Tensor> {
+    convert_slice(x, |values, out| out.iter_mut().zip(values).for_each(|(out, &value)| *out = f(value)))
+}
+
+fn convert_slice<A: Element, B: Element>(x: &Tensor, f: impl Fn(&[A], &mut [B])) -> Result<Tensor> {
     let mut out = Tensor::alloc(B::DTYPE, x.shape())?;
-    out.data_mut()?.iter_mut().zip(x.data()?).for_each(|(out, &value)| *out = f(value));
+    f(x.data()?, out.data_mut()?);
     Ok(out)
 }
 
@@ -45,7 +49,7 @@ pub fn convert<A: Element + Copy, B: Element>(x: &Tensor, f: impl Fn(A) -> B) ->
 #[inline]
 pub fn widen(x: Tensor) -> Result<Tensor> {
     match x.dtype() {
-        DType::F16 => convert(&x, f16::to_f32),
+        DType::F16 => convert_slice(&x, ff_simd::widen_halves),
         DType::BF16 => convert(&x, bf16::to_f32),
         DType::I8 | DType::QI8 => convert::<i8, _>(&x, i32::from),
         DType::U8 => convert::<u8, _>(&x, i32::from),
@@ -59,7 +63,7 @@ pub fn widen(x: Tensor) -> Result<Tensor> {
 #[inline]
 pub fn narrow(x: Tensor, dtype: DType) -> Result<Tensor> {
     match dtype {
-        DType::F16 => convert(&x, f16::from_f32),
+        DType::F16 => convert_slice(&x, ff_simd::narrow_to_halves),
         DType::BF16 => convert(&x, bf16::from_f32),
         DType::I8 | DType::QI8 | DType::U8 => convert(&x, |value: i32| value as u8)?.bitcast(dtype, x.shape()),
         DType::I16 | DType::U16 => convert(&x, |value: i32| value as u16)?.bitcast(dtype, x.shape()),

@@ -1,7 +1,7 @@
 //! Softmax and LogSoftmax, over the last axis.
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
-use ff_simd::ThreadPool;
+use ff_simd::{DoubleFunction, ThreadPool};
 use ff_tensor::{DType, DTypeSet, Result, Tensor, invalid};
 
 use crate::number::{narrow, widen};
@@ -39,7 +39,13 @@ pub fn normalise(mut x: Tensor, logarithm: bool, pool: &ThreadPool) -> Result<Te
 
 fn double(row: &mut [f64], logarithm: bool) {
     let top = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let total: f64 = row.iter().map(|x| (x - top).exp()).sum();
-    let log_total = total.ln();
-    row.iter_mut().for_each(|x| *x = if logarithm { *x - top - log_total } else { (*x - top).exp() / total });
+    row.iter_mut().for_each(|x| *x -= top);
+    if logarithm {
+        let log_total = row.iter().map(|x| x.exp()).sum::<f64>().ln();
+        row.iter_mut().for_each(|x| *x -= log_total);
+    } else {
+        DoubleFunction::Exp.apply(row);
+        let total: f64 = row.iter().sum();
+        row.iter_mut().for_each(|x| *x /= total);
+    }
 }

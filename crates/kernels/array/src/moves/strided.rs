@@ -31,7 +31,9 @@ impl View<'_> {
             Some(axis) => {
                 let row_len = self.outer[axis + 1..].iter().map(|axis| axis.size).product::<usize>() * self.inner.size;
                 let bands = Bands { view: self, axis, row_len, transposer: long_axis.is_none().then_some(transposer) };
-                for_rows(pool, out, row_len, &|first_row, out| bands.copy(source, first_row, out));
+                // Threads get whole tiles, unless there are too few rows for two.
+                let rows = if out.len() / row_len >= 2 * TILE { TILE } else { 1 };
+                for_rows(pool, out, rows * row_len, &|first, out| bands.copy(source, first * rows, out));
             }
             None => for_rows(pool, out, 1, &|first, out| self.copy_lines(source, first, out)),
         }
@@ -91,10 +93,7 @@ impl<T: Cell> Bands<'_, T> {
                 let from = base.wrapping_add_signed(row as isize * across.stride).wrapping_add(lines.advance());
                 match self.transposer {
                     Some(transpose) => transpose(&source[from..], rows, inner, &mut band[column..], row_len),
-                    None => (0..inner.size).for_each(|at| {
-                        let from = from.wrapping_add_signed(at as isize * inner.stride);
-                        copy_column(source, from, across.stride, &mut band[column + at..], row_len);
-                    }),
+                    None => copy_short_lines(source, from, across.stride, inner, &mut band[column..], row_len),
                 }
             }
             row += rows;
@@ -102,6 +101,31 @@ impl<T: Cell> Bands<'_, T> {
                 (base, row) = (batches.advance(), 0);
             }
         }
+    }
+}
+
+/// Writes a line of `inner` at the start of each row of `out`. In the source they are `stride` apart.
+fn copy_short_lines<T: Cell>(source: &[T], from: usize, stride: isize, inner: Axis, out: &mut [T], row_len: usize) {
+    let start = |at: usize| from.wrapping_add_signed(at as isize * inner.stride);
+    match (inner.size, inner.stride) {
+        (2, 1) => copy_pixels::<T, 2>(source, from, stride, out, row_len),
+        (3, 1) => copy_pixels::<T, 3>(source, from, stride, out, row_len),
+        (4, 1) => copy_pixels::<T, 4>(source, from, stride, out, row_len),
+        (3, _) if stride == 1 && row_len == 3 => {
+            let planes = source[start(0)..].iter().zip(&source[start(1)..]).zip(&source[start(2)..]);
+            for (pixel, ((red, green), blue)) in out.as_chunks_mut().0.iter_mut().zip(planes) {
+                *pixel = [red.clone(), green.clone(), blue.clone()];
+            }
+        }
+        _ => (0..inner.size).for_each(|at| copy_column(source, start(at), stride, &mut out[at..], row_len)),
+    }
+}
+
+/// Writes the first `N` elements of each row of `out`, which are neighbours in the source too.
+fn copy_pixels<T: Cell, const N: usize>(source: &[T], mut from: usize, stride: isize, out: &mut [T], row_len: usize) {
+    for row in out.chunks_mut(row_len) {
+        row[..N].clone_from_slice(&source[from..from + N]);
+        from = from.wrapping_add_signed(stride);
     }
 }
 
@@ -115,7 +139,8 @@ fn copy_column<T: Cell>(source: &[T], mut from: usize, stride: isize, out: &mut 
 
 pub fn transpose_cells<T: Cell>(source: &[T], rows: usize, columns: Axis, out: &mut [T], row_len: usize) {
     let stride = columns.stride as usize;
-    let tile_columns = TILE.max(BAND_LEN / stride);
+    // Columns that are a multiple of a page apart compete for one set of the cache, which has as few as eight lines.
+    let tile_columns = (if size_of::<T>() >= 8 { TILE / 2 } else { TILE }).max(BAND_LEN / stride);
     for first in (0..columns.size).step_by(tile_columns) {
         for row in 0..rows {
             let line = &mut out[row * row_len + first..][..tile_columns.min(columns.size - first)];

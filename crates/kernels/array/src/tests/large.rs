@@ -81,6 +81,16 @@ fn short_lines_are_copied_by_columns() {
 }
 
 #[test]
+fn positions_of_many_non_zero_elements() {
+    for shape in [&[100_003][..], &[301, 307], &[7, 5003, 3]] {
+        let values: Vec<i32> = (0..shape.iter().product()).map(|i: usize| i32::from(i % 7 > 2 || i > 90_000)).collect();
+        let found = (0..values.len()).filter(|&index| values[index] != 0);
+        let want: Vec<i64> = found.flat_map(|index| unravel(index, shape)).map(|at| at as i64).collect();
+        assert!(op("Where").run([grid(shape, values)]).data::<i64>().unwrap() == want, "{shape:?}");
+    }
+}
+
+#[test]
 fn joining_undoes_splitting() {
     let whole = iota([41, 43, 47]);
     for axis in 0..3 {

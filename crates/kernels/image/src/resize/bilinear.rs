@@ -1,5 +1,6 @@
 //! Bilinear resizing: each input row is stretched once, and output rows blend two stretched ones.
 
+use ff_simd::vectorize;
 use ff_tensor::{DType, Result, Tensor};
 
 use super::Resize;
@@ -9,14 +10,19 @@ use crate::floats::{Between, lerp, tabulate, to_floats};
 const STRIP_LEN: usize = 2048;
 
 pub(super) fn resize(resize: &Resize) -> Result<Tensor> {
-    let images = to_floats(resize.images)?;
-    if resize.keeps_size() {
-        return Ok(images);
+    match resize.images.dtype() {
+        _ if resize.keeps_size() => to_floats(resize.images),
+        // Photographs are bytes, and shrinking one reads only a few of them.
+        DType::U8 => resize_pixels::<u8>(resize, resize.images.data()?),
+        _ => resize_pixels::<f32>(resize, to_floats(resize.images)?.data()?),
     }
+}
+
+fn resize_pixels<T: Copy + Into<f32> + Sync>(resize: &Resize, input: &[T]) -> Result<Tensor> {
     let Resize { rows, columns, channels, .. } = *resize;
     let mut output = resize.alloc(DType::F32)?;
     let samples = tabulate(columns.output, |x| Between::at(columns.source(x), columns.input))?;
-    let (input, input_len, row_len) = (images.data::<f32>()?, columns.input * channels, columns.output * channels);
+    let (input_len, row_len) = (columns.input * channels, columns.output * channels);
     let strip_width = (STRIP_LEN / channels).clamp(1, columns.output);
     resize.pool.for_rows(output.data_mut::<f32>()?, row_len, 4 * row_len, |first_row, output| {
         let (mut top, mut bottom) = (StretchedRow::default(), StretchedRow::default());
@@ -34,9 +40,10 @@ pub(super) fn resize(resize: &Resize) -> Result<Tensor> {
                     }
                 }
                 let output = &mut output[strip * strip_width * channels..];
-                for ((output, &top), &bottom) in output.iter_mut().zip(&top.values).zip(&bottom.values) {
-                    *output = lerp(top, bottom, fraction);
-                }
+                vectorize(
+                    #[inline(always)]
+                    || blend(&top.values, &bottom.values, fraction, output),
+                );
             }
         }
     });
@@ -51,23 +58,31 @@ struct StretchedRow {
 }
 
 impl StretchedRow {
-    fn fill(&mut self, row: &[f32], samples: &[Between], channels: usize) {
+    fn fill<T: Copy + Into<f32>>(&mut self, row: &[T], samples: &[Between], channels: usize) {
         self.values.resize(samples.len() * channels, 0.0);
         // Constant channel counts unroll the loop over a pixel.
         match channels {
             1 => stretch(row, samples, 1, &mut self.values),
             3 => stretch(row, samples, 3, &mut self.values),
-            _ => stretch(row, samples, channels, &mut self.values),
+            _ => vectorize(
+                #[inline(always)]
+                || stretch(row, samples, channels, &mut self.values),
+            ),
         }
     }
 }
 
 #[inline(always)]
-fn stretch(row: &[f32], samples: &[Between], channels: usize, output: &mut [f32]) {
+fn stretch<T: Copy + Into<f32>>(row: &[T], samples: &[Between], channels: usize, output: &mut [f32]) {
     for (pixel, sample) in output.chunks_exact_mut(channels).zip(samples) {
         let (left, right) = (&row[sample.lower * channels..][..channels], &row[sample.upper * channels..][..channels]);
-        for ((value, &left), &right) in pixel.iter_mut().zip(left).zip(right) {
-            *value = lerp(left, right, sample.fraction);
-        }
+        blend(left, right, sample.fraction, pixel);
+    }
+}
+
+#[inline(always)]
+fn blend<T: Copy + Into<f32>>(from: &[T], to: &[T], fraction: f32, output: &mut [f32]) {
+    for ((value, &from), &to) in output.iter_mut().zip(from).zip(to) {
+        *value = lerp(from.into(), to.into(), fraction);
     }
 }

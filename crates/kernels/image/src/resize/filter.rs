@@ -1,6 +1,6 @@
 //! Resizing by a separable filter: an output pixel is a weighted sum over some rows and some columns.
 
-use ff_simd::ThreadPool;
+use ff_simd::{ThreadPool, vectorize};
 use ff_tensor::{DType, Result, Tensor, match_dtype};
 use num_traits::Float;
 use smallvec::SmallVec;
@@ -13,6 +13,9 @@ pub(super) type Taps = SmallVec<[(usize, f32); 4]>;
 
 /// TensorFlow's cubic weights come from a table with this many steps between two pixels.
 const CUBIC_STEPS: f32 = 1024.0;
+
+/// The channels that the narrowest vector holds.
+const PIXEL_LANES: usize = 4;
 
 pub(super) fn area(resize: &Resize) -> Result<Tensor> {
     apply(resize, area_taps, 1.0 / (resize.rows.scale * resize.columns.scale))
@@ -93,14 +96,26 @@ impl Filter {
         match_dtype!(images.dtype(), [f32, f64], T => {
             let input = images.data::<T>()?;
             pool.for_rows(output.data_mut::<T>()?, row_len, cost, |first_row, output| {
-                let mut blended = vec![0.0; input_len];
+                let mut blended = vec![0.0; input_len + PIXEL_LANES];
                 for (row, output) in (first_row..).zip(output.chunks_exact_mut(row_len)) {
                     let image = &input[row / row_taps.len() * height * input_len..];
-                    weighted_sum(image, &row_taps[row % row_taps.len()], &mut blended);
-                    for (pixel, taps) in output.chunks_exact_mut(channels).zip(column_taps) {
-                        weighted_sum(&blended, taps, pixel);
-                    }
-                    output.iter_mut().for_each(|value| *value *= T::from(gain));
+                    vectorize(
+                        #[inline(always)]
+                        || {
+                            weighted_sum(image, &row_taps[row % row_taps.len()], &mut blended[..input_len]);
+                            match channels {
+                                1 => blend_pixels::<T, 1>(&blended, column_taps, output),
+                                3 => blend_pixels::<T, 3>(&blended, column_taps, output),
+                                4 => blend_pixels::<T, 4>(&blended, column_taps, output),
+                                _ => {
+                                    for (pixel, taps) in output.chunks_exact_mut(channels).zip(column_taps) {
+                                        weighted_sum(&blended, taps, pixel);
+                                    }
+                                }
+                            }
+                            output.iter_mut().for_each(|value| *value *= T::from(gain));
+                        },
+                    );
                 }
             });
             Ok(())
@@ -109,8 +124,21 @@ impl Filter {
     }
 }
 
+/// Each pixel is summed in one register, whose spare lanes read on into `row`, so that needs as many to spare.
+#[inline(always)]
+fn blend_pixels<T: Float + From<f32>, const CHANNELS: usize>(row: &[T], column_taps: &[Taps], output: &mut [T]) {
+    for (pixel, taps) in output.as_chunks_mut::<CHANNELS>().0.iter_mut().zip(column_taps) {
+        let mut sums = [T::zero(); PIXEL_LANES];
+        for &(index, weight) in taps {
+            let (values, weight): (_, T) = (&row[index * CHANNELS..index * CHANNELS + PIXEL_LANES], weight.into());
+            sums = std::array::from_fn(|lane| sums[lane] + values[lane] * weight);
+        }
+        pixel.copy_from_slice(&sums[..CHANNELS]);
+    }
+}
+
 /// `items` holds runs as long as `sum`, which the taps index.
-#[inline]
+#[inline(always)]
 fn weighted_sum<T: Float + From<f32>>(items: &[T], taps: &[(usize, f32)], sum: &mut [T]) {
     sum.fill(T::zero());
     for &(index, weight) in taps {

@@ -5,8 +5,7 @@ mod float8;
 use bytemuck::cast_slice_mut;
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::ThreadPool;
-use ff_tensor::{Complex32, Complex64, DType, DTypeSet, Result, Tensor, bf16, f16, status};
-use half::slice::HalfFloatSliceExt;
+use ff_tensor::{Complex32, Complex64, DType, DTypeSet, Result, Tensor, bf16, status};
 
 use crate::elementwise::{Loop, map, predicate};
 use crate::number::Plain;
@@ -143,8 +142,8 @@ fn direct(from: DType, to: DType) -> Option<Loop> {
     use DType::*;
     let canonical = |dtype: DType| if DTypeSet::QUANTIZED.contains(dtype) { dtype.storage() } else { dtype };
     match (canonical(from), canonical(to)) {
-        (F16, F32) => Some(slices(<[f16]>::convert_to_f32_slice)),
-        (F32, F16) => Some(slices(|x, out: &mut [f16]| out.convert_from_f32_slice(x))),
+        (F16, F32) => Some(slices(ff_simd::widen_halves)),
+        (F32, F16) => Some(slices(ff_simd::narrow_to_halves)),
         (BF16, F32) => Some(map(|bits: u16| f32::from_bits(u32::from(bits) << 16))),
         (F32, BF16) => Some(map(bf16::from_f32)),
         (C64, F32) => Some(map(|z: Complex32| z.re)),

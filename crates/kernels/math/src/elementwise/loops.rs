@@ -1,7 +1,7 @@
 //! Typed inner loops behind one untyped interface, so that everything around them is compiled once.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use ff_simd::{Function, vectorize};
+use ff_simd::{DoubleFunction, Function, vectorize};
 use ff_tensor::{Code, DType, Result, Status};
 
 use crate::number::Plain;
@@ -76,10 +76,16 @@ impl Loop {
 /// The cost of a call into the C maths library.
 pub const LIBM_COST: usize = 32;
 
-/// Runs `body` with the widest vectors if it reads or writes floats; other types do not repay the extra copies.
+/// Runs `body` with the widest vectors if it reads or writes floats, or works on eight-byte numbers, for which the
+/// baseline lacks instructions. Other types, and the many conversions, do not repay the extra copies.
 #[inline(always)]
 pub fn tuned<T: Plain, U: Plain>(body: impl FnOnce()) {
-    if const { matches!(T::DTYPE, DType::F32) || matches!(U::DTYPE, DType::F32) } { vectorize(body) } else { body() }
+    use DType::{F32, F64, I64, U8};
+    if const { matches!((T::DTYPE, U::DTYPE), (F32, _) | (_, F32) | (F64, F64 | U8) | (I64, I64 | U8)) } {
+        vectorize(body)
+    } else {
+        body()
+    }
 }
 
 /// Gives `$body` a copy in which `$len` is a constant for each very short length, which lets it vectorise across rows.
@@ -157,12 +163,37 @@ pub fn vector_function(function: Function) -> Loop {
     body.flexible().costing(4)
 }
 
+pub fn double_function(function: DoubleFunction) -> Loop {
+    let body = Loop::new(DType::F64, move |operands, out| {
+        let mut sources = operands[0].elements().chunks(PASS);
+        for block in cast_slice_mut(out).chunks_mut(PASS) {
+            // There is no source if the operand is the output.
+            if let Some(source) = sources.next() {
+                block.copy_from_slice(source);
+            }
+            function.apply(block);
+        }
+        Ok(())
+    });
+    body.flexible().costing(12)
+}
+
 /// Runs `f` on short blocks of floats and their results, so that it can make several passes over each.
 pub fn in_passes(f: impl Fn(&[f32], &mut [f32]) + Send + Sync + 'static) -> Loop {
     let body = Loop::new(DType::F32, move |operands, out| {
         for (x, out) in operands[0].elements().chunks(PASS).zip(cast_slice_mut(out).chunks_mut(PASS)) {
             f(x, out);
         }
+        Ok(())
+    });
+    body.costing(8)
+}
+
+/// Like `in_passes`, for two operands.
+pub fn binary_in_passes(f: fn(&[f32], &[f32], &mut [f32])) -> Loop {
+    let body = Loop::new(DType::F32, move |operands, out| {
+        let pairs = operands[0].elements().chunks(PASS).zip(operands[1].elements().chunks(PASS));
+        pairs.zip(cast_slice_mut(out).chunks_mut(PASS)).for_each(|((x, y), out)| f(x, y, out));
         Ok(())
     });
     body.costing(8)

@@ -1,5 +1,7 @@
 //! The position of the largest or smallest element along an axis.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{DType, DTypeSet, Dims, PartialShape, Result, Shape, Tensor, require, resolve_axis};
@@ -45,7 +47,7 @@ fn build<const LARGEST: bool>(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let mut shape = Shape::from_slice(x.shape());
         shape.remove(axis);
         let mut out = Tensor::alloc(DType::I64, &shape)?;
-        for_parts(cx.pool(), out.bytes_mut()?, [size_of::<i64>(), 1, len], &|first, part| {
+        for_parts(cx.pool(), out.bytes_mut()?, [size_of::<i64>(), inner.clamp(1, 16), len], &|first, part| {
             search(x.bytes()?, len, inner, first, cast_slice_mut(part));
             Ok(())
         })?;
@@ -61,29 +63,59 @@ fn search<T: Plain + PartialOrd + Bounded, const LARGEST: bool>(
     first: usize,
     out: &mut [i64],
 ) {
-    const GROUP: usize = 32;
     let beats = |x: T, best: T| if LARGEST { x > best } else { x < best };
-    let input: &[T] = cast_slice(input);
+    let (input, bound) = (cast_slice::<_, T>(input), if LARGEST { T::min_value() } else { T::max_value() });
     tuned::<T, T>(
         #[inline(always)]
-        || {
-            for (position, out) in (first..).zip(out) {
-                let values = &input[position / inner * len * inner + position % inner..];
-                let (mut best, mut winner) = (if LARGEST { T::min_value() } else { T::max_value() }, 0);
-                for start in (0..len).step_by(GROUP) {
-                    let group = start..len.min(start + GROUP);
-                    // Most groups of a long row hold no new best, which one vector comparison shows.
-                    if inner == 1 && !values[group.clone()].iter().fold(false, |any, &x| any | beats(x, best)) {
-                        continue;
-                    }
-                    for index in group {
-                        if beats(values[index * inner], best) {
-                            (best, winner) = (values[index * inner], index);
-                        }
-                    }
-                }
-                *out = winner as i64;
-            }
+        || match inner {
+            1 => search_rows(&input[first * len..], len, bound, beats, out),
+            _ => search_columns(input, [len, inner, first], bound, beats, out),
         },
     );
+}
+
+#[inline(always)]
+fn search_rows<T: Copy>(input: &[T], len: usize, bound: T, beats: impl Fn(T, T) -> bool, out: &mut [i64]) {
+    const GROUP: usize = 32;
+    for (out, row) in out.iter_mut().zip(input.chunks(len)) {
+        let (mut best, mut winner) = (bound, 0);
+        for (group, start) in row.chunks(GROUP).zip((0..).step_by(GROUP)) {
+            // Most groups of a long row hold no new best, which one vector comparison shows.
+            if start == 0 || group.iter().fold(false, |any, &x| any | beats(x, best)) {
+                for (&x, index) in group.iter().zip(start..) {
+                    (best, winner) = select_unpredictable(beats(x, best), (x, index), (best, winner));
+                }
+            }
+        }
+        *out = winner;
+    }
+}
+
+/// Goes down a strip of neighbouring columns at a time.
+#[inline(always)]
+fn search_columns<T: Copy>(
+    input: &[T],
+    [len, inner, mut position]: [usize; 3],
+    bound: T,
+    beats: impl Fn(T, T) -> bool,
+    mut out: &mut [i64],
+) {
+    const STRIP: usize = 256;
+    let mut bests = [bound; STRIP];
+    while !out.is_empty() {
+        let (slab, column) = (position / inner, position % inner);
+        let winners;
+        (winners, out) = out.split_at_mut(out.len().min(inner - column).min(STRIP));
+        bests[..winners.len()].fill(bound);
+        winners.fill(0);
+        for (row, index) in input[slab * len * inner + column..].chunks(inner).zip(0..len as i64) {
+            for ((winner, best), &x) in winners.iter_mut().zip(&mut bests).zip(row) {
+                // Arithmetic, since a choice would become a masked store, which is slow.
+                let wins = beats(x, *best);
+                *winner += (index - *winner) & -i64::from(wins);
+                *best = select_unpredictable(wins, x, *best);
+            }
+        }
+        position += winners.len();
+    }
 }

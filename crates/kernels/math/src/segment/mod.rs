@@ -87,9 +87,22 @@ fn known_row_count(c: &ShapeCtx, input: usize) -> Result<Dim> {
 
 /// One more than the last id, given that the ids never fall.
 fn sorted_segment_count(ids: &[i64]) -> Result<usize> {
-    require!(ids.iter().all(|&id| id >= 0), "segment ids must be >= 0")?;
-    require!(ids.is_sorted(), "segment ids are not increasing")?;
+    let is_sorted = ids.iter().zip(ids.iter().skip(1)).all(|(id, next)| id <= next);
+    let least = if is_sorted { ids.first() } else { ids.iter().min() };
+    require!(least.is_none_or(|&id| id >= 0), "segment ids must be >= 0")?;
+    require!(is_sorted, "segment ids are not increasing")?;
     Ok(ids.last().map_or(0, |&last| last as usize + 1))
+}
+
+/// The runs of equal ids, which are sorted. Finding one takes a time that is logarithmic in its length.
+fn runs(mut ids: &[i64]) -> impl Iterator<Item = &[i64]> {
+    std::iter::from_fn(move || {
+        let (first, mut reach) = (ids.first()?, 1);
+        while ids.get(reach) == Some(first) {
+            reach *= 2;
+        }
+        ids.split_off(..ids[..reach.min(ids.len())].partition_point(|id| id == first))
+    })
 }
 
 fn known_segment_count(c: &ShapeCtx, input: usize) -> Result<Dim> {
@@ -141,11 +154,15 @@ impl SortedFold {
         if !data.is_empty() {
             let data = convert(data, folder.dtype, pool)?;
             let (mut input, row) = (data.bytes()?, data.byte_len() / ids.len());
-            for run in ids.chunk_by(|a, b| a == b) {
+            for run in runs(ids) {
                 let target = &mut out.bytes_mut()?[run[0] as usize * row..][..row];
                 let (segment, rest) = input.split_at(run.len() * row);
-                folder.loops.reset(target);
-                folder.loops.accumulate(segment, row, target);
+                if row == folder.dtype.width() {
+                    folder.loops.fold_rows(segment, run.len(), target);
+                } else {
+                    folder.loops.reset(target);
+                    folder.loops.accumulate(segment, row, target);
+                }
                 input = rest;
             }
         }

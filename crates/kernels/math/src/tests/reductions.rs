@@ -92,6 +92,19 @@ fn positions_of_extremes() {
 }
 
 #[test]
+fn extremes_of_columns_are_those_of_the_transposed_rows() {
+    let ([outer, len, inner], value) =
+        ([3, 70, 601], |[a, b, c]: [usize; 3]| ((a * 7 + b * b * 13 + b * c) % 59) as f32);
+    let columns: Vec<_> =
+        (0..outer * len * inner).map(|i| value([i / inner / len, i / inner % len, i % inner])).collect();
+    let rows: Vec<_> = (0..outer * len * inner).map(|i| value([i / inner / len, i % len, i / len % inner])).collect();
+    for name in ["ArgMax", "ArgMin"] {
+        let want = op(name).run([tensor([outer, inner, len], &rows), scalar(2)]).unwrap();
+        assert!(op(name).run([tensor([outer, len, inner], &columns), scalar(1)]).unwrap() == want, "{name}");
+    }
+}
+
+#[test]
 fn scans() {
     let cumsum = |exclusive: bool, reverse: bool| op("Cumsum").attr("exclusive", exclusive).attr("reverse", reverse);
     check([

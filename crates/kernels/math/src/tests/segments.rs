@@ -90,3 +90,10 @@ fn bins() {
         (op("Bucketize").attr("boundaries", [2.0, 0.0]), vec![spread()], INVALID),
     ]);
 }
+
+#[test]
+fn segments_of_every_length() {
+    let ids: Vec<i32> = (0..70).flat_map(|id| std::iter::repeat_n(id, id as usize)).collect();
+    let squares: Vec<i32> = (0..70).map(|id| id * id).collect();
+    check([(op("SegmentSum"), vec![vector(&ids), vector(&ids)], Ok(vector(squares)))]);
+}
