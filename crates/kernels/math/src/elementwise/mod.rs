@@ -33,8 +33,8 @@ impl Loop {
         if wide == dtype {
             return Ok(inner);
         }
-        let widened = inner.after(converter(dtype, wide)?);
-        Ok(if widened.output == wide { widened.then(converter(wide, dtype)?) } else { widened })
+        let narrowing = (inner.output == wide).then(|| converter(wide, dtype)).transpose()?;
+        Ok(inner.between(Some(converter(dtype, wide)?), narrowing))
     }
 
     /// Broadcasts the inputs against each other. One that nobody else holds may be taken for the result.

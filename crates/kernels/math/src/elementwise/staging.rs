@@ -78,38 +78,37 @@ impl Loop {
 
     /// Passes each operand through the unary loop `before` first.
     pub fn after(self, before: Loop) -> Loop {
-        let (cost, is_partial) = (self.cost + before.cost, self.is_partial);
-        let staged = Loop::new(self.output, move |operands, out| {
-            let width = self.output.width();
-            let count = out.len() / width;
-            let mut scratch: [Scratch; MAX_OPERANDS] = Default::default();
-            for (index, out) in out.chunks_mut(BLOCK * width).enumerate() {
-                let mut runs = [Operand::Output; MAX_OPERANDS];
-                for ((run, operand), scratch) in runs.iter_mut().zip(operands).zip(&mut scratch) {
-                    let converted = scratch.bytes(out.len() / width * before.output.width())?;
-                    before.body.run(&[Operand::Run(block_of(operand.elements(), count, index))], converted)?;
-                    *run = Operand::Run(converted);
-                }
-                self.body.run(&runs[..operands.len()], out)?;
-            }
-            Ok(())
-        });
-        Loop { cost, is_partial, ..staged }
+        self.between(Some(before), None)
     }
 
     /// Passes the results through the unary loop `next`.
     pub fn then(self, next: Loop) -> Loop {
-        let (cost, is_partial) = (self.cost + next.cost, self.is_partial);
-        let staged = Loop::new(next.output, move |operands, out| {
-            let width = next.output.width();
+        self.between(None, Some(next))
+    }
+
+    /// `after` and `then` at once. Nesting them would allocate the inner one's scratch anew for each block.
+    pub fn between(self, before: Option<Loop>, next: Option<Loop>) -> Loop {
+        let cost = self.cost + before.iter().chain(&next).map(|step| step.cost).sum::<usize>();
+        let (output, is_partial) = (next.as_ref().unwrap_or(&self).output, self.is_partial);
+        let staged = Loop::new(output, move |operands, out| {
+            let width = output.width();
             let count = out.len() / width;
-            let mut scratch = Scratch::default();
+            let (mut scratch, mut results): ([Scratch; MAX_OPERANDS], Scratch) = Default::default();
             for (index, out) in out.chunks_mut(BLOCK * width).enumerate() {
-                let mut runs = [Operand::Output; MAX_OPERANDS];
-                for (run, operand) in runs.iter_mut().zip(operands) {
+                let (mut runs, len) = ([Operand::Output; MAX_OPERANDS], out.len() / width);
+                for ((run, operand), scratch) in runs.iter_mut().zip(operands).zip(&mut scratch) {
                     *run = Operand::Run(block_of(operand.elements(), count, index));
+                    if let Some(before) = &before {
+                        let converted = scratch.bytes(len * before.output.width())?;
+                        before.body.run(&[*run], converted)?;
+                        *run = Operand::Run(converted);
+                    }
                 }
-                let results = scratch.bytes(out.len() / width * self.output.width())?;
+                let Some(next) = &next else {
+                    self.body.run(&runs[..operands.len()], out)?;
+                    continue;
+                };
+                let results = results.bytes(len * self.output.width())?;
                 self.body.run(&runs[..operands.len()], results)?;
                 next.body.run(&[Operand::Run(results)], out)?;
             }
