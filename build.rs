@@ -17,7 +17,7 @@ mod abi {
     const UPDATE: &str = "FERROFLOW_UPDATE_HEADER";
 
     pub fn generate() {
-        for input in ["src", "include", "cbindgen.toml"] {
+        for input in ["src", "include", "ctests/headers", "cbindgen.toml"] {
             println!("cargo::rerun-if-changed={input}");
         }
         println!("cargo::rerun-if-env-changed={UPDATE}");
@@ -34,9 +34,9 @@ mod abi {
         }
 
         bindgen::builder()
-            .header(HEADER)
+            .header("ctests/headers/all_headers.c")
             .clang_arg("-Iinclude")
-            .allowlist_item("(TFE?|TSL|FF)_.*")
+            .allowlist_item("(TFE?|TSL|FF|TP|SP|SE)_.*")
             .ignore_functions()
             .prepend_enum_name(false)
             .generate_comments(false)

@@ -43,3 +43,5 @@ add_executable(train_data_parallel ../examples/train_data_parallel.c)
 target_link_libraries(train_data_parallel PRIVATE tensorflow)
 add_test(NAME data_parallel_example COMMAND train_data_parallel)
 set_tests_properties(data_parallel_example PROPERTIES TIMEOUT 120)
+
+add_subdirectory(plugins)

@@ -1,4 +1,4 @@
-// Lists of kernels, and libraries that would add to them.
+// Lists of kernels.
 #include "support/graph.h"
 
 namespace {
@@ -31,16 +31,6 @@ TEST(KernelListTest, NamesTheAttributesThatAreConstrained) {
   Strings names;
   for (const auto& constraint : wire::All(wire::Get(list.bytes(), 1), 3)) names.push_back(wire::Get(constraint, 1));
   EXPECT_EQ(names, (Strings{"key_dtype", "value_dtype"}));
-}
-
-TEST(PluginTest, LoadingIsUnimplemented) {
-  FERROFLOW_ONLY("it loads plugins");
-  Status status;
-  for (const auto load : {TF_LoadLibrary, TF_LoadPluggableDeviceLibrary}) {
-    EXPECT_EQ(load("libplugin.so", status), nullptr);
-    EXPECT_STATUS(status, TF_UNIMPLEMENTED, "libplugin.so");
-  }
-  EXPECT_EQ(TF_GetOpList(nullptr).length, 0u);
 }
 
 }  // namespace

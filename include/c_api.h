@@ -21,6 +21,9 @@ typedef struct FF_Signature FF_Signature;
 // Records the eager ops that depend on watched tensors, in order to compute gradients. See docs/training.md.
 typedef struct FF_Tape FF_Tape;
 
+// A stream of a StreamExecutor device, which its plugin defines.
+typedef struct SP_Stream_st SP_Stream_st;
+
 // Stops the ops that it is given to, and runs callbacks when it does. Any thread may use it.
 typedef struct TFE_CancellationManager TFE_CancellationManager;
 
@@ -33,6 +36,75 @@ typedef struct TFE_ContextOptions TFE_ContextOptions;
 // Runs ops as they are issued or, if asynchronous, in order on a thread of its own. After an asynchronous op fails,
 // every later one fails with the same error until `TFE_ExecutorClearError`.
 typedef struct TFE_Executor TFE_Executor;
+
+// A gauge with no labels.
+typedef struct TFE_MonitoringBoolGauge0 TFE_MonitoringBoolGauge0;
+
+// A gauge with one label.
+typedef struct TFE_MonitoringBoolGauge1 TFE_MonitoringBoolGauge1;
+
+// A gauge with two labels.
+typedef struct TFE_MonitoringBoolGauge2 TFE_MonitoringBoolGauge2;
+
+// A value that starts as false. It lives as long as its metric, and any thread may use it.
+typedef struct TFE_MonitoringBoolGaugeCell TFE_MonitoringBoolGaugeCell;
+
+// The upper limits of a sampler's buckets.
+typedef struct TFE_MonitoringBuckets TFE_MonitoringBuckets;
+
+// A counter with no labels.
+typedef struct TFE_MonitoringCounter0 TFE_MonitoringCounter0;
+
+// A counter with one label.
+typedef struct TFE_MonitoringCounter1 TFE_MonitoringCounter1;
+
+// A counter with two labels.
+typedef struct TFE_MonitoringCounter2 TFE_MonitoringCounter2;
+
+// A sum that starts at 0. It lives as long as its metric, and any thread may use it.
+typedef struct TFE_MonitoringCounterCell TFE_MonitoringCounterCell;
+
+// A gauge with no labels.
+typedef struct TFE_MonitoringIntGauge0 TFE_MonitoringIntGauge0;
+
+// A gauge with one label.
+typedef struct TFE_MonitoringIntGauge1 TFE_MonitoringIntGauge1;
+
+// A gauge with two labels.
+typedef struct TFE_MonitoringIntGauge2 TFE_MonitoringIntGauge2;
+
+// A value that starts at 0. It lives as long as its metric, and any thread may use it.
+typedef struct TFE_MonitoringIntGaugeCell TFE_MonitoringIntGaugeCell;
+
+// A sampler with no labels.
+typedef struct TFE_MonitoringSampler0 TFE_MonitoringSampler0;
+
+// A sampler with one label.
+typedef struct TFE_MonitoringSampler1 TFE_MonitoringSampler1;
+
+// A sampler with two labels.
+typedef struct TFE_MonitoringSampler2 TFE_MonitoringSampler2;
+
+// A histogram. It lives as long as its metric, and any thread may use it.
+typedef struct TFE_MonitoringSamplerCell TFE_MonitoringSamplerCell;
+
+// A gauge with no labels.
+typedef struct TFE_MonitoringStringGauge0 TFE_MonitoringStringGauge0;
+
+// A gauge with one label.
+typedef struct TFE_MonitoringStringGauge1 TFE_MonitoringStringGauge1;
+
+// A gauge with two labels.
+typedef struct TFE_MonitoringStringGauge2 TFE_MonitoringStringGauge2;
+
+// A gauge with three labels.
+typedef struct TFE_MonitoringStringGauge3 TFE_MonitoringStringGauge3;
+
+// A gauge with four labels.
+typedef struct TFE_MonitoringStringGauge4 TFE_MonitoringStringGauge4;
+
+// A string that starts empty. It lives as long as its metric, and any thread may use it.
+typedef struct TFE_MonitoringStringGaugeCell TFE_MonitoringStringGaugeCell;
 
 // An op or a call of a function, with its attributes and inputs. One thread uses it at a time.
 typedef struct TFE_Op TFE_Op;
@@ -58,13 +130,24 @@ typedef struct TF_AbstractTensor TF_AbstractTensor;
 // An `ApiDef` for each op of a list.
 typedef struct TF_ApiDefMap TF_ApiDefMap;
 
+// How an asynchronous kernel says that it has finished.
+typedef struct TF_AsyncOpKernelDoneCallback TF_AsyncOpKernelDoneCallback;
+
+// An op's name, and values for its type attributes.
+typedef struct TF_AttrBuilder TF_AttrBuilder;
+
 // An open checkpoint. Several threads may read it at once.
 typedef struct TF_CheckpointReader TF_CheckpointReader;
 
 typedef struct TF_DeprecatedSession TF_DeprecatedSession;
 
+typedef struct TF_DeviceContext TF_DeviceContext;
+
 // The names and types of some devices.
 typedef struct TF_DeviceList TF_DeviceList;
+
+// The size of a dimension, which may be unknown.
+typedef struct TF_DimensionHandle TF_DimensionHandle;
 
 // Runs ops at once, or traces them into a function.
 typedef struct TF_ExecutionContext TF_ExecutionContext;
@@ -72,11 +155,20 @@ typedef struct TF_ExecutionContext TF_ExecutionContext;
 // A function's definition. It belongs to no graph: a graph or context that it is added to takes a copy.
 typedef struct TF_Function TF_Function;
 
+// The signatures of a graph's functions.
+typedef struct TF_FunctionLibraryDefinition TF_FunctionLibraryDefinition;
+
 // There are no options yet, so the pointer is always null.
 typedef struct TF_FunctionOptions TF_FunctionOptions;
 
 // Operations and the edges between them. It may be used from several threads, and lives on while a session uses it.
 typedef struct TF_Graph TF_Graph;
+
+// It has no properties until `TF_InferStatically`.
+typedef struct TF_GraphProperties TF_GraphProperties;
+
+// What is asked of the graph that an optimiser is given. It is valid until the optimiser returns.
+typedef struct TF_GrapplerItem TF_GrapplerItem;
 
 // How to import a `GraphDef`. A mistake in setting an option is reported by the import.
 typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
@@ -84,7 +176,20 @@ typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
 // What an import was asked to return. It owns the arrays that it gives out.
 typedef struct TF_ImportGraphDefResults TF_ImportGraphDefResults;
 
+// A kernel that is being described.
+typedef struct TF_KernelBuilder TF_KernelBuilder;
+
+// A library that has been loaded.
 typedef struct TF_Library TF_Library;
+
+// An op that is being described. Its specs are read when it is registered.
+typedef struct TF_OpDefinitionBuilder TF_OpDefinitionBuilder;
+
+// Valid until the kernel's `create_func` returns.
+typedef struct TF_OpKernelConstruction TF_OpKernelConstruction;
+
+// Valid until the kernel has finished. Any thread may use it.
+typedef struct TF_OpKernelContext TF_OpKernelContext;
 
 // A node of a graph, which owns it.
 typedef struct TF_Operation TF_Operation;
@@ -103,8 +208,28 @@ typedef struct TF_Session TF_Session;
 
 typedef struct TF_SessionOptions TF_SessionOptions;
 
+// A shape, of which the rank or some sizes may be unknown.
+typedef struct TF_ShapeHandle TF_ShapeHandle;
+
+// The inputs, outputs and attributes of a node. It is valid until the shape function returns.
+typedef struct TF_ShapeInferenceContext TF_ShapeInferenceContext;
+
+// Strings to be read one after another.
+typedef struct TF_StringStream TF_StringStream;
+
 // A dense, row-major array in the host's memory.
 typedef struct TF_Tensor TF_Tensor;
+
+typedef struct TF_Thread TF_Thread;
+
+// The variable that an input is a handle to.
+typedef struct TF_VariableInfo TF_VariableInfo;
+
+// Keeps a kernel's variables locked.
+typedef struct TF_VariableInputLockHolder TF_VariableInputLockHolder;
+
+// A file that is being written, by one thread at a time.
+typedef struct TF_WritableFileHandle TF_WritableFileHandle;
 
 // A block of bytes. `data_deallocator`, if set, runs when the buffer is deleted.
 typedef struct TF_Buffer {
@@ -132,6 +257,24 @@ typedef struct TF_ShapeAndTypeList {
   int num_items;
   struct TF_ShapeAndType *items;
 } TF_ShapeAndTypeList;
+
+// What a path leads to.
+typedef struct TF_FileStatistics {
+  // In bytes.
+  int64_t length;
+  // The time of the last change, in nanoseconds since 1970.
+  int64_t mtime_nsec;
+  bool is_directory;
+} TF_FileStatistics;
+
+typedef struct TF_ThreadOptions {
+  // In bytes; 0 for the default.
+  size_t stack_size;
+  // Not used.
+  size_t guard_size;
+  // Not used.
+  int numa_node;
+} TF_ThreadOptions;
 
 // One output of an operation.
 typedef struct TF_Output {
@@ -196,6 +339,90 @@ typedef struct FF_TensorSpec {
   // Whether it is an input that a run may leave out.
   bool has_default;
 } FF_TensorSpec;
+// Text that belongs to something else. `data` also ends with a zero.
+typedef struct TF_StringView {
+  const char *data;
+  size_t len;
+} TF_StringView;
+
+// The caller sets `struct_size` and `status`.
+typedef struct TF_InputRange_Args {
+  size_t struct_size;
+  void *priv;
+  int start;
+  int stop;
+  TF_Status *status;
+} TF_InputRange_Args;
+
+typedef struct SP_Stream_st *SP_Stream;
+
+typedef struct TF_RendezvousParsedKey {
+  char *full_key;
+  uint32_t full_key_size;
+} TF_RendezvousParsedKey;
+
+typedef struct TFDevice_AllocatorAttributes {
+  uint32_t value;
+  int32_t scope_id;
+} TFDevice_AllocatorAttributes;
+
+// Not read, since both ends are on the host.
+typedef struct TF_RendezvousArgsStruct {
+  struct TF_DeviceContext *device_context;
+  struct TFDevice_AllocatorAttributes alloc_attrs;
+  struct TFE_CancellationManager *cancellation_manager;
+} TF_RendezvousArgsStruct;
+
+// The sender keeps `tensor`, and supplies `status` for the outcome.
+typedef struct TF_RendezvousSend_Params {
+  const struct TF_RendezvousParsedKey *key;
+  const struct TF_RendezvousArgsStruct *args;
+  struct TF_Tensor *tensor;
+  bool is_dead;
+  TF_Status *status;
+} TF_RendezvousSend_Params;
+
+typedef void (*TF_RendezvousSend_Function)(void *rendezvous, struct TF_RendezvousSend_Params *params);
+
+// Valid until the callback returns.
+typedef struct TF_RendezvousDoneCallback_Params {
+  void *context;
+  const TF_Status *status;
+  const struct TF_Tensor *tensor;
+  bool is_dead;
+} TF_RendezvousDoneCallback_Params;
+
+typedef void (*TF_RendezvousDoneCallback_Function)(void *context, struct TF_RendezvousDoneCallback_Params *params);
+
+typedef struct TF_RendezvousDoneCallbackImpl {
+  void *context;
+  TF_RendezvousDoneCallback_Function callback;
+} TF_RendezvousDoneCallbackImpl;
+
+typedef struct TF_RendezvousAsyncRecv_Params {
+  void *context;
+  const struct TF_RendezvousParsedKey *key;
+  const struct TF_RendezvousArgsStruct *args;
+  struct TF_RendezvousDoneCallbackImpl on_done;
+} TF_RendezvousAsyncRecv_Params;
+
+typedef void (*TF_RendezvousAsyncRecv_Function)(void *rendezvous, struct TF_RendezvousAsyncRecv_Params *params);
+
+typedef void (*TF_RendezvousStartAbort_Function)(void *rendezvous, const TF_Status *status);
+
+// Each function takes `rendezvous` first.
+typedef struct TF_RendezvousThunk {
+  void *rendezvous;
+  TF_RendezvousSend_Function send_func;
+  TF_RendezvousAsyncRecv_Function async_recv_func;
+  TF_RendezvousStartAbort_Function start_abort_func;
+} TF_RendezvousThunk;
+
+// Copies the elements of `source` to `dest`, and deletes both. Where it is null, the library copies.
+typedef void (*TF_TensorCopyFunc)(struct TF_OpKernelContext *ctx, struct TF_Tensor *source, struct TF_Tensor *dest);
+
+// Sets the shapes of a node's outputs, or an error in `status`.
+typedef void (*TF_ShapeInferenceFunc)(struct TF_ShapeInferenceContext *ctx, TF_Status *status);
 
 // Called with each payload of a status.
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
@@ -973,6 +1200,111 @@ void TFE_InferShapes(struct TFE_Op *op,
                      struct TF_ShapeAndTypeList ***output_resource_shapes_and_types,
                      TF_Status *status);
 
+// Its parent must exist.
+TF_CAPI_EXPORT void TF_CreateDir(const char *dirname, TF_Status *status);
+
+// It must be empty.
+TF_CAPI_EXPORT void TF_DeleteDir(const char *dirname, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteFile(const char *filename, TF_Status *status);
+
+// Deletes as much as it can, without following links, and counts what is left. Either count may be null.
+TF_CAPI_EXPORT
+void TF_DeleteRecursively(const char *dirname,
+                          int64_t *undeleted_file_count,
+                          int64_t *undeleted_dir_count,
+                          TF_Status *status);
+
+TF_CAPI_EXPORT void TF_FileStat(const char *filename, struct TF_FileStatistics *stats, TF_Status *status);
+
+// The bare names in a directory, in no particular order. After an error the stream is empty.
+TF_CAPI_EXPORT struct TF_StringStream *TF_GetChildren(const char *filename, TF_Status *status);
+
+// Writes the next string, which lives as long as the stream, or else null and returns false.
+TF_CAPI_EXPORT bool TF_StringStreamNext(struct TF_StringStream *list, const char **result);
+
+// Deletes the stream.
+TF_CAPI_EXPORT void TF_StringStreamDone(struct TF_StringStream *list);
+
+// Creates or empties a file, and writes a handle for `TF_CloseWritableFile`.
+TF_CAPI_EXPORT void TF_NewWritableFile(const char *filename, struct TF_WritableFileHandle **handle, TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_AppendWritableFile(struct TF_WritableFileHandle *handle,
+                           const char *data,
+                           size_t length,
+                           TF_Status *status);
+
+// Hands what has been appended to the file system.
+TF_CAPI_EXPORT void TF_FlushWritableFile(struct TF_WritableFileHandle *handle, TF_Status *status);
+
+// Flushes, and waits until the bytes are in lasting storage.
+TF_CAPI_EXPORT void TF_SyncWritableFile(struct TF_WritableFileHandle *handle, TF_Status *status);
+
+// Deletes the handle, whatever the outcome.
+TF_CAPI_EXPORT void TF_CloseWritableFile(struct TF_WritableFileHandle *handle, TF_Status *status);
+
+// The first of `TEST_TMPDIR`, `TMPDIR`, `TMP` and /tmp that is a directory, with a final slash.
+TF_CAPI_EXPORT struct TF_StringStream *TF_GetLocalTempDirectories(void);
+
+// Creates an empty file with a new name in the temporary directory. The caller releases the name with `free`.
+// It is null if no file could be made.
+TF_CAPI_EXPORT char *TF_GetTempFileName(const char *extension);
+
+// The wall clock, since 1970.
+TF_CAPI_EXPORT uint64_t TF_NowNanos(void);
+
+// The wall clock, since 1970.
+TF_CAPI_EXPORT uint64_t TF_NowMicros(void);
+
+// The wall clock, since 1970.
+TF_CAPI_EXPORT uint64_t TF_NowSeconds(void);
+
+TF_CAPI_EXPORT void TF_DefaultThreadOptions(struct TF_ThreadOptions *options);
+
+// Runs `work_func(param)` on a new thread, for `TF_JoinThread`. It is null if no thread could be started.
+TF_CAPI_EXPORT
+struct TF_Thread *TF_StartThread(const struct TF_ThreadOptions *options,
+                                 const char *thread_name,
+                                 void (*work_func)(void *param),
+                                 void *param);
+
+// Waits for the thread to end, and deletes it.
+TF_CAPI_EXPORT void TF_JoinThread(struct TF_Thread *thread);
+
+// Returns the handle that `dlopen` does.
+TF_CAPI_EXPORT void *TF_LoadSharedLibrary(const char *library_filename, TF_Status *status);
+
+TF_CAPI_EXPORT void *TF_GetSymbolFromLibrary(void *handle, const char *symbol_name, TF_Status *status);
+
+// Has nothing to set up, and leaves the arguments as they are.
+TF_CAPI_EXPORT void TF_InitMain(const char *_usage, int *_argc, char ***_argv);
+
+// A TCP port that is free now and was not picked lately, or -1. It never ends the process.
+TF_CAPI_EXPORT int TF_PickUnusedPortOrDie(void);
+
+// From now on, `PrintV2` gives its messages to every such listener instead of printing them.
+TF_CAPI_EXPORT void TF_RegisterLogListener(void (*listener)(const char *message));
+
+// Returns the previous value. Like all of XLA's switches, it has no effect.
+TF_CAPI_EXPORT unsigned char TF_SetXlaEnableLazyCompilation(unsigned char enable);
+
+// Returns the previous value.
+TF_CAPI_EXPORT unsigned char TF_SetTfXlaCpuGlobalJit(unsigned char enable);
+
+// Takes a level such as "2", "single-gpu(2)" or "fusible", and ignores anything else.
+TF_CAPI_EXPORT void TF_SetXlaAutoJitMode(const char *mode);
+
+// Whether the level that `TF_SetXlaAutoJitMode` set is above 0.
+TF_CAPI_EXPORT unsigned char TF_GetXlaAutoJitEnabled(void);
+
+// No function reads the size, so it is not kept.
+TF_CAPI_EXPORT void TF_SetXlaMinClusterSize(int _size);
+
+TF_CAPI_EXPORT void TF_SetXlaConstantFoldingDisabled(unsigned char should_enable);
+
+TF_CAPI_EXPORT unsigned char TF_GetXlaConstantFoldingDisabled(void);
+
 // `TF_AddGradientsWithPrefix` with no prefix.
 TF_CAPI_EXPORT
 void TF_AddGradients(struct TF_Graph *graph,
@@ -1734,27 +2066,1010 @@ void TF_FinishWhileHelper(const struct TF_WhileParams *params,
 // Releases what `params` holds, and adds no loop.
 TF_CAPI_EXPORT void TF_AbortWhile(const struct TF_WhileParams *params);
 
-// A new buffer with a serialised `KernelList`. An op has one entry for all its types, with a constraint only where the
-// kernel takes fewer than the signature allows.
+// A new buffer with a serialised `KernelList`. A built-in op has one entry for all its types, with a constraint only
+// where the kernel takes fewer than the signature allows. Plugins' kernels are listed as they were registered.
 TF_CAPI_EXPORT struct TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status);
 
 // `TF_GetAllRegisteredKernels` for one op. The list is empty if the op has no kernel or does not exist.
 TF_CAPI_EXPORT struct TF_Buffer *TF_GetRegisteredKernelsForOp(const char *name, TF_Status *status);
 
-// Gives `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT void TFE_MonitoringCounterCellIncrementBy(struct TFE_MonitoringCounterCell *cell, int64_t value);
+
+TF_CAPI_EXPORT int64_t TFE_MonitoringCounterCellValue(struct TFE_MonitoringCounterCell *cell);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringCounter0 *TFE_MonitoringNewCounter0(const char *name,
+                                                         TF_Status *status,
+                                                         const char *_description);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteCounter0(struct TFE_MonitoringCounter0 *counter);
+
+TF_CAPI_EXPORT struct TFE_MonitoringCounterCell *TFE_MonitoringGetCellCounter0(struct TFE_MonitoringCounter0 *counter);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringCounter1 *TFE_MonitoringNewCounter1(const char *name,
+                                                         TF_Status *status,
+                                                         const char *_description,
+                                                         const char *_label1);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteCounter1(struct TFE_MonitoringCounter1 *counter);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringCounterCell *TFE_MonitoringGetCellCounter1(struct TFE_MonitoringCounter1 *counter,
+                                                                const char *label1);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringCounter2 *TFE_MonitoringNewCounter2(const char *name,
+                                                         TF_Status *status,
+                                                         const char *_description,
+                                                         const char *_label1,
+                                                         const char *_label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteCounter2(struct TFE_MonitoringCounter2 *counter);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringCounterCell *TFE_MonitoringGetCellCounter2(struct TFE_MonitoringCounter2 *counter,
+                                                                const char *label1,
+                                                                const char *label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringIntGaugeCellSet(struct TFE_MonitoringIntGaugeCell *cell, int64_t value);
+
+TF_CAPI_EXPORT int64_t TFE_MonitoringIntGaugeCellValue(struct TFE_MonitoringIntGaugeCell *cell);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringIntGauge0 *TFE_MonitoringNewIntGauge0(const char *name,
+                                                           TF_Status *status,
+                                                           const char *_description);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteIntGauge0(struct TFE_MonitoringIntGauge0 *gauge);
+
+TF_CAPI_EXPORT struct TFE_MonitoringIntGaugeCell *TFE_MonitoringGetCellIntGauge0(struct TFE_MonitoringIntGauge0 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringIntGauge1 *TFE_MonitoringNewIntGauge1(const char *name,
+                                                           TF_Status *status,
+                                                           const char *_description,
+                                                           const char *_label1);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteIntGauge1(struct TFE_MonitoringIntGauge1 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringIntGaugeCell *TFE_MonitoringGetCellIntGauge1(struct TFE_MonitoringIntGauge1 *gauge,
+                                                                  const char *label1);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringIntGauge2 *TFE_MonitoringNewIntGauge2(const char *name,
+                                                           TF_Status *status,
+                                                           const char *_description,
+                                                           const char *_label1,
+                                                           const char *_label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteIntGauge2(struct TFE_MonitoringIntGauge2 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringIntGaugeCell *TFE_MonitoringGetCellIntGauge2(struct TFE_MonitoringIntGauge2 *gauge,
+                                                                  const char *label1,
+                                                                  const char *label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringBoolGaugeCellSet(struct TFE_MonitoringBoolGaugeCell *cell, bool value);
+
+TF_CAPI_EXPORT bool TFE_MonitoringBoolGaugeCellValue(struct TFE_MonitoringBoolGaugeCell *cell);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringBoolGauge0 *TFE_MonitoringNewBoolGauge0(const char *name,
+                                                             TF_Status *status,
+                                                             const char *_description);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteBoolGauge0(struct TFE_MonitoringBoolGauge0 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringBoolGaugeCell *TFE_MonitoringGetCellBoolGauge0(struct TFE_MonitoringBoolGauge0 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringBoolGauge1 *TFE_MonitoringNewBoolGauge1(const char *name,
+                                                             TF_Status *status,
+                                                             const char *_description,
+                                                             const char *_label1);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteBoolGauge1(struct TFE_MonitoringBoolGauge1 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringBoolGaugeCell *TFE_MonitoringGetCellBoolGauge1(struct TFE_MonitoringBoolGauge1 *gauge,
+                                                                    const char *label1);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringBoolGauge2 *TFE_MonitoringNewBoolGauge2(const char *name,
+                                                             TF_Status *status,
+                                                             const char *_description,
+                                                             const char *_label1,
+                                                             const char *_label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteBoolGauge2(struct TFE_MonitoringBoolGauge2 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringBoolGaugeCell *TFE_MonitoringGetCellBoolGauge2(struct TFE_MonitoringBoolGauge2 *gauge,
+                                                                    const char *label1,
+                                                                    const char *label2);
+
+// Buckets whose limits start at `scale` and grow by a factor, and a last one for all that is larger. Limits that do
+// not rise are refused when a sampler is made from them.
+TF_CAPI_EXPORT
+struct TFE_MonitoringBuckets *TFE_MonitoringNewExponentialBuckets(double scale,
+                                                                  double growth_factor,
+                                                                  int bucket_count);
+
+// Samplers that were made from them are not affected.
+TF_CAPI_EXPORT void TFE_MonitoringDeleteBuckets(struct TFE_MonitoringBuckets *buckets);
+
+TF_CAPI_EXPORT void TFE_MonitoringSamplerCellAdd(struct TFE_MonitoringSamplerCell *cell, double value);
+
+// Overwrites `buf`, which may be uninitialised, with a serialised `HistogramProto`.
+TF_CAPI_EXPORT void TFE_MonitoringSamplerCellValue(struct TFE_MonitoringSamplerCell *cell, struct TF_Buffer *buf);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringSampler0 *TFE_MonitoringNewSampler0(const char *name,
+                                                         struct TFE_MonitoringBuckets *buckets,
+                                                         TF_Status *status,
+                                                         const char *_description);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteSampler0(struct TFE_MonitoringSampler0 *sampler);
+
+TF_CAPI_EXPORT struct TFE_MonitoringSamplerCell *TFE_MonitoringGetCellSampler0(struct TFE_MonitoringSampler0 *sampler);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringSampler1 *TFE_MonitoringNewSampler1(const char *name,
+                                                         struct TFE_MonitoringBuckets *buckets,
+                                                         TF_Status *status,
+                                                         const char *_description,
+                                                         const char *_label1);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteSampler1(struct TFE_MonitoringSampler1 *sampler);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringSamplerCell *TFE_MonitoringGetCellSampler1(struct TFE_MonitoringSampler1 *sampler,
+                                                                const char *label1);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringSampler2 *TFE_MonitoringNewSampler2(const char *name,
+                                                         struct TFE_MonitoringBuckets *buckets,
+                                                         TF_Status *status,
+                                                         const char *_description,
+                                                         const char *_label1,
+                                                         const char *_label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteSampler2(struct TFE_MonitoringSampler2 *sampler);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringSamplerCell *TFE_MonitoringGetCellSampler2(struct TFE_MonitoringSampler2 *sampler,
+                                                                const char *label1,
+                                                                const char *label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringStringGaugeCellSet(struct TFE_MonitoringStringGaugeCell *cell, const char *value);
+
+// Overwrites `buf`, which may be uninitialised, with a copy of the string.
+TF_CAPI_EXPORT
+void TFE_MonitoringStringGaugeCellValue(struct TFE_MonitoringStringGaugeCell *cell,
+                                        struct TF_Buffer *buf);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGauge0 *TFE_MonitoringNewStringGauge0(const char *name,
+                                                                 TF_Status *status,
+                                                                 const char *_description);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteStringGauge0(struct TFE_MonitoringStringGauge0 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge0(struct TFE_MonitoringStringGauge0 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGauge1 *TFE_MonitoringNewStringGauge1(const char *name,
+                                                                 TF_Status *status,
+                                                                 const char *_description,
+                                                                 const char *_label1);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteStringGauge1(struct TFE_MonitoringStringGauge1 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge1(struct TFE_MonitoringStringGauge1 *gauge,
+                                                                        const char *label1);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGauge2 *TFE_MonitoringNewStringGauge2(const char *name,
+                                                                 TF_Status *status,
+                                                                 const char *_description,
+                                                                 const char *_label1,
+                                                                 const char *_label2);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteStringGauge2(struct TFE_MonitoringStringGauge2 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge2(struct TFE_MonitoringStringGauge2 *gauge,
+                                                                        const char *label1,
+                                                                        const char *label2);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGauge3 *TFE_MonitoringNewStringGauge3(const char *name,
+                                                                 TF_Status *status,
+                                                                 const char *_description,
+                                                                 const char *_label1,
+                                                                 const char *_label2,
+                                                                 const char *_label3);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteStringGauge3(struct TFE_MonitoringStringGauge3 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge3(struct TFE_MonitoringStringGauge3 *gauge,
+                                                                        const char *label1,
+                                                                        const char *label2,
+                                                                        const char *label3);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGauge4 *TFE_MonitoringNewStringGauge4(const char *name,
+                                                                 TF_Status *status,
+                                                                 const char *_description,
+                                                                 const char *_label1,
+                                                                 const char *_label2,
+                                                                 const char *_label3,
+                                                                 const char *_label4);
+
+TF_CAPI_EXPORT void TFE_MonitoringDeleteStringGauge4(struct TFE_MonitoringStringGauge4 *gauge);
+
+TF_CAPI_EXPORT
+struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge4(struct TFE_MonitoringStringGauge4 *gauge,
+                                                                        const char *label1,
+                                                                        const char *label2,
+                                                                        const char *label3,
+                                                                        const char *label4);
+
+TF_CAPI_EXPORT struct TF_AttrBuilder *TF_NewAttrBuilder(const char *op_name);
+
+TF_CAPI_EXPORT void TF_DeleteAttrBuilder(struct TF_AttrBuilder *builder);
+
+TF_CAPI_EXPORT void TF_AttrBuilderSetType(struct TF_AttrBuilder *builder, const char *attr_name, TF_DataType value);
+
+TF_CAPI_EXPORT
+void TF_AttrBuilderSetTypeList(struct TF_AttrBuilder *builder,
+                               const char *attr_name,
+                               const TF_DataType *values,
+                               int num_values);
+
+// `TF_NOT_FOUND` unless a kernel of those that `TF_GetRegisteredKernelsForOp` lists takes these types.
+TF_CAPI_EXPORT
+void TF_AttrBuilderCheckCanRunOnDevice(struct TF_AttrBuilder *builder,
+                                       const char *device_type,
+                                       TF_Status *status);
+
+// Loads a library and registers the schemes that its `TF_InitPlugin` describes. A faulty one does not keep the others
+// from being registered; the status is that of the first.
+TF_CAPI_EXPORT void TF_RegisterFilesystemPlugin(const char *plugin_filename, TF_Status *status);
+
+// A kernel for `op_name` on devices of the type `device_name`, such as "CPU". What `create_func` returns is passed
+// to the other two. `compute_func` is required, and may be called from several threads at once.
+TF_CAPI_EXPORT
+struct TF_KernelBuilder *TF_NewKernelBuilder(const char *op_name,
+                                             const char *device_name,
+                                             void *(*create_func)(struct TF_OpKernelConstruction *ctx),
+                                             void (*compute_func)(void *kernel, struct TF_OpKernelContext *ctx),
+                                             void (*delete_func)(void *kernel));
+
+// As `TF_NewKernelBuilder`, for a kernel that is finished only when it passes `done` to
+// `TF_RunAsyncOpKernelDoneCallback`, on any thread. The thread that runs the op waits for that.
+TF_CAPI_EXPORT
+struct TF_KernelBuilder *TF_NewAsyncKernelBuilder(const char *op_name,
+                                                  const char *device_name,
+                                                  void *(*create_func)(struct TF_OpKernelConstruction *ctx),
+                                                  void (*compute_async_func)(void *kernel,
+                                                                             struct TF_OpKernelContext *ctx,
+                                                                             struct TF_AsyncOpKernelDoneCallback *done),
+                                                  void (*delete_func)(void *kernel));
+
+// For a builder that will not be registered.
+TF_CAPI_EXPORT void TF_DeleteKernelBuilder(struct TF_KernelBuilder *builder);
+
+// The kernel serves only nodes whose attribute is this type. Each further type takes a kernel of its own.
+TF_CAPI_EXPORT
+void TF_KernelBuilder_TypeConstraint(struct TF_KernelBuilder *kernel_builder,
+                                     const char *attr_name,
+                                     TF_DataType dtype,
+                                     TF_Status *status);
+
+// Marks an argument as being in the host's memory, where those of a CPU kernel are anyway.
+TF_CAPI_EXPORT void TF_KernelBuilder_HostMemory(struct TF_KernelBuilder *kernel_builder, const char *arg_name);
+
+// Of the kernels that suit a node, that of the highest priority runs. The default is 0, as for built-in kernels,
+// which lose a tie.
+TF_CAPI_EXPORT void TF_KernelBuilder_Priority(struct TF_KernelBuilder *kernel_builder, int32_t priority_number);
+
+// The kernel serves only nodes whose attribute `_kernel` is `label`.
+TF_CAPI_EXPORT void TF_KernelBuilder_Label(struct TF_KernelBuilder *kernel_builder, const char *label);
+
+// Takes the builder, whatever the outcome. The name is not used.
+TF_CAPI_EXPORT
+void TF_RegisterKernelBuilder(const char *kernel_name,
+                              struct TF_KernelBuilder *builder,
+                              TF_Status *status);
+
+// `TF_RegisterKernelBuilder` with only the builder's callbacks, if there is a serialised `KernelDef` to say the rest.
+// That ends at its first zero byte.
+TF_CAPI_EXPORT
+void TF_RegisterKernelBuilderWithKernelDef(const char *serialized_kernel_def,
+                                           const char *_name,
+                                           struct TF_KernelBuilder *builder,
+                                           TF_Status *status);
+
+// Makes the kernel fail with `status`, unless that is `TF_OK`. The first failure stays.
+TF_CAPI_EXPORT void TF_OpKernelConstruction_Failure(struct TF_OpKernelConstruction *ctx, TF_Status *status);
+
+// The node's name, or the op's if it runs eagerly.
+TF_CAPI_EXPORT struct TF_StringView TF_OpKernelConstruction_GetName(struct TF_OpKernelConstruction *ctx);
+
+// A new buffer with a serialised `NodeDef`, which has no control inputs.
+TF_CAPI_EXPORT
+struct TF_Buffer *TF_OpKernelConstruction_GetNodeDef(struct TF_OpKernelConstruction *ctx,
+                                                     TF_Status *status);
+
+TF_CAPI_EXPORT
+bool TF_OpKernelConstruction_HasAttr(struct TF_OpKernelConstruction *ctx,
+                                     const char *attr_name,
+                                     TF_Status *status);
+
+// Writes the two sizes that `TF_AttrMetadata` has.
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrSize(struct TF_OpKernelConstruction *ctx,
+                                         const char *attr_name,
+                                         int32_t *list_size,
+                                         int32_t *total_size,
+                                         TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrType(struct TF_OpKernelConstruction *ctx,
+                                         const char *attr_name,
+                                         TF_DataType *val,
+                                         TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrTypeList(struct TF_OpKernelConstruction *ctx,
+                                             const char *attr_name,
+                                             TF_DataType *vals,
+                                             int max_vals,
+                                             TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrInt32(struct TF_OpKernelConstruction *ctx,
+                                          const char *attr_name,
+                                          int32_t *val,
+                                          TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrInt32List(struct TF_OpKernelConstruction *ctx,
+                                              const char *attr_name,
+                                              int32_t *vals,
+                                              int max_vals,
+                                              TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrInt64(struct TF_OpKernelConstruction *ctx,
+                                          const char *attr_name,
+                                          int64_t *val,
+                                          TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrInt64List(struct TF_OpKernelConstruction *ctx,
+                                              const char *attr_name,
+                                              int64_t *vals,
+                                              int max_vals,
+                                              TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrFloat(struct TF_OpKernelConstruction *ctx,
+                                          const char *attr_name,
+                                          float *val,
+                                          TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrFloatList(struct TF_OpKernelConstruction *ctx,
+                                              const char *attr_name,
+                                              float *vals,
+                                              int max_vals,
+                                              TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrBool(struct TF_OpKernelConstruction *ctx,
+                                         const char *attr_name,
+                                         unsigned char *val,
+                                         TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrBoolList(struct TF_OpKernelConstruction *ctx,
+                                             const char *attr_name,
+                                             unsigned char *vals,
+                                             int max_vals,
+                                             TF_Status *status);
+
+// Copies up to `max_length` bytes, with no terminating zero.
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrString(struct TF_OpKernelConstruction *ctx,
+                                           const char *attr_name,
+                                           char *val,
+                                           size_t max_length,
+                                           TF_Status *status);
+
+// Copies up to `max_values` strings into `storage`, and points `values` at them.
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrStringList(struct TF_OpKernelConstruction *ctx,
+                                               const char *attr_name,
+                                               char **values,
+                                               size_t *lengths,
+                                               int max_values,
+                                               void *storage,
+                                               size_t storage_size,
+                                               TF_Status *status);
+
+// Writes a new tensor, which the caller deletes.
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrTensor(struct TF_OpKernelConstruction *ctx,
+                                           const char *attr_name,
+                                           struct TF_Tensor **val,
+                                           TF_Status *status);
+
+// Writes up to `max_values` new tensors, which the caller deletes.
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrTensorList(struct TF_OpKernelConstruction *ctx,
+                                               const char *attr_name,
+                                               struct TF_Tensor **vals,
+                                               int max_values,
+                                               TF_Status *status);
+
+// The shape must be fully known, and of the rank `num_dims`.
+TF_CAPI_EXPORT
+void TF_OpKernelConstruction_GetAttrTensorShape(struct TF_OpKernelConstruction *ctx,
+                                                const char *attr_name,
+                                                int64_t *dims,
+                                                size_t num_dims,
+                                                TF_Status *status);
+
+// A new buffer with a serialised `NameAttrList`.
+TF_CAPI_EXPORT
+struct TF_Buffer *TF_OpKernelConstruction_GetAttrFunction(struct TF_OpKernelConstruction *ctx,
+                                                          const char *attr_name,
+                                                          TF_Status *status);
+
+// Makes the op fail with `status`, unless that is `TF_OK`. The first failure stays.
+TF_CAPI_EXPORT void TF_OpKernelContext_Failure(struct TF_OpKernelContext *ctx, TF_Status *status);
+
+TF_CAPI_EXPORT int TF_NumInputs(struct TF_OpKernelContext *ctx);
+
+// Writes a new tensor, which the caller deletes. Its elements are only to be read, unless the input is a reference.
+TF_CAPI_EXPORT void TF_GetInput(struct TF_OpKernelContext *ctx, int i, struct TF_Tensor **tensor, TF_Status *status);
+
+// `TF_GetInput` for an argument of one tensor.
+TF_CAPI_EXPORT
+void TF_GetInputByName(struct TF_OpKernelContext *ctx,
+                       const char *input_name,
+                       struct TF_Tensor **tensor,
+                       TF_Status *status);
+
+// Writes where the tensors of an argument start among the inputs, and where they stop; -1 after an error.
+TF_CAPI_EXPORT void TF_InputRange(struct TF_OpKernelContext *ctx, const char *name, struct TF_InputRange_Args *args);
+
+// 100 more for a reference, and 0 if there is no such input.
+TF_CAPI_EXPORT TF_DataType TF_InputDatatype(struct TF_OpKernelContext *ctx, int index);
+
+TF_CAPI_EXPORT bool TF_IsRefInput(struct TF_OpKernelContext *ctx, int i, TF_Status *status);
+
+// Whether the input is a string or resource, or was marked by `TF_KernelBuilder_HostMemory`.
+TF_CAPI_EXPORT bool TF_IsHostMemoryInput(struct TF_OpKernelContext *ctx, int i, TF_Status *status);
+
+// The node's name, or the op's if it runs eagerly. It lives as long as the kernel.
+TF_CAPI_EXPORT struct TF_StringView TF_GetOpKernelName(struct TF_OpKernelContext *ctx);
+
+// An input as the node spells it, such as "split:1"; empty if there is none. It lives as long as the kernel.
+TF_CAPI_EXPORT struct TF_StringView TF_GetOpKernelRequestedInput(struct TF_OpKernelContext *ctx, size_t index);
+
+// The device's full name. It lives as long as the kernel.
+TF_CAPI_EXPORT struct TF_StringView TF_GetDeviceName(struct TF_OpKernelContext *ctx);
+
+// The number that ends the device's name.
+TF_CAPI_EXPORT int TF_GetDeviceId(struct TF_OpKernelContext *ctx);
+
+// The container of resources that name none.
+TF_CAPI_EXPORT struct TF_StringView TF_GetResourceMgrDefaultContainerName(struct TF_OpKernelContext *_ctx);
+
+// Gives `TF_FAILED_PRECONDITION`, since a plugin's kernels run on the CPU.
+TF_CAPI_EXPORT SP_Stream TF_GetStream(struct TF_OpKernelContext *ctx, TF_Status *status);
+
+// The same for the kernels of one run of a session or function, and different for each run and each eager op.
+TF_CAPI_EXPORT int64_t TF_GetStepId(struct TF_OpKernelContext *ctx);
+
+// Another name for `TF_GetStepId`.
+TF_CAPI_EXPORT int64_t TF_StepId(struct TF_OpKernelContext *ctx);
+
+// 0, even in a loop: iterations run one after another, and are not numbered.
+TF_CAPI_EXPORT uint64_t TF_GetFrameId(struct TF_OpKernelContext *_ctx);
+
+// 0, as for `TF_GetFrameId`.
+TF_CAPI_EXPORT int64_t TF_GetIterId(struct TF_OpKernelContext *_ctx);
+
+// The version that the graph was written for.
+TF_CAPI_EXPORT int TF_GetGraphDefVersion(struct TF_OpKernelContext *ctx);
+
+// Writes the functions of the graph or context.
+TF_CAPI_EXPORT
+void TF_GetSerializedFunctionDefLibrary(struct TF_OpKernelContext *ctx,
+                                        struct TF_Buffer *serialized_function_def_library,
+                                        TF_Status *status);
+
+// Writes the options of the session or context.
+TF_CAPI_EXPORT
+void TF_GetSerializedConfigProto(struct TF_OpKernelContext *ctx,
+                                 struct TF_Buffer *serialized_config_proto,
+                                 TF_Status *status);
+
+// Has no effect. Only a live context can end what this begins, and a run outlasts its contexts anyway.
+TF_CAPI_EXPORT void TF_IncNumDeferredOps(struct TF_OpKernelContext *_context);
+
+// Has no effect, like `TF_IncNumDeferredOps`.
+TF_CAPI_EXPORT void TF_DecNumDeferredOps(struct TF_OpKernelContext *_context);
+
+// Ends an asynchronous kernel's computation. Neither `done` nor the context may be used afterwards.
+TF_CAPI_EXPORT void TF_RunAsyncOpKernelDoneCallback(struct TF_AsyncOpKernelDoneCallback *done);
+
+TF_CAPI_EXPORT int TF_NumOutputs(struct TF_OpKernelContext *ctx);
+
+// 100 more for a reference, and 0 if there is no such output.
+TF_CAPI_EXPORT TF_DataType TF_ExpectedOutputDataType(struct TF_OpKernelContext *ctx, int i);
+
+// Whether the output is a string or resource, or was marked by `TF_KernelBuilder_HostMemory`.
+TF_CAPI_EXPORT bool TF_IsHostMemoryOutput(struct TF_OpKernelContext *ctx, int i, TF_Status *status);
+
+// The output shares the storage of `tensor`, which the caller still deletes. The op fails if, in the end, an output
+// is missing or of the wrong type.
+TF_CAPI_EXPORT
+void TF_SetOutput(struct TF_OpKernelContext *ctx,
+                  int i,
+                  const struct TF_Tensor *tensor,
+                  TF_Status *status);
+
+// A new tensor over an output that has been set, to write to and then delete.
+TF_CAPI_EXPORT struct TF_Tensor *TF_GetMutableOutput(struct TF_OpKernelContext *ctx, int i, TF_Status *status);
+
+// Sets an output to a new tensor, for the caller to fill and then delete. Its size follows from `dims`.
+TF_CAPI_EXPORT
+struct TF_Tensor *TF_AllocateOutput(struct TF_OpKernelContext *context,
+                                    int index,
+                                    TF_DataType dtype,
+                                    const int64_t *dims,
+                                    int num_dims,
+                                    size_t _len,
+                                    TF_Status *status);
+
+// `TF_AllocateOutput`, in the storage of the first candidate that is of the same type and size and has no other
+// holder, not even a `TF_Tensor`. `forwarded_input`, unless it is null, gets that input's index or -1.
+TF_CAPI_EXPORT
+struct TF_Tensor *TF_ForwardInputOrAllocateOutput(struct TF_OpKernelContext *context,
+                                                  const int *candidate_input_indices,
+                                                  int num_candidate_input_indices,
+                                                  int output_index,
+                                                  const int64_t *output_dims,
+                                                  int output_num_dims,
+                                                  int *forwarded_input,
+                                                  TF_Status *status);
+
+// A new tensor, which the caller deletes.
+TF_CAPI_EXPORT
+struct TF_Tensor *TF_AllocateTemp(struct TF_OpKernelContext *context,
+                                  TF_DataType dtype,
+                                  const int64_t *dims,
+                                  int num_dims,
+                                  TF_AllocatorAttributes *_alloc_attrs,
+                                  TF_Status *status);
+
+// Makes a reference output stand for the variable of a reference input. It does nothing for a resource input.
+TF_CAPI_EXPORT
+void TF_OpKernelContext_ForwardRefInputToRefOutput(struct TF_OpKernelContext *ctx,
+                                                   int32_t input_index,
+                                                   int32_t output_index);
+
+// The rendezvous of the run, or of an eager op's context. A run's kernels go one at a time, so one that waits to
+// receive must come after the sender.
+TF_CAPI_EXPORT struct TF_RendezvousThunk TF_GetRendezvous(struct TF_OpKernelContext *ctx);
+
+// Writes a `ResourceHandleProto` with the device, container and name of input `i`.
+TF_CAPI_EXPORT
+void TF_GetSerializedResourceHandleProto(struct TF_OpKernelContext *ctx,
+                                         int i,
+                                         struct TF_Buffer *serialized_resource_handle_proto,
+                                         TF_Status *status);
+
+// Keeps `plugin_resource` under a name until the session or context is deleted. After a failure, such as a name that
+// is taken, `delete_func` runs at once.
+TF_CAPI_EXPORT
+void TF_CreatePluginResource(struct TF_OpKernelContext *ctx,
+                             const char *container_name,
+                             const char *plugin_resource_name,
+                             void *plugin_resource,
+                             void (*delete_func)(void *resource),
+                             TF_Status *status);
+
+// Writes the resource of that name. If there is none, `create_func` makes it, and must not use other resources.
+TF_CAPI_EXPORT
+void TF_LookupOrCreatePluginResource(struct TF_OpKernelContext *ctx,
+                                     const char *container_name,
+                                     const char *plugin_resource_name,
+                                     void **result_plugin_resource,
+                                     void *(*create_func)(void *args),
+                                     void *create_func_args,
+                                     void (*delete_func)(void *resource),
+                                     TF_Status *status);
+
+TF_CAPI_EXPORT
+struct TF_VariableInfo *TF_CreateVariableInfoFromContext(struct TF_OpKernelContext *ctx,
+                                                         int index,
+                                                         TF_Status *status);
+
+// Locks the variables until they are deleted, or the kernel has finished.
+TF_CAPI_EXPORT void TF_LockVariableInfos(struct TF_VariableInfo **vars, int num_vars, TF_Status *status);
+
+// Gives the variable new storage of the same type and shape, for the kernel to fill.
+TF_CAPI_EXPORT
+void TF_AllocateTempForVariableInfo(struct TF_OpKernelContext *ctx,
+                                    struct TF_VariableInfo *var_info,
+                                    TF_Status *status);
+
+// A new tensor over the variable's storage, as from `TF_GetInputTensorFromVariable`.
+TF_CAPI_EXPORT struct TF_Tensor *TF_GetTensorFromVariableInfo(struct TF_VariableInfo *var_info, TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteVariableInfo(struct TF_VariableInfo *var_info);
+
+// Gives the resource variable of one input the value of another. If that takes a copy, the library makes it.
+TF_CAPI_EXPORT
+void TF_AssignVariable(struct TF_OpKernelContext *ctx,
+                       int input_index,
+                       int value_index,
+                       bool validate_shape,
+                       TF_TensorCopyFunc _copy_func,
+                       TF_Status *status);
+
+// `TF_AssignVariable` for a reference, which is also forwarded to an output. It always locks.
+TF_CAPI_EXPORT
+void TF_AssignRefVariable(struct TF_OpKernelContext *ctx,
+                          int input_ref_index,
+                          int output_ref_index,
+                          int value_index,
+                          bool _use_locking,
+                          bool validate_shape,
+                          TF_TensorCopyFunc _copy_func,
+                          TF_Status *status);
+
+// Calls `update_func` with a variable's storage, an input of the same type and shape, and `op`. It changes the first
+// in place, and deletes both tensors. Storage that another tensor holds is copied first.
+TF_CAPI_EXPORT
+void TF_AssignUpdateVariable(struct TF_OpKernelContext *ctx,
+                             int input_index,
+                             int value_index,
+                             int op,
+                             int _is_variant_type,
+                             TF_TensorCopyFunc copy_func,
+                             void (*update_func)(struct TF_OpKernelContext *ctx,
+                                                 struct TF_Tensor *tensor,
+                                                 struct TF_Tensor *value,
+                                                 int op),
+                             TF_Status *status);
+
+// Locks the kernel's variables, whatever the flags say, and writes a holder for `TF_ReleaseVariableInputLockHolder`.
+TF_CAPI_EXPORT
+void TF_MaybeLockVariableInputMutexesInOrder(struct TF_OpKernelContext *ctx,
+                                             bool _do_lock,
+                                             bool _sparse,
+                                             const int *inputs,
+                                             size_t len,
+                                             TF_TensorCopyFunc _copy_func,
+                                             struct TF_VariableInputLockHolder **lock_holder,
+                                             TF_Status *status);
+
+// The variables stay locked while the kernel has a tensor over any of them, but never after it has finished.
+TF_CAPI_EXPORT void TF_ReleaseVariableInputLockHolder(struct TF_VariableInputLockHolder *lock_holder);
+
+// Writes a new tensor over the storage of a resource or reference variable, which the kernel may change in place
+// until it has finished. Storage that another tensor holds is copied first.
+TF_CAPI_EXPORT
+void TF_GetInputTensorFromVariable(struct TF_OpKernelContext *ctx,
+                                   int input,
+                                   bool _lock_held,
+                                   bool _is_variant_type,
+                                   bool _sparse,
+                                   TF_TensorCopyFunc copy_func,
+                                   struct TF_Tensor **out,
+                                   TF_Status *status);
+
+// Makes output 0 a reference to a new variable. `plugin_allocator` may give the tensor other storage, with
+// `TF_TensorBitcastFrom`, and does not delete it.
+TF_CAPI_EXPORT
+void TF_TemporaryVariable(struct TF_OpKernelContext *ctx,
+                          TF_DataType dtype,
+                          const int64_t *dims,
+                          int num_dims,
+                          struct TF_StringView *var_name,
+                          void (*plugin_allocator)(struct TF_OpKernelContext *ctx,
+                                                   struct TF_Tensor *tensor,
+                                                   TF_DataType dtype,
+                                                   const int64_t *dims,
+                                                   int num_dims,
+                                                   TF_Status *status),
+                          TF_Status *status);
+
+// Moves the value of the temporary variable that input `index` refers to into output 0.
+TF_CAPI_EXPORT
+void TF_DestroyTemporaryVariable(struct TF_OpKernelContext *ctx,
+                                 int index,
+                                 struct TF_StringView *var_name,
+                                 TF_Status *status);
+
+// Sets output 0 to the sum of the inputs, which are variants. `binary_add_func` adds two tensors in them into
+// `out`, and deletes all three.
+TF_CAPI_EXPORT
+void TF_AddNVariant(struct TF_OpKernelContext *ctx,
+                    void (*binary_add_func)(struct TF_OpKernelContext *ctx,
+                                            struct TF_Tensor *a,
+                                            struct TF_Tensor *b,
+                                            struct TF_Tensor *out),
+                    TF_Status *status);
+
+// Sets output 0 to a variant like input 0. `zeros_like_func` fills `out` for each tensor in it, and deletes both.
+TF_CAPI_EXPORT
+void TF_ZerosLikeVariant(struct TF_OpKernelContext *ctx,
+                         void (*zeros_like_func)(struct TF_OpKernelContext *ctx,
+                                                 struct TF_Tensor *input,
+                                                 struct TF_Tensor *out),
+                         TF_Status *status);
+
+// Loads a library whose constructors register ops and kernels through the C API. One that is built on TensorFlow's
+// C++ gives `TF_UNIMPLEMENTED`. Loading a library again repeats the first outcome.
 TF_CAPI_EXPORT struct TF_Library *TF_LoadLibrary(const char *library_filename, TF_Status *status);
 
-// Gives `TF_UNIMPLEMENTED`.
+// `TF_LoadLibrary`, and then calls whichever of `SE_InitPlugin`, `TF_InitKernel` and `TF_InitGraph` the library has.
+// Kernels and optimisers for the CPU take effect; the platform's own devices are not offered.
 TF_CAPI_EXPORT struct TF_Library *TF_LoadPluggableDeviceLibrary(const char *library_filename, TF_Status *status);
 
-// An empty `OpList`, since the only handle that a load gives is null.
-TF_CAPI_EXPORT struct TF_Buffer TF_GetOpList(struct TF_Library *_lib_handle);
+// The serialised `OpList` of the ops that the library added. The bytes are not the caller's to free.
+TF_CAPI_EXPORT struct TF_Buffer TF_GetOpList(struct TF_Library *lib_handle);
 
-// Has nothing to release.
-TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *_lib_handle);
+// The library stays loaded, and its ops registered.
+TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *lib_handle);
 
-// Has nothing to release.
-TF_CAPI_EXPORT void TF_DeletePluggableDeviceLibraryHandle(struct TF_Library *_lib_handle);
+// The library stays loaded, and its kernels and optimiser registered.
+TF_CAPI_EXPORT void TF_DeletePluggableDeviceLibraryHandle(struct TF_Library *lib_handle);
+
+// The result goes to `TF_RegisterOpDefinition` or `TF_DeleteOpDefinitionBuilder`.
+TF_CAPI_EXPORT struct TF_OpDefinitionBuilder *TF_NewOpDefinitionBuilder(const char *op_name);
+
+TF_CAPI_EXPORT void TF_DeleteOpDefinitionBuilder(struct TF_OpDefinitionBuilder *builder);
+
+// Takes the builder, whatever the outcome. While a library loads, a bad definition fails the load instead of this call.
+TF_CAPI_EXPORT void TF_RegisterOpDefinition(struct TF_OpDefinitionBuilder *builder, TF_Status *status);
+
+// `name: kind`, then optionally `>= minimum` and `= default`, as in `axes: list(int) >= 1 = [0]`.
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderAddAttr(struct TF_OpDefinitionBuilder *builder, const char *attr_spec);
+
+// `name: type`, `name: N * type` or `name: Ref(type)`, where a type may be the name of an attribute.
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderAddInput(struct TF_OpDefinitionBuilder *builder, const char *input_spec);
+
+// The spec is like an input's.
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderAddOutput(struct TF_OpDefinitionBuilder *builder, const char *output_spec);
+
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsCommutative(struct TF_OpDefinitionBuilder *builder, bool is_commutative);
+
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsAggregate(struct TF_OpDefinitionBuilder *builder, bool is_aggregate);
+
+// A stateful op is never folded or merged with its twin. One with a `resource` argument is stateful anyway.
+TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetIsStateful(struct TF_OpDefinitionBuilder *builder, bool is_stateful);
+
+TF_CAPI_EXPORT
+void TF_OpDefinitionBuilderSetAllowsUninitializedInput(struct TF_OpDefinitionBuilder *builder,
+                                                       bool allows_uninitialized_input);
+
+// Graphs of this `GraphDef` version or later are refused if they have the op.
+TF_CAPI_EXPORT
+void TF_OpDefinitionBuilderDeprecated(struct TF_OpDefinitionBuilder *builder,
+                                      int version,
+                                      const char *explanation);
+
+// Without one, the shapes of the outputs are unknown. The optimiser relies on what it says.
+TF_CAPI_EXPORT
+void TF_OpDefinitionBuilderSetShapeInferenceFunction(struct TF_OpDefinitionBuilder *builder,
+                                                     TF_ShapeInferenceFunc shape_inference_func);
+
+// A shape of unknown rank, for other functions to fill in.
+TF_CAPI_EXPORT struct TF_ShapeHandle *TF_NewShapeHandle(void);
+
+TF_CAPI_EXPORT void TF_DeleteShapeHandle(struct TF_ShapeHandle *handle);
+
+// An unknown size, for `TF_ShapeInferenceContextDim` to fill in.
+TF_CAPI_EXPORT struct TF_DimensionHandle *TF_NewDimensionHandle(void);
+
+TF_CAPI_EXPORT void TF_DeleteDimensionHandle(struct TF_DimensionHandle *handle);
+
+// The size, or -1 if it is unknown.
+TF_CAPI_EXPORT int64_t TF_DimensionHandleValue(struct TF_DimensionHandle *dim_handle);
+
+TF_CAPI_EXPORT int TF_DimensionHandleValueKnown(struct TF_DimensionHandle *dim_handle);
+
+TF_CAPI_EXPORT int64_t TF_ShapeInferenceContextNumInputs(struct TF_ShapeInferenceContext *ctx);
+
+// Makes `handle` the shape of input `i`.
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextGetInput(struct TF_ShapeInferenceContext *ctx,
+                                      int i,
+                                      struct TF_ShapeHandle *handle,
+                                      TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextSetOutput(struct TF_ShapeInferenceContext *ctx,
+                                       int i,
+                                       struct TF_ShapeHandle *handle,
+                                       TF_Status *status);
+
+// Makes the rank of every output unknown.
+TF_CAPI_EXPORT void TF_ShapeInferenceContextSetUnknownShape(struct TF_ShapeInferenceContext *ctx, TF_Status *status);
+
+// A new handle.
+TF_CAPI_EXPORT struct TF_ShapeHandle *TF_ShapeInferenceContextScalar(struct TF_ShapeInferenceContext *_ctx);
+
+// A new handle. `(size_t)-1` is an unknown size.
+TF_CAPI_EXPORT
+struct TF_ShapeHandle *TF_ShapeInferenceContextVectorFromSize(struct TF_ShapeInferenceContext *_ctx,
+                                                              size_t size);
+
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContext_GetAttrType(struct TF_ShapeInferenceContext *ctx,
+                                          const char *attr_name,
+                                          TF_DataType *val,
+                                          TF_Status *status);
+
+// The rank, or -1 if it is unknown.
+TF_CAPI_EXPORT
+int64_t TF_ShapeInferenceContextRank(struct TF_ShapeInferenceContext *_ctx,
+                                     struct TF_ShapeHandle *handle);
+
+TF_CAPI_EXPORT
+int TF_ShapeInferenceContextRankKnown(struct TF_ShapeInferenceContext *ctx,
+                                      struct TF_ShapeHandle *handle);
+
+// Fails if the shape has another rank. An unknown one becomes `rank`.
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextWithRank(struct TF_ShapeInferenceContext *_ctx,
+                                      struct TF_ShapeHandle *handle,
+                                      int64_t rank,
+                                      struct TF_ShapeHandle *result,
+                                      TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextWithRankAtLeast(struct TF_ShapeInferenceContext *_ctx,
+                                             struct TF_ShapeHandle *handle,
+                                             int64_t rank,
+                                             struct TF_ShapeHandle *result,
+                                             TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextWithRankAtMost(struct TF_ShapeInferenceContext *_ctx,
+                                            struct TF_ShapeHandle *handle,
+                                            int64_t rank,
+                                            struct TF_ShapeHandle *result,
+                                            TF_Status *status);
+
+// A negative `i` counts from the back. The size of a dimension that is not there is unknown.
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextDim(struct TF_ShapeInferenceContext *ctx,
+                                 struct TF_ShapeHandle *shape_handle,
+                                 int64_t i,
+                                 struct TF_DimensionHandle *result);
+
+// The dimensions from `start` up to `end`. A negative bound counts from the back.
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextSubshape(struct TF_ShapeInferenceContext *_ctx,
+                                      struct TF_ShapeHandle *shape_handle,
+                                      int64_t start,
+                                      int64_t end,
+                                      struct TF_ShapeHandle *result,
+                                      TF_Status *status);
+
+TF_CAPI_EXPORT
+void TF_ShapeInferenceContextConcatenateShapes(struct TF_ShapeInferenceContext *_ctx,
+                                               struct TF_ShapeHandle *first,
+                                               struct TF_ShapeHandle *second,
+                                               struct TF_ShapeHandle *result,
+                                               TF_Status *status);
+
+// Writes how many nodes are fed, fetched or run for their effects, and the total length of their names.
+TF_CAPI_EXPORT
+void TF_GetNodesToPreserveListSize(const struct TF_GrapplerItem *item,
+                                   int *num_values,
+                                   size_t *storage_size,
+                                   TF_Status *status);
+
+// Copies up to `num_values` names into `storage`, with no terminating zeros, and points `values` at them.
+TF_CAPI_EXPORT
+void TF_GetNodesToPreserveList(const struct TF_GrapplerItem *item,
+                               char **values,
+                               size_t *lengths,
+                               int num_values,
+                               void *storage,
+                               size_t storage_size,
+                               TF_Status *status);
+
+// As `TF_GetNodesToPreserveListSize`, for the fetched tensors ("y:0") and the nodes that run for their effects.
+TF_CAPI_EXPORT
+void TF_GetFetchNodesListSize(const struct TF_GrapplerItem *item,
+                              int *num_values,
+                              size_t *storage_size,
+                              TF_Status *status);
+
+// As `TF_GetNodesToPreserveList`, for the names that `TF_GetFetchNodesListSize` counts.
+TF_CAPI_EXPORT
+void TF_GetFetchNodesList(const struct TF_GrapplerItem *item,
+                          char **values,
+                          size_t *lengths,
+                          int num_values,
+                          void *storage,
+                          size_t storage_size,
+                          TF_Status *status);
+
+// Takes a serialised `GraphDef`.
+TF_CAPI_EXPORT
+struct TF_FunctionLibraryDefinition *TF_NewFunctionLibraryDefinition(const struct TF_Buffer *graph_buf,
+                                                                     TF_Status *status);
+
+TF_CAPI_EXPORT void TF_DeleteFunctionLibraryDefinition(struct TF_FunctionLibraryDefinition *fn_lib);
+
+// Writes the serialised `OpDef` of one of the functions, or of an op.
+TF_CAPI_EXPORT
+void TF_LookUpOpDef(struct TF_FunctionLibraryDefinition *fn_lib,
+                    const char *name,
+                    struct TF_Buffer *buf,
+                    TF_Status *status);
+
+TF_CAPI_EXPORT struct TF_GraphProperties *TF_NewGraphProperties(const struct TF_GrapplerItem *item);
+
+TF_CAPI_EXPORT void TF_DeleteGraphProperties(struct TF_GraphProperties *graph_properties);
+
+// Infers shapes without running anything. Unless `assume_valid_feeds`, those of fed tensors are unknown.
+TF_CAPI_EXPORT
+void TF_InferStatically(struct TF_GraphProperties *graph_properties,
+                        unsigned char assume_valid_feeds,
+                        unsigned char _aggressive_shape_inference,
+                        unsigned char include_input_tensor_values,
+                        unsigned char include_output_tensor_values,
+                        TF_Status *status);
+
+// Writes how many inputs the node has; 0 if there is no such node.
+TF_CAPI_EXPORT
+void TF_GetInputPropertiesListSize(struct TF_GraphProperties *graph_properties,
+                                   const char *name,
+                                   int *num_values,
+                                   TF_Status *status);
+
+// Writes how many outputs the node has; 0 if there is no such node.
+TF_CAPI_EXPORT
+void TF_GetOutputPropertiesListSize(struct TF_GraphProperties *graph_properties,
+                                    const char *name,
+                                    int *num_values,
+                                    TF_Status *status);
+
+// Fills up to `num_values` of the caller's empty buffers, each with an input's `OpInfo.TensorProperties`.
+TF_CAPI_EXPORT
+void TF_GetInputPropertiesList(struct TF_GraphProperties *graph_properties,
+                               const char *name,
+                               struct TF_Buffer **properties,
+                               int num_values,
+                               TF_Status *status);
+
+// As `TF_GetInputPropertiesList`, for the node's outputs.
+TF_CAPI_EXPORT
+void TF_GetOutputPropertiesList(struct TF_GraphProperties *graph_properties,
+                                const char *name,
+                                struct TF_Buffer **properties,
+                                int num_values,
+                                TF_Status *status);
 
 // Operations that are added to the graph later can be run too.
 TF_CAPI_EXPORT
@@ -1875,6 +3190,8 @@ TF_CAPI_EXPORT
 void FF_SessionOptionsSetTimeout(struct TF_SessionOptions *options,
                                  int64_t milliseconds,
                                  TF_Status *status);
+// Records the wish in the options' `ConfigProto`. There is no XLA, so nothing is compiled with it.
+TF_CAPI_EXPORT void TF_EnableXLACompilation(struct TF_SessionOptions *options, unsigned char enable);
 
 // A new buffer with a serialised `ConfigProto` that has these settings and runs one op at a time.
 TF_CAPI_EXPORT

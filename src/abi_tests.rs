@@ -69,6 +69,36 @@ fn structs_have_one_layout() {
 }
 
 #[test]
+fn the_structs_of_plugins_have_one_layout() {
+    use crate::plugin::filesystem::tables::*;
+    use crate::plugin::kernel::rendezvous::*;
+    use crate::plugin::optimizer::*;
+    use crate::plugin::platform::*;
+    assert_same_layout!(c::TF_StringView, crate::plugin::kernel::TF_StringView, data, len);
+    assert_same_layout!(c::TF_InputRange_Args, crate::plugin::kernel::context::TF_InputRange_Args, start, status);
+    assert_same_layout!(c::TF_FileStatistics, crate::env::files::TF_FileStatistics, mtime_nsec, is_directory);
+    assert_same_layout!(c::TF_ThreadOptions, crate::env::process::TF_ThreadOptions, stack_size, numa_node);
+    assert_same_layout!(c::TF_RendezvousThunk, TF_RendezvousThunk, send_func, async_recv_func, start_abort_func);
+    assert_same_layout!(c::TF_RendezvousSend_Params, TF_RendezvousSend_Params, tensor, is_dead, status);
+    assert_same_layout!(c::TF_RendezvousAsyncRecv_Params, TF_RendezvousAsyncRecv_Params, key, on_done);
+    assert_same_layout!(c::TF_RendezvousDoneCallback_Params, TF_RendezvousDoneCallback_Params, tensor, is_dead);
+    assert_same_layout!(c::TF_Filesystem, Wrapper);
+    assert_same_layout!(c::TF_RandomAccessFileOps, TF_RandomAccessFileOps, read);
+    assert_same_layout!(c::TF_WritableFileOps, TF_WritableFileOps, append, flush, sync, close);
+    assert_same_layout!(c::TF_ReadOnlyMemoryRegionOps, TF_ReadOnlyMemoryRegionOps, data, length);
+    assert_same_layout!(c::TF_FilesystemPluginOps, TF_FilesystemPluginOps, scheme);
+    assert_same_layout!(c::TF_FilesystemPluginInfo, TF_FilesystemPluginInfo, ops, plugin_memory_free);
+    assert_eq!(offset_of!(c::TF_FilesystemOps, stat), offset_of!(TF_FilesystemOps, stat));
+    assert_eq!(offset_of!(c::TF_FilesystemOps, get_filesystem_configuration), size_of::<TF_FilesystemOps>());
+    assert_same_layout!(c::TP_OptimizerConfigs, TP_OptimizerConfigs);
+    assert_same_layout!(c::TP_Optimizer, TP_Optimizer, create_func, optimize_func, destroy_func);
+    assert_same_layout!(c::TP_OptimizerRegistrationParams, TP_OptimizerRegistrationParams, device_type, optimizer);
+    assert_same_layout!(c::SP_Platform, SP_Platform, name, force_memory_growth);
+    assert_same_layout!(c::SP_PlatformFns, SP_PlatformFns);
+    assert_same_layout!(c::SE_PlatformRegistrationParams, SE_PlatformRegistrationParams, platform, platform_fns);
+}
+
+#[test]
 fn enums_have_the_width_of_their_integers() {
     assert_same_layout!(c::TF_Code, crate::status::TF_Code);
     assert_same_layout!(c::TF_DataType, crate::types::TF_DataType);

@@ -113,6 +113,12 @@ pub unsafe fn optional_c_str<'a>(pointer: *const c_char, what: &str) -> Result<O
     text.to_str().map(Some).map_err(|_| invalid!("{what} is not UTF-8: {text:?}"))
 }
 
+/// A zero-terminated string of any bytes, such as a path.
+pub unsafe fn c_bytes<'a>(pointer: *const c_char, what: &str) -> Result<&'a [u8]> {
+    // SAFETY: live and zero-terminated.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_bytes()).ok_or_else(|| null(what))
+}
+
 /// Checks an array's pointer and count, and returns the count.
 #[inline]
 fn array_len<T, N: TryInto<usize> + Display + Copy>(pointer: *const T, count: N, what: &str) -> Result<usize> {

@@ -47,7 +47,12 @@ impl TF_Status {
     pub fn call<T>(callback: impl FnOnce(*mut TF_Status) -> T) -> Result<T> {
         let mut status = TF_Status::default();
         let value = callback(&raw mut status);
-        status.0.map_or(Ok(value), |failure| Err(Status::new(failure.code, failure.message.to_string_lossy())))
+        status.error().map_or(Ok(value), Err)
+    }
+
+    /// The failure that it holds, if any.
+    pub fn error(&self) -> Option<Status> {
+        self.0.as_ref().map(|failure| Status::new(failure.code, failure.message.to_string_lossy()))
     }
 }
 

@@ -53,7 +53,7 @@ unsafe fn get<T: for<'a> FromAttr<'a>>(
 }
 
 /// A copy of a string, which need not be UTF-8.
-struct Bytes(Vec<u8>);
+pub(crate) struct Bytes(pub Vec<u8>);
 
 impl FromAttr<'_> for Bytes {
     fn from_attr(value: &AttrValue) -> Option<Bytes> {
@@ -61,7 +61,7 @@ impl FromAttr<'_> for Bytes {
     }
 }
 
-fn first<T>(mut items: Vec<T>, count: c_int) -> Vec<T> {
+pub(crate) fn first<T>(mut items: Vec<T>, count: c_int) -> Vec<T> {
     items.truncate(usize::try_from(count).unwrap_or(0));
     items
 }
@@ -81,8 +81,31 @@ unsafe fn pack<T: Copy>(parts: &[Vec<T>], storage: *mut T, capacity: usize, star
     Ok(())
 }
 
+/// Copies up to `max_length` bytes, with no terminating zero.
+pub(crate) unsafe fn write_string(Bytes(text): Bytes, value: *mut c_void, max_length: usize) -> Result<()> {
+    let len = text.len().min(max_length);
+    // SAFETY: the caller's contract.
+    unsafe { slice_mut(value.cast(), len, "value") }.map(|space| space.copy_from_slice(&text[..len]))
+}
+
+/// Copies the strings into `storage`, and writes where each starts and how long it is.
+pub(crate) unsafe fn write_strings(
+    strings: Vec<Bytes>,
+    values: *mut *mut c_void,
+    lengths: *mut usize,
+    storage: *mut c_void,
+    storage_size: usize,
+) -> Result<()> {
+    let strings: Vec<_> = strings.into_iter().map(|text| text.0).collect();
+    // SAFETY: the caller's contract.
+    unsafe {
+        pack(&strings, storage.cast(), storage_size, values.cast())?;
+        write_some(strings.iter().map(Vec::len), lengths, c_int::MAX).map(drop)
+    }
+}
+
 /// Gives C ownership of every object, or of none.
-unsafe fn hand_over<T>(objects: impl Iterator<Item = Result<T>>, array: *mut *mut T) -> Result<()> {
+pub(crate) unsafe fn hand_over<T>(objects: impl Iterator<Item = Result<T>>, array: *mut *mut T) -> Result<()> {
     let objects = objects.collect::<Result<Vec<_>>>()?;
     // SAFETY: the caller's contract.
     let slots = unsafe { slice_mut(array, objects.len(), "values") }?;
@@ -90,8 +113,18 @@ unsafe fn hand_over<T>(objects: impl Iterator<Item = Result<T>>, array: *mut *mu
     Ok(())
 }
 
-fn export(tensor: Tensor) -> Result<TF_Tensor> {
+pub(crate) fn export(tensor: Tensor) -> Result<TF_Tensor> {
     tensor.export().map(TF_Tensor)
+}
+
+/// As in `TF_AttrMetadata`.
+pub(crate) fn total_size(value: &AttrValue) -> i64 {
+    let sizes = value.items().iter().filter_map(|item| match item {
+        AttrValue::String(bytes) => Some(bytes.len() as i64),
+        AttrValue::Shape(shape) => shape.rank().map(|rank| rank as i64).or(value.is_list().then_some(0)),
+        _ => None,
+    });
+    sizes.reduce(|a, b| a + b).unwrap_or(-1)
 }
 
 fn metadata(view: &View, name: &str) -> Result<TF_AttrMetadata> {
@@ -102,16 +135,11 @@ fn metadata(view: &View, name: &str) -> Result<TF_AttrMetadata> {
         let mut kinds = [String, Int, Float, Bool, Type, Shape, Tensor, Func].into_iter();
         kinds.find(|kind| value.is_list() && kind.spelling(true) == declared)
     });
-    let sizes = value.items().iter().filter_map(|item| match item {
-        AttrValue::String(bytes) => Some(bytes.len() as i64),
-        AttrValue::Shape(shape) => shape.rank().map(|rank| rank as i64).or(value.is_list().then_some(0)),
-        _ => None,
-    });
     Ok(TF_AttrMetadata {
         is_list: value.is_list().into(),
         list_size: if value.is_list() { value.items().len() as i64 } else { -1 },
         r#type: kind.map_or(if value.is_list() { attr_type(String) } else { TF_ATTR_PLACEHOLDER }, attr_type),
-        total_size: sizes.reduce(|a, b| a + b).unwrap_or(-1),
+        total_size: total_size(value),
     })
 }
 
@@ -144,13 +172,7 @@ pub unsafe extern "C" fn TF_OperationGetAttrString(
     status: *mut TF_Status,
 ) {
     // SAFETY: the caller's contract.
-    unsafe {
-        get(oper, attr_name, Code::InvalidArgument, status, |Bytes(text)| {
-            let len = text.len().min(max_length);
-            slice_mut(value.cast(), len, "value")?.copy_from_slice(&text[..len]);
-            Ok(())
-        })
-    }
+    unsafe { get(oper, attr_name, Code::InvalidArgument, status, |text| write_string(text, value, max_length)) }
 }
 
 /// Copies up to `max_values` strings into `storage`, and points `values` at them.
@@ -168,9 +190,7 @@ pub unsafe extern "C" fn TF_OperationGetAttrStringList(
     // SAFETY: the caller's contract.
     unsafe {
         get(oper, attr_name, Code::InvalidArgument, status, |all: Vec<Bytes>| {
-            let strings: Vec<_> = first(all, max_values).into_iter().map(|text| text.0).collect();
-            pack(&strings, storage.cast(), storage_size, values.cast())?;
-            write_some(strings.iter().map(Vec::len), lengths, max_values).map(drop)
+            write_strings(first(all, max_values), values, lengths, storage, storage_size)
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 
-use ff_framework::{OpDef, wire};
+use ff_framework::{OpDef, plugin, wire};
 use ff_graph::ApiDefMap;
 use ff_proto::OpList;
 use ff_tensor::{Result, invalid, status};
@@ -22,7 +22,7 @@ pub struct TF_ApiDefMap(Mutex<ApiDefMap>);
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetAllOpList() -> *mut TF_Buffer {
     quiet(null_mut(), || {
-        let op = OpDef::all().iter().map(wire::op_def_to_proto).collect::<Result<_>>()?;
+        let op = OpDef::all().iter().chain(plugin::ops()).map(wire::op_def_to_proto).collect::<Result<_>>()?;
         new_buffer(&OpList { op, ..OpList::default() })
     })
 }

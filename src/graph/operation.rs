@@ -85,7 +85,7 @@ pub(super) unsafe fn view<T>(oper: *const TF_Operation, read: impl FnOnce(&View)
 }
 
 /// Writes as many items as fit, and returns how many there are.
-pub(super) unsafe fn write_some<T: Copy>(
+pub(crate) unsafe fn write_some<T: Copy>(
     items: impl Iterator<Item = T>,
     array: *mut T,
     capacity: c_int,

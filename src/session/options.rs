@@ -143,6 +143,19 @@ pub unsafe extern "C" fn FF_SessionOptionsSetTimeout(
     }
 }
 
+/// Records the wish in the options' `ConfigProto`. There is no XLA, so nothing is compiled with it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_EnableXLACompilation(options: *mut TF_SessionOptions, enable: c_uchar) {
+    // SAFETY: null or live.
+    if let Some(options) = unsafe { options.as_mut() } {
+        let optimizer = options.config.graph_options.get_or_insert_default().optimizer_options.get_or_insert_default();
+        optimizer.global_jit_level = if enable == 0 { GlobalJitLevel::OFF } else { GlobalJitLevel::ON_1 }.into();
+    }
+    if enable != 0 {
+        crate::env::xla::TF_SetTfXlaCpuGlobalJit(enable);
+    }
+}
+
 /// A new buffer with a serialised `ConfigProto` that has these settings and runs one op at a time.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_CreateConfig(

@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStringExt;
 
-use ff_tensor::Result;
+use ff_tensor::{Code, Result};
 
 use crate::fs::{self, path_from_bytes};
 
@@ -32,8 +32,11 @@ pub fn matching_paths(pattern: &[u8]) -> Result<Vec<Vec<u8>>> {
 
 /// What is not a directory that may be read holds nothing.
 fn names_in(dir: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let entries = std::fs::read_dir(path_from_bytes(dir.strip_prefix(b"file://").unwrap_or(dir)));
-    Ok(entries.into_iter().flatten().flatten().map(|entry| entry.file_name().into_vec()).collect())
+    let dir = path_from_bytes(dir);
+    match fs::of(dir)?.children(dir) {
+        Err(error) if matches!(error.code(), Code::Unimplemented | Code::Unavailable) => Err(error),
+        names => Ok(names.into_iter().flatten().map(OsStringExt::into_vec).collect()),
+    }
 }
 
 /// Only the last `*` is ever retried, so the cost is at most the product of the lengths.

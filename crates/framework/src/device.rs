@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use ff_proto::ConfigProto;
 use ff_simd::ThreadPool;
 use ff_tensor::{Result, Tensor, status};
 
-use crate::{Kernel, NodeInfo, Registry, ResourceManager};
+use crate::{Kernel, NodeInfo, Registry, ResourceManager, plugin};
 
 pub const CPU_DEVICE_NAME: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
 
@@ -47,18 +48,29 @@ pub struct CpuDevice {
     registry: &'static Registry,
     resources: ResourceManager,
     shared: Option<Arc<ResourceManager>>,
+    config: Arc<ConfigProto>,
 }
 
 impl CpuDevice {
     pub fn new(name: impl Into<String>, pool: Arc<ThreadPool>, registry: &'static Registry) -> CpuDevice {
         let name = name.into();
-        CpuDevice { resources: ResourceManager::new(&name), name, pool, registry, shared: None }
+        CpuDevice { resources: ResourceManager::new(&name), name, pool, registry, shared: None, config: Arc::default() }
     }
 
     /// Makes the device one of several that have `shared` as their `shared_resources`.
     #[must_use]
     pub fn sharing(self, shared: Arc<ResourceManager>) -> CpuDevice {
         CpuDevice { shared: Some(shared), ..self }
+    }
+
+    /// Records the options of the session or context, which plugins' kernels may read.
+    #[must_use]
+    pub fn configured(self, config: Arc<ConfigProto>) -> CpuDevice {
+        CpuDevice { config, ..self }
+    }
+
+    pub fn config(&self) -> &Arc<ConfigProto> {
+        &self.config
     }
 }
 
@@ -84,8 +96,11 @@ impl Device for CpuDevice {
     }
 
     fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-        let op = node.op.name;
+        let (op, built_in) = (node.op.name, self.registry.kernel(node.op.name));
+        if let Some(kernel) = plugin::create_kernel(node, self, built_in)? {
+            return Ok(kernel);
+        }
         let missing = || status!(Unimplemented, "ferroflow has no kernel for the op '{op}'");
-        self.registry.kernel(op).ok_or_else(missing)?.instantiate(node)
+        built_in.ok_or_else(missing)?.instantiate(node)
     }
 }

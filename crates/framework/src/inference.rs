@@ -12,6 +12,9 @@ pub const MAX_TRACKED_ELEMENTS: usize = MAX_RANK;
 /// Outputs that it does not set stay unknown. An error means that the op would fail on such inputs.
 pub type ShapeFn = fn(&mut ShapeCtx) -> Result<()>;
 
+/// A [`ShapeFn`], or a closure over a plugin's callback.
+pub type DynShapeFn = dyn Fn(&mut ShapeCtx) -> Result<()> + Send + Sync;
+
 /// What is known about a tensor.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fact {
@@ -65,7 +68,7 @@ pub struct ShapeCtx<'a> {
 impl<'a> ShapeCtx<'a> {
     /// Runs `function`, and returns a fact for each of `output_types`.
     pub fn infer(
-        function: ShapeFn,
+        function: impl FnOnce(&mut ShapeCtx) -> Result<()>,
         attrs: &'a Attrs,
         inputs: &'a [&'a Fact],
         output_types: impl IntoIterator<Item = DType>,

@@ -66,20 +66,31 @@ impl KernelDef {
 
     /// Builds the kernel, if it takes the node's types.
     pub fn instantiate(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+        self.check_types(node.attrs)?;
+        (self.build)(node)
+    }
+
+    /// `NotFound` if the attributes name types that the kernel does not take.
+    pub fn check_types(&self, attrs: &Attrs) -> Result<()> {
         for &(attr, allowed) in self.constraints {
-            let dtype: DType = node.attrs.get(attr)?;
+            let dtype: DType = attrs.get(attr)?;
             if !allowed.contains(dtype) {
                 let op = self.op;
                 return Err(status!(NotFound, "No registered '{op}' OpKernel for CPU devices with {attr}={dtype}"));
             }
         }
-        (self.build)(node)
+        Ok(())
     }
 }
 
 /// Runs the functions of a graph or context by name.
 pub trait FunctionRunner: Sync {
     fn call(&self, function: &FuncRef, args: Vec<Tensor>, env: &RunEnv) -> Result<Vec<Tensor>>;
+
+    /// The functions that can be called, for plugins to read.
+    fn definitions(&self) -> ff_proto::FunctionDefLibrary {
+        ff_proto::FunctionDefLibrary::default()
+    }
 }
 
 /// What the kernels of one run share.

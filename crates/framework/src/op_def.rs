@@ -7,7 +7,7 @@ use ff_tensor::{DType, PartialShape, Result, Tensor, status};
 use foldhash::fast::FixedState;
 
 use crate::op_table::OPS;
-use crate::{AttrKind, AttrValue, FuncRef};
+use crate::{AttrKind, AttrValue, FuncRef, plugin};
 
 #[derive(Clone, Copy, Debug)]
 pub struct OpDef {
@@ -71,6 +71,8 @@ pub enum Literal {
     Tensor(DType, &'static [usize], &'static [u8]),
     Func(&'static str),
     List(&'static [Literal]),
+    /// A default of a plugin's op.
+    Parsed(&'static AttrValue),
 }
 
 impl OpDef {
@@ -99,12 +101,15 @@ impl OpDef {
         OPS
     }
 
+    /// A built-in op, or a plugin's.
     pub fn find(name: &str) -> Option<&'static OpDef> {
         // Every eager call starts here. A hint says where a name with this hash was last found.
         static HINTS: [AtomicU16; 2048] = [const { AtomicU16::new(0) }; 2048];
         let hint = &HINTS[FixedState::default().hash_one(name) as usize % HINTS.len()];
         OPS.get(usize::from(hint.load(Ordering::Relaxed))).filter(|op| op.name == name).or_else(|| {
-            let index = OPS.binary_search_by(|op| op.name.cmp(name)).ok()?;
+            let Ok(index) = OPS.binary_search_by(|op| op.name.cmp(name)) else {
+                return plugin::op(name).map(|op| &op.def);
+            };
             hint.store(index as u16, Ordering::Relaxed);
             Some(&OPS[index])
         })
@@ -131,6 +136,7 @@ impl Literal {
             Literal::Tensor(dtype, shape, bytes) => Tensor::vector(bytes)?.bitcast(dtype, shape)?.into(),
             Literal::Func(name) => FuncRef { name: name.into(), ..FuncRef::default() }.into(),
             Literal::List(items) => AttrValue::List(items.iter().map(Literal::to_value).collect::<Result<_>>()?),
+            Literal::Parsed(value) => value.clone(),
         })
     }
 }

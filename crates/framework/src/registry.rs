@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::{KernelDef, ShapeFn, shapes};
+use crate::{DynShapeFn, KernelDef, plugin, shapes};
 
 pub struct Registry(HashMap<&'static str, &'static KernelDef>);
 
@@ -15,9 +15,12 @@ impl Registry {
         self.0.get(op).copied()
     }
 
-    /// An op without a kernel has unknown shapes.
-    pub fn shape_fn(&self, op: &str) -> ShapeFn {
-        self.kernel(op).map_or(shapes::unknown, |def| def.shape)
+    /// A built-in op without a kernel has unknown shapes.
+    pub fn shape_fn(&self, op: &str) -> &'static DynShapeFn {
+        match self.kernel(op) {
+            Some(def) => &def.shape,
+            None => plugin::op(op).map_or(&shapes::unknown, |op| &*op.shape),
+        }
     }
 
     /// In no particular order.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ff_tensor::{PartialShape, Result, Status, Tensor, require, status};
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockWriteGuard};
 
 use crate::ResourceHandle;
 
@@ -119,6 +119,11 @@ impl Variable {
         result
     }
 
+    /// Keeps every other reader and writer out, for a change that is not one call of `update`.
+    pub fn lock(&self) -> VariableLock<'_> {
+        VariableLock { variable: self, slot: self.value.write() }
+    }
+
     /// Drops the value, and says whether there was one.
     pub fn destroy(&self) -> bool {
         let mut slot = self.value.write();
@@ -131,6 +136,34 @@ impl Variable {
         match self.declared_shape {
             Some(_) => status!(FailedPrecondition, "Attempting to use uninitialized value {name}"),
             None => status!(FailedPrecondition, "Could not find variable {name}. It is uninitialized or destroyed"),
+        }
+    }
+}
+
+/// Sole access to a variable, whose value is sealed again when this is dropped.
+pub struct VariableLock<'a> {
+    variable: &'a Variable,
+    slot: RwLockWriteGuard<'a, Option<Tensor>>,
+}
+
+impl VariableLock<'_> {
+    pub fn value(&self) -> Result<&Tensor> {
+        self.slot.as_ref().ok_or_else(|| self.variable.uninitialized())
+    }
+
+    /// The value, if there is one, to be written or replaced. This counts as a change.
+    pub fn edit(&mut self) -> &mut Option<Tensor> {
+        self.variable.count_write();
+        &mut self.slot
+    }
+}
+
+impl Drop for VariableLock<'_> {
+    fn drop(&mut self) {
+        let Some(value) = self.slot.as_mut() else { return };
+        // Without memory for a copy, the value stays unsealed, and so nothing derived from it is cached.
+        if let Ok(sealed) = if value.is_exclusive() { std::mem::take(value) } else { value.clone() }.seal() {
+            *value = sealed;
         }
     }
 }

@@ -20,17 +20,25 @@ impl Node {
             ..NodeDef::default()
         })
     }
+
+    /// The data inputs as a graph spells them. `nodes` are those of its graph or function body.
+    pub fn data_input_names<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = String> + 'a {
+        self.inputs.iter().map(|&Output { node, index }| match index {
+            0 => nodes[node].name.clone(),
+            _ => format!("{}:{index}", nodes[node].name),
+        })
+    }
+
+    /// The whole message, with inputs as a graph spells them.
+    pub fn to_linked_def(&self, nodes: &[Node]) -> Result<NodeDef> {
+        let control = self.control_inputs.iter().map(|&node| format!("^{}", nodes[node].name));
+        Ok(NodeDef { input: self.data_input_names(nodes).chain(control).collect(), ..self.to_def()? })
+    }
 }
 
 impl Graph {
     pub fn node_def(&self, id: NodeId) -> Result<NodeDef> {
-        let node = self.node(id)?;
-        let data = node.inputs.iter().map(|&Output { node, index }| match index {
-            0 => self.nodes[node].name.clone(),
-            _ => format!("{}:{index}", self.nodes[node].name),
-        });
-        let control = node.control_inputs.iter().map(|&node| format!("^{}", self.nodes[node].name));
-        Ok(NodeDef { input: data.chain(control).collect(), ..node.to_def()? })
+        self.node(id)?.to_linked_def(&self.nodes)
     }
 
     /// The nodes in the order of their creation, each with its control inputs sorted by name.

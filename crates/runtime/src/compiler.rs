@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use ff_cuda::GpuDevice;
 use ff_framework::{AttrValue, Device, FuncRef, FunctionRunner, ResourceHandle, RunEnv};
-use ff_graph::FunctionLibrary;
+use ff_graph::{FunctionLibrary, GRAPH_DEF_VERSION};
+use ff_proto::FunctionDefLibrary;
 use ff_tensor::{DType, Result, Tensor, status};
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -69,7 +70,10 @@ impl Compiler {
     }
 
     pub(crate) fn lower_function(&self, function: &FuncRef) -> Result<Ir> {
-        lower(&Source::function(&*self.library.instantiate(function)?), &self.library)
+        let body = self.library.instantiate(function)?;
+        let source = Source::function(&body);
+        let rewritten = crate::plugin::rewrite(&source, &self.library, GRAPH_DEF_VERSION)?;
+        lower(&rewritten.as_ref().map_or(source, |rewritten| rewritten.source()), &self.library)
     }
 
     fn gradient(&self, function: &FuncRef) -> Result<Arc<(Compiler, FuncRef)>> {
@@ -116,5 +120,9 @@ impl FunctionRunner for Compiler {
             program.run(self, &RunEnv { depth: env.depth + 1, ..*env }, args)
         };
         if env.depth == 0 { call() } else { stacker::maybe_grow(STACK_PER_CALL, STACK_SEGMENT, call) }
+    }
+
+    fn definitions(&self) -> FunctionDefLibrary {
+        self.library.to_proto()
     }
 }

@@ -29,6 +29,8 @@ pub struct SessionConfig {
     pub gpu: GpuOptions,
     /// Runs the session in a cluster, instead of this process.
     pub master: Option<Arc<dyn Master>>,
+    /// The message that all this came from, for plugins to read.
+    pub proto: Arc<ConfigProto>,
 }
 
 impl Default for SessionConfig {
@@ -47,6 +49,7 @@ impl Default for SessionConfig {
             allows_soft_placement: false,
             gpu,
             master: None,
+            proto: Arc::default(),
         }
     }
 }
@@ -60,6 +63,7 @@ impl SessionConfig {
             threads: usize::try_from(config.intra_op_parallelism_threads).ok().and_then(NonZero::new),
             timeout: timeout_from_millis(config.operation_timeout_in_ms),
             allows_soft_placement: config.allow_soft_placement,
+            proto: Arc::new(config.clone()),
             gpu: GpuOptions {
                 max_count: defaults.gpu.max_count.or(gpu_count),
                 visible_list: config.gpu_options.visible_device_list.clone(),

@@ -14,6 +14,7 @@ mod loader;
 mod optimize;
 mod partial;
 mod plan;
+pub mod plugin;
 mod program;
 mod recurrence;
 mod registry;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ff_framework::{KernelDef, Registry};
+use ff_framework::{KernelDef, Registry, plugin};
 
 /// The kernel tables of each family, under its heading in the docs.
 const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
@@ -38,7 +38,7 @@ pub fn registry() -> &'static Registry {
 
 /// Whether a node with this op can run.
 pub fn has_kernel(op: &str) -> bool {
-    registry().kernel(op).is_some()
+    registry().kernel(op).is_some() || plugin::kernels_of(op).iter().any(|kernel| kernel.def.device_type == "CPU")
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use crate::gpu::SessionDevices;
 use crate::ir::{Source, lower};
 use crate::partial::PartialRuns;
 use crate::plan::WeightCache;
+use crate::plugin::{self, Step};
 use crate::program::Program;
 use crate::{SessionConfig, registry};
 
@@ -70,6 +71,7 @@ struct Prepared {
     fetches: Vec<Output>,
     targets: Vec<NodeId>,
     edit_count: u64,
+    graph_version: i32,
     gpu: Option<usize>,
     compiler: Compiler,
     program: Program,
@@ -77,10 +79,11 @@ struct Prepared {
 
 impl Session {
     pub fn new(graph: SharedGraph, config: &SessionConfig) -> Session {
+        let cpu = CpuDevice::new(CPU_DEVICE_NAME, config.thread_pool(), registry()).configured(config.proto.clone());
         Session {
             graph,
             config: config.clone(),
-            devices: SessionDevices::new(CpuDevice::new(CPU_DEVICE_NAME, config.thread_pool(), registry())),
+            devices: SessionDevices::new(cpu),
             weights: Arc::default(),
             prepared: RwLock::default(),
             partial_runs: Mutex::default(),
@@ -150,6 +153,7 @@ impl Session {
         let cancellation = &Cancellation { flag: Some(&self.is_closed), deadline };
         let env =
             RunEnv { device: self.devices.get(prepared.gpu), functions: &prepared.compiler, cancellation, depth: 0 };
+        let _step = Step::enter(|| prepared.graph_version);
         let results = prepared.program.run(&prepared.compiler, &env, values)?;
         if prepared.gpu.is_none() { Ok(results) } else { results.iter().map(Tensor::to_host).collect() }
     }
@@ -225,9 +229,15 @@ impl Session {
     }
 
     fn lower_source(&self, graph: &Graph, source: Source, optimizes: bool, gpu: Option<usize>) -> Result<Prepared> {
+        let graph_version = graph.versions().producer;
+        let (ir, library) = match plugin::rewrite(&source, graph.library(), graph_version)? {
+            Some(new) => (lower(&new.source(), new.graph.library())?, new.graph.library().clone()),
+            None => (lower(&source, graph.library())?, graph.library().clone()),
+        };
         Ok(Prepared {
-            program: Program::new(lower(&source, graph.library())?),
-            compiler: Compiler::with_options(graph.library().clone(), self.weights.clone(), optimizes),
+            program: Program::new(ir),
+            compiler: Compiler::with_options(library, self.weights.clone(), optimizes),
+            graph_version,
             edit_count: graph.edit_count(),
             gpu,
             feeds: source.feeds,

@@ -1,13 +1,15 @@
 //! The files of this machine.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use ff_tensor::{Code, Result, Status};
 
-use super::{FileSystem, ReadableFile, Stat, WritableFile, path_from_bytes, split_scheme};
+use super::schemes::is_local;
+use super::{DatedStat, FileSystem, Leftovers, ReadableFile, Stat, WritableFile, path_in_system, remove_tree, scheme};
 
 /// An operating system error as a status that names `path`.
 pub fn io_status(path: &Path, error: &io::Error) -> Status {
@@ -33,22 +35,30 @@ pub fn io_status(path: &Path, error: &io::Error) -> Status {
     Status::new(code, format!("{}; {error}", path.display()))
 }
 
-/// Drops `file://host`.
-fn native(path: &Path) -> &Path {
-    split_scheme(path).map_or(path, |(_, rest)| {
-        path_from_bytes(&rest[rest.iter().position(|&byte| byte == b'/').unwrap_or(rest.len())..])
-    })
+/// Drops `file://host`. The second path of a rename or a link may be of another file system, and is then refused.
+fn native(path: &Path) -> io::Result<&Path> {
+    if is_local(scheme(path)) { Ok(path_in_system(path)) } else { Err(ErrorKind::CrossesDevices.into()) }
 }
 
 fn at<'a, T>(path: &'a Path, operation: impl FnOnce(&'a Path) -> io::Result<T>) -> Result<T> {
-    operation(native(path)).map_err(|error| io_status(path, &error))
+    native(path).and_then(operation).map_err(|error| io_status(path, &error))
 }
 
 pub(super) struct LocalFileSystem;
 
 impl FileSystem for LocalFileSystem {
     fn stat(&self, path: &Path) -> Result<Stat> {
-        at(path, fs::metadata).map(|metadata| Stat { len: metadata.len(), is_dir: metadata.is_dir() })
+        self.dated_stat(path).map(|dated| dated.stat)
+    }
+
+    fn dated_stat(&self, path: &Path) -> Result<DatedStat> {
+        let metadata = at(path, fs::metadata)?;
+        let modified = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+        Ok(DatedStat { stat: Stat { len: metadata.len(), is_dir: metadata.is_dir() }, modified })
+    }
+
+    fn children(&self, dir: &Path) -> Result<Vec<OsString>> {
+        at(dir, |dir| fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name())).collect())
     }
 
     fn open(&self, path: &Path) -> Result<Box<dyn ReadableFile>> {
@@ -61,11 +71,16 @@ impl FileSystem for LocalFileSystem {
     }
 
     fn create(&self, path: &Path) -> Result<Box<dyn WritableFile>> {
-        Ok(Box::new(Writing { file: BufWriter::with_capacity(1 << 16, at(path, File::create)?), path: path.into() }))
+        Ok(Writing::boxed(at(path, File::create)?, path))
+    }
+
+    fn append_to(&self, path: &Path) -> Result<Box<dyn WritableFile>> {
+        Ok(Writing::boxed(at(path, |path| File::options().append(true).create(true).open(path))?, path))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        fs::rename(native(from), native(to))
+        native(from)
+            .and_then(|from| fs::rename(from, native(to)?))
             .map_err(|error| io_status(if error.kind() == ErrorKind::NotFound { from } else { to }, &error))
     }
 
@@ -85,8 +100,13 @@ impl FileSystem for LocalFileSystem {
         at(path, fs::remove_dir)
     }
 
+    /// A link is removed, not followed.
+    fn remove_all(&self, path: &Path, leftovers: &mut Leftovers) -> Result<()> {
+        remove_tree(self, path, &|path| Ok(at(path, fs::symlink_metadata)?.is_dir()), leftovers)
+    }
+
     fn link(&self, from: &Path, to: &Path) -> Result<()> {
-        at(to, |to| fs::hard_link(native(from), to))
+        at(to, |to| fs::hard_link(native(from)?, to))
     }
 
     fn sync(&self, path: &Path) -> Result<()> {
@@ -120,6 +140,12 @@ struct Writing {
     path: PathBuf,
 }
 
+impl Writing {
+    fn boxed(file: File, path: &Path) -> Box<dyn WritableFile> {
+        Box::new(Writing { file: BufWriter::with_capacity(1 << 16, file), path: path.into() })
+    }
+}
+
 impl WritableFile for Writing {
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
         at(&self.path, |_| self.file.write_all(bytes))
@@ -127,5 +153,14 @@ impl WritableFile for Writing {
 
     fn flush(&mut self) -> Result<()> {
         at(&self.path, |_| self.file.flush())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        at(&self.path, |_| self.file.get_ref().sync_data())
+    }
+
+    fn close(mut self: Box<Self>) -> Result<()> {
+        self.flush()
     }
 }

@@ -4,7 +4,9 @@
 //! have TensorFlow's codes and name the path.
 
 mod local;
+mod schemes;
 mod staged;
+mod tree;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,13 +15,22 @@ use std::path::{Path, PathBuf};
 use ff_tensor::{Code, Result, status, try_vec};
 
 pub use local::io_status;
+pub use schemes::{of, path_in_system, register, scheme};
 pub use staged::StagedFile;
+pub use tree::{Leftovers, remove_tree};
 
 /// What a path leads to.
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
     pub len: u64,
     pub is_dir: bool,
+}
+
+/// A [`Stat`], with the time of the last change in nanoseconds since 1970.
+#[derive(Clone, Copy, Debug)]
+pub struct DatedStat {
+    pub stat: Stat,
+    pub modified: i64,
 }
 
 /// An open file that several threads may read at once.
@@ -30,20 +41,29 @@ pub trait ReadableFile: Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 }
 
-/// A file being written from its start.
+/// A file being written at its end. Dropping it closes it, with no word of any failure.
 pub trait WritableFile: Send {
     fn append(&mut self, bytes: &[u8]) -> Result<()>;
     /// Hands buffered bytes to the file system, so that a failure to store them is seen.
     fn flush(&mut self) -> Result<()>;
+    /// Flushes, and waits until the bytes are in lasting storage.
+    fn sync(&mut self) -> Result<()>;
+    /// Ends the writing. Some file systems store nothing until then.
+    fn close(self: Box<Self>) -> Result<()>;
 }
 
 /// The operations behind one scheme. Each receives the whole path, scheme included.
 pub trait FileSystem: Send + Sync {
     fn stat(&self, path: &Path) -> Result<Stat>;
+    fn dated_stat(&self, path: &Path) -> Result<DatedStat>;
+    /// The bare names in a directory, in no particular order.
+    fn children(&self, dir: &Path) -> Result<Vec<OsString>>;
     fn open(&self, path: &Path) -> Result<Box<dyn ReadableFile>>;
     /// Creates the file, or empties it.
     fn create(&self, path: &Path) -> Result<Box<dyn WritableFile>>;
-    /// Replaces `to` in one step.
+    /// Creates the file, or keeps what it holds.
+    fn append_to(&self, path: &Path) -> Result<Box<dyn WritableFile>>;
+    /// Replaces `to`, in one step if the file system can.
     fn rename(&self, from: &Path, to: &Path) -> Result<()>;
     fn remove_file(&self, path: &Path) -> Result<()>;
     /// Creates one directory, whose parent must exist.
@@ -52,6 +72,8 @@ pub trait FileSystem: Send + Sync {
     fn create_dir_all(&self, path: &Path) -> Result<()>;
     /// Removes an empty directory.
     fn remove_dir(&self, path: &Path) -> Result<()>;
+    /// Removes a file, or as much of a directory as it can. The error is the first that it met.
+    fn remove_all(&self, path: &Path, leftovers: &mut Leftovers) -> Result<()>;
     /// Gives a file a second name, which must be free.
     fn link(&self, _from: &Path, to: &Path) -> Result<()> {
         Err(status!(Unimplemented, "the file system of {} has no links", to.display()))
@@ -60,26 +82,6 @@ pub trait FileSystem: Send + Sync {
     fn sync(&self, _path: &Path) -> Result<()> {
         Ok(())
     }
-}
-
-/// The file system that serves `path`.
-pub fn of(path: &Path) -> Result<&'static dyn FileSystem> {
-    match split_scheme(path) {
-        #[cfg(test)]
-        Some(("faulty", _)) => Ok(&crate::tests::faulty::Faulty),
-        None | Some(("file", _)) => Ok(&local::LocalFileSystem),
-        Some((scheme, _)) => {
-            Err(status!(Unimplemented, "File system scheme '{scheme}' not implemented (file: '{}')", path.display()))
-        }
-    }
-}
-
-/// The scheme, and what follows its `://`.
-fn split_scheme(path: &Path) -> Option<(&str, &[u8])> {
-    let bytes = path.as_os_str().as_bytes();
-    let (scheme, rest) = bytes.split_at(bytes.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'.')?);
-    let rest = rest.strip_prefix(b"://").filter(|_| scheme.first().is_some_and(u8::is_ascii_alphabetic))?;
-    Some((str::from_utf8(scheme).ok()?, rest))
 }
 
 /// The path that a string tensor or a C string holds.
@@ -132,12 +134,13 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     }
     let mut file = system.create(path)?;
     file.append(bytes)?;
-    file.flush()
+    file.close()
 }
 
 /// The directory that `path` names, if it names one.
 pub fn parent(path: &Path) -> Option<&Path> {
     let bytes = path.as_os_str().as_bytes();
-    let end = bytes.iter().rposition(|&byte| byte == b'/')?;
-    Some(path_from_bytes(&bytes[..end.max(1)]))
+    let root = bytes.len() - path_in_system(path).as_os_str().len();
+    let end = bytes[root..].iter().rposition(|&byte| byte == b'/')?;
+    Some(path_from_bytes(&bytes[..root + end.max(1)]))
 }

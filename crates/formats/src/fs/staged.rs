@@ -39,7 +39,7 @@ impl StagedFile {
 
     /// Ends the writing, so that only the rename is left to fail.
     pub(crate) fn close(&mut self) -> Result<()> {
-        self.file.take().map_or(Ok(()), |mut file| file.flush())
+        self.file.take().map_or(Ok(()), |file| file.close())
     }
 
     /// Where the file is until it is committed.

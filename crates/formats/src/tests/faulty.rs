@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ff_tensor::{Result, status};
 
-use crate::fs::{self, FileSystem, ReadableFile, Stat, WritableFile};
+use crate::fs::{self, DatedStat, FileSystem, Leftovers, ReadableFile, Stat, WritableFile};
 
 #[derive(Default)]
 pub struct Script {
@@ -68,6 +69,22 @@ pub struct Faulty;
 impl FileSystem for Faulty {
     fn stat(&self, path: &Path) -> Result<Stat> {
         system()?.stat(local(path))
+    }
+
+    fn dated_stat(&self, path: &Path) -> Result<DatedStat> {
+        system()?.dated_stat(local(path))
+    }
+
+    fn children(&self, dir: &Path) -> Result<Vec<OsString>> {
+        system()?.children(local(dir))
+    }
+
+    fn append_to(&self, path: &Path) -> Result<Box<dyn WritableFile>> {
+        Ok(Box::new(Writing(system()?.append_to(local(path))?)))
+    }
+
+    fn remove_all(&self, path: &Path, leftovers: &mut Leftovers) -> Result<()> {
+        system()?.remove_all(local(path), leftovers)
     }
 
     fn open(&self, path: &Path) -> Result<Box<dyn ReadableFile>> {
@@ -137,5 +154,13 @@ impl WritableFile for Writing {
 
     fn flush(&mut self) -> Result<()> {
         count_operation().and_then(|()| self.0.flush())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        count_operation().and_then(|()| self.0.sync())
+    }
+
+    fn close(self: Box<Self>) -> Result<()> {
+        count_operation().and_then(|()| self.0.close())
     }
 }

@@ -32,6 +32,32 @@ fn errors_have_tensorflows_codes_and_name_the_path() {
 }
 
 #[test]
+fn a_parent_keeps_its_scheme_and_host() {
+    let cases = [
+        ("a/b", Some("a")),
+        ("/a", Some("/")),
+        ("a", None),
+        ("store://host/a/b", Some("store://host/a")),
+        ("store:///a", Some("store:///")),
+        ("store://host", None),
+    ];
+    for (path, want) in cases {
+        assert_eq!(fs::parent(Path::new(path)).and_then(Path::to_str), want, "{path}");
+    }
+}
+
+#[test]
+fn appending_keeps_what_a_file_holds() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("log");
+    for line in [b"one\n", b"two\n"] {
+        let mut file = fs::of(&path).unwrap().append_to(&path).unwrap();
+        file.append(line).and_then(|()| file.close()).unwrap();
+    }
+    assert_eq!(fs::read(&path).unwrap(), b"one\ntwo\n");
+}
+
+#[test]
 fn a_staged_file_replaces_its_target_only_when_committed() {
     let dir = tempfile::tempdir().unwrap();
     let target = dir.path().join("target");

@@ -4,15 +4,19 @@ use ff_proto::{OpDeprecation, op_def};
 use ff_tensor::Result;
 
 use super::{attr_to_proto, dtype_to_proto};
-use crate::{ArgDef, ArgType, AttrDef, AttrValue, OpDef};
+use crate::{ArgDef, ArgType, AttrDef, AttrValue, OpDef, plugin};
 
 pub fn op_def_to_proto(op: &OpDef) -> Result<ff_proto::OpDef> {
+    let deprecation = |version| {
+        let explanation = plugin::op(op.name).map(|op| op.deprecation.clone()).unwrap_or_default();
+        OpDeprecation { version, explanation, ..Default::default() }
+    };
     Ok(ff_proto::OpDef {
         name: op.name.into(),
         input_arg: op.inputs.iter().map(arg_to_proto).collect(),
         output_arg: op.outputs.iter().map(arg_to_proto).collect(),
         attr: op.attrs.iter().map(attr_def_to_proto).collect::<Result<_>>()?,
-        deprecation: op.deprecated_in.map(|version| OpDeprecation { version, ..Default::default() }).into(),
+        deprecation: op.deprecated_in.map(deprecation).into(),
         is_aggregate: op.is_aggregate,
         is_stateful: op.is_stateful,
         is_commutative: op.is_commutative,

@@ -166,7 +166,7 @@ impl FunctionLibrary {
         Ok(bodies.entry(key).or_insert(Arc::new(body)).clone())
     }
 
-    pub(crate) fn to_proto(&self) -> FunctionDefLibrary {
+    pub fn to_proto(&self) -> FunctionDefLibrary {
         let link = |(function, gradient): (&String, &String)| GradientDef {
             function_name: function.clone(),
             gradient_func: gradient.clone(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ff_formats::fs;
-use ff_framework::{Kernel, KernelDef, NodeInfo, kernel, shapes};
+use ff_framework::{Kernel, KernelDef, NodeInfo, kernel, listeners, shapes};
 use ff_kernels_text::summarize_start;
 use ff_tensor::{Result, TString, require};
 
@@ -44,9 +44,10 @@ fn build_print_text(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let text = [&**scalar::<TString>(cx.input(0), "input")?, &end].concat();
         match stream.strip_prefix("file://").map(Path::new) {
             Some(path) => {
-                let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
-                file.and_then(|mut file| file.write_all(&text)).map_err(|error| fs::io_status(path, &error))?;
+                let mut file = fs::of(path)?.append_to(path)?;
+                file.append(&text).and_then(|()| file.close())?;
             }
+            None if listeners::notify(&text) => {}
             None if stream == "stdout" => emit(io::stdout(), &text),
             None => emit(io::stderr(), &text),
         }

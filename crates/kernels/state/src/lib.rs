@@ -27,7 +27,7 @@ pub use list::value::list_dtype;
 pub use monitor::waits_for_other_runs;
 pub use queue::ROOM_TO_COME;
 pub use variant::optional::Optional;
-pub use variant::{OVERRIDES, levels};
+pub use variant::{OVERRIDES, add as add_variants, levels, zeros as zeros_like_variant};
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use ff_framework::{AttrValue, Attrs, FuncRef, FunctionRunner, OpDef, RunEnv, wire};
-use ff_graph::FunctionLibrary;
-use ff_proto::{FunctionDef, NodeDef};
+use ff_graph::{FunctionLibrary, GRAPH_DEF_VERSION};
+use ff_proto::{FunctionDef, FunctionDefLibrary, NodeDef};
 use ff_tensor::{Result, Tensor, invalid, require};
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -12,6 +12,7 @@ use parking_lot::RwLock;
 use super::device_name::DeviceSpec;
 use super::{Handle, Location};
 use crate::Compiler;
+use crate::plugin::Step;
 
 #[derive(Default)]
 pub struct Functions(RwLock<State>);
@@ -157,6 +158,11 @@ impl FunctionRunner for Functions {
         let state = self.0.read();
         let compiler = state.compiler.get_or_init(|| Arc::new(Compiler::new(state.library.clone()))).clone();
         drop(state);
+        let _step = (env.depth == 0).then(|| Step::enter(|| GRAPH_DEF_VERSION));
         compiler.call(function, args, env)
+    }
+
+    fn definitions(&self) -> FunctionDefLibrary {
+        self.library().to_proto()
     }
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use ff_framework::{Attrs, Fact, FuncRef, OpDef, Port};
-use ff_graph::{FunctionBody, FunctionLibrary, Node, NodeOp, Output};
+use ff_graph::{FunctionBody, FunctionLibrary, GRAPH_DEF_VERSION, Node, NodeOp, Output};
 use ff_tensor::{Result, invalid, require};
 use foldhash::HashMap;
 
 use super::queue_order::lend_room;
 use super::schedule::{Item, flow, is_back_edge, schedule};
 use super::{Ir, NodeId, Op, Value, Values};
+use crate::plugin;
 
 /// Past either limit a call stays a call, so that recursion and exponential growth end.
 const MAX_INLINE_DEPTH: usize = 64;
@@ -150,7 +151,12 @@ impl Lowering<'_> {
         let types = node.output_ports.iter().map(|port| port.run_time_dtype());
 
         let callee = callee(node)?;
-        if !is_conditional && let Some(outputs) = self.dissolve(node, callee.as_ref(), &inputs)? {
+        let claimed = match node.op {
+            NodeOp::Builtin(def) if callee.is_none() && flow(node).is_none() => plugin::claim(nodes, node, def),
+            _ => None,
+        };
+        let may_dissolve = !is_conditional && claimed.is_none();
+        if may_dissolve && let Some(outputs) = self.dissolve(node, callee.as_ref(), &inputs)? {
             let given = outputs.iter().map(|&output| self.ir.fact(output).dtype);
             require!(given.eq(types), "the function's results are not of the types that the call declares")?;
             scope.outputs[id] = outputs;
@@ -158,7 +164,10 @@ impl Lowering<'_> {
         }
         let (op, has_effects) = match (callee, &node.op) {
             (Some(callee), _) => (Op::Call(Arc::new(callee)), true),
-            (None, NodeOp::Builtin(def)) => (Op::Builtin(def, Arc::new(kernel_attrs(node))), has_effects(def)),
+            (None, &NodeOp::Builtin(def)) => {
+                let (def, attrs) = claimed.unwrap_or_else(|| (def, kernel_attrs(node)));
+                (Op::Builtin(def, Arc::new(attrs)), has_effects(def))
+            }
             (None, NodeOp::Function(name)) => return Err(invalid!("'{name}' cannot be called")),
         };
         let added = self.ir.add(node.name.as_str().into(), op, &inputs, types.map(Fact::unknown));
@@ -200,7 +209,10 @@ impl Lowering<'_> {
         let fits = wanted.eq(given.map(|&arg| self.ir.fact(arg).dtype));
         require!(fits, "the arguments are not of the number and types that the function '{}' takes", callee.name)?;
         self.calls.push(callee.name.clone());
-        let results = self.splice(&source, args);
+        let results = match plugin::rewrite(&source, self.library, GRAPH_DEF_VERSION)? {
+            Some(rewritten) => self.splice(&rewritten.source(), args),
+            None => self.splice(&source, args),
+        };
         self.calls.pop();
         Ok(Some(results?.into()))
     }

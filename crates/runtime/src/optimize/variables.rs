@@ -224,7 +224,9 @@ impl Effects {
             arg.is_ref || matches!(arg.dtype, ff_framework::ArgType::Fixed(DType::Resource))
         };
         let is_harmless = || HARMLESS.iter().any(|family| def.name.starts_with(family)) || Flow::of(def.name).is_some();
-        let writes = def.inputs.iter().any(takes_handle) && !is_harmless();
+        // A plugin's kernel can write through any input, whatever the op is called.
+        let has_plugin = !ff_framework::plugin::kernels_of(def.name).is_empty();
+        let writes = has_plugin || def.inputs.iter().any(takes_handle) && !is_harmless();
         self.or(Effects { writes, finds_variables: finds_variable(def.name) })
     }
 }

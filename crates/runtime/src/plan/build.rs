@@ -172,7 +172,9 @@ impl Builder<'_> {
     fn push(&mut self, id: NodeId, action: Action, inputs: Box<[Read]>, outputs: Box<[Option<Slot>]>) {
         let node = &self.ir[id];
         let label = Arc::new(Label { node: node.name.clone(), op: node.op.name(), origin: Origin::of(self.ir, id) });
-        self.plan.steps.push(Step { action, inputs, outputs, label, is_pure: node.op.is_pure() });
+        // A plugin's kernel stays on the run's own thread, where it finds its step.
+        let is_pure = node.op.is_pure() && ff_framework::plugin::kernels_of(node.op.name()).is_empty();
+        self.plan.steps.push(Step { action, inputs, outputs, label, is_pure });
     }
 
     fn action(&mut self, id: NodeId, target: &Target) -> Result<Action> {

@@ -1,9 +1,9 @@
 //! Composite tensors, such as Python's extension types, packed into one variant.
 
-use ff_framework::{Kernel, KernelDef, NodeInfo, RunEnv, kernel, shapes};
+use ff_framework::{Kernel, KernelDef, NodeInfo, kernel, shapes};
 use ff_tensor::{DType, Dims, Object, Result, Tensor, require};
 
-use super::{Nesting, add};
+use super::{AddPlain, Nesting, add};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("CompositeTensorVariantFromComponents", shapes::scalars, build_pack),
@@ -19,12 +19,12 @@ pub struct Composite {
 }
 
 impl Composite {
-    pub(super) fn add(&mut self, term: &Composite, env: &RunEnv) -> Result<()> {
+    pub(super) fn add(&mut self, term: &Composite, plain: AddPlain) -> Result<()> {
         let is_alike = self.class == term.class && self.components.len() == term.components.len();
         require!(is_alike, "Trying to add composite tensors of different types")?;
         for (total, term) in self.components.iter_mut().zip(&term.components) {
             self.nesting.include(term)?;
-            *total = add(std::mem::take(total), term, env)?;
+            *total = add(std::mem::take(total), term, plain)?;
         }
         Ok(())
     }

@@ -2,12 +2,12 @@
 
 use std::hash::{Hash, Hasher};
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, kernel, shapes};
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes};
 use ff_tensor::{Bool, DType, Object, Result, Status, TString, Tensor, invalid, require};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Nesting, add};
+use super::{AddPlain, Nesting, add};
 use crate::rows::{self, count_tensor, try_collect};
 
 pub const KERNELS: &[KernelDef] = &[
@@ -47,9 +47,9 @@ impl TensorMap {
     }
 
     /// A key that is missing counts as zero.
-    pub(super) fn add(&mut self, term: &TensorMap, env: &RunEnv) -> Result<()> {
+    pub(super) fn add(&mut self, term: &TensorMap, plain: AddPlain) -> Result<()> {
         term.entries.iter().try_for_each(|(key, value)| {
-            let sum = self.entries.get(key).map_or_else(|| Ok(value.clone()), |own| add(own.clone(), value, env))?;
+            let sum = self.entries.get(key).map_or_else(|| Ok(value.clone()), |own| add(own.clone(), value, plain))?;
             self.set(key.clone(), sum)
         })
     }

@@ -4,7 +4,7 @@ pub mod composite;
 pub mod map;
 pub mod optional;
 
-use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, ShapeCtx, kernel};
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{DType, DTypeSet, Dims, Object, Result, Tensor, require, status};
 
 use crate::delegate::{self, stateless};
@@ -65,20 +65,24 @@ fn build(node: &NodeInfo, for_variants: fn(&mut KernelCtx) -> Result<()>) -> Res
 fn add_n(cx: &mut KernelCtx) -> Result<()> {
     cx.input(0).dims::<0>("a variant that AddN takes")?;
     let first = cx.take_input(0);
-    cx.set_output(0, cx.inputs()[1..].iter().try_fold(first, |total, term| add(total, term, cx.env))?)
+    let plain = |a: &Tensor, b: &Tensor| delegate::add(a, b, cx.env);
+    cx.set_output(0, cx.inputs()[1..].iter().try_fold(first, |total, term| add(total, term, &plain))?)
 }
 
 fn zeros_like(cx: &mut KernelCtx) -> Result<()> {
     cx.input(0).dims::<0>("a variant that ZerosLike takes")?;
-    cx.set_output(0, zeros(cx.input(0))?)
+    cx.set_output(0, zeros(cx.input(0), &|like| Tensor::zeros(like.dtype(), like.shape()))?)
 }
 
 fn unsupported(op: &str) -> ff_tensor::Status {
     status!(Unimplemented, "{op} takes only variants that hold lists, maps, optionals or composite tensors")
 }
 
-/// A variant that holds nothing counts as zero.
-fn add(mut total: Tensor, term: &Tensor, env: &RunEnv) -> Result<Tensor> {
+/// Adds two tensors of one type and shape that are not variants.
+type AddPlain<'a> = &'a dyn Fn(&Tensor, &Tensor) -> Result<Tensor>;
+
+/// The sum of two variants, with `plain` for the tensors in them. A variant that holds nothing counts as zero.
+pub fn add(mut total: Tensor, term: &Tensor, plain: AddPlain) -> Result<Tensor> {
     require!(
         (total.dtype(), total.shape()) == (term.dtype(), term.shape()),
         "Trying to add tensors of different types or shapes: {}{} and {}{}",
@@ -88,19 +92,19 @@ fn add(mut total: Tensor, term: &Tensor, env: &RunEnv) -> Result<Tensor> {
         Dims(term.shape())
     )?;
     if total.dtype() != DType::Variant {
-        return delegate::add(&total, term, env);
+        return plain(&total, term);
     }
     for (total, term) in total.data_mut::<Object>()?.iter_mut().zip(term.data::<Object>()?) {
         if total.is_empty() {
             *total = term.clone();
         } else if let Ok(list) = term.get() {
-            add_lists(total.make_mut()?, list, env)?;
+            add_lists(total.make_mut()?, list, plain)?;
         } else if let Ok(map) = term.get() {
-            total.make_mut::<TensorMap>()?.add(map, env)?;
+            total.make_mut::<TensorMap>()?.add(map, plain)?;
         } else if let Ok(composite) = term.get() {
-            total.make_mut::<Composite>()?.add(composite, env)?;
+            total.make_mut::<Composite>()?.add(composite, plain)?;
         } else if let Ok(optional) = term.get() {
-            *total = Object::new(total.get::<Optional>()?.plus(optional, &|a, b| add(a.clone(), b, env))?);
+            *total = Object::new(total.get::<Optional>()?.plus(optional, &|a, b| add(a.clone(), b, plain))?);
         } else if !term.is_empty() {
             return Err(unsupported("AddN"));
         }
@@ -109,13 +113,13 @@ fn add(mut total: Tensor, term: &Tensor, env: &RunEnv) -> Result<Tensor> {
 }
 
 /// An item that is not set counts as zero.
-fn add_lists(total: &mut TensorList, term: &TensorList, env: &RunEnv) -> Result<()> {
+fn add_lists(total: &mut TensorList, term: &TensorList, plain: AddPlain) -> Result<()> {
     let (own, other) = (total.expect_type(term.dtype)?.items.len(), term.items.len());
     require!(own == other, "Trying to add two lists of tensors with different lengths. One is {own}, one {other}")?;
     total.element_shape = total.element_shape.merge(&term.element_shape)?;
     for (position, term) in term.items.iter().enumerate() {
         let sum = match (total.items[position].take(), term) {
-            (Some(item), Some(term)) => Some(add(item, term, env)?),
+            (Some(item), Some(term)) => Some(add(item, term, plain)?),
             (item, term) => item.or_else(|| term.clone()),
         };
         sum.map_or(Ok(()), |sum| total.set(position, sum))?;
@@ -123,25 +127,26 @@ fn add_lists(total: &mut TensorList, term: &TensorList, env: &RunEnv) -> Result<
     Ok(())
 }
 
-fn zeros(like: &Tensor) -> Result<Tensor> {
-    let mut result = Tensor::zeros(like.dtype(), like.shape())?;
+/// A variant of the same structure, in which `plain` gives the zeros for each tensor.
+pub fn zeros(like: &Tensor, plain: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
     if like.dtype() != DType::Variant {
-        return Ok(result);
+        return plain(like);
     }
+    let mut result = Tensor::zeros(like.dtype(), like.shape())?;
     for (result, like) in result.data_mut::<Object>()?.iter_mut().zip(like.data::<Object>()?) {
         if let Ok(list) = like.get::<TensorList>() {
             let mut zeroed = TensorList::new(list.dtype, list.element_shape.clone(), list.items.len())?;
             for (position, item) in list.items.iter().enumerate() {
-                item.as_ref().map_or(Ok(()), |item| zeroed.set(position, zeros(item)?))?;
+                item.as_ref().map_or(Ok(()), |item| zeroed.set(position, zeros(item, plain)?))?;
             }
             *result = Object::new(zeroed);
         } else if like.get::<TensorMap>().is_ok() {
             *result = Object::new(TensorMap::default());
         } else if let Ok(composite) = like.get::<Composite>() {
-            let components = composite.components.iter().map(zeros).collect::<Result<_>>()?;
+            let components = composite.components.iter().map(|each| zeros(each, plain)).collect::<Result<_>>()?;
             *result = Object::new(Composite { components, ..composite.clone() });
         } else if let Ok(optional) = like.get::<Optional>() {
-            *result = Object::new(optional.map(&|_, each| zeros(each))?);
+            *result = Object::new(optional.map(&|_, each| zeros(each, plain))?);
         } else if !like.is_empty() {
             return Err(unsupported("ZerosLike"));
         }

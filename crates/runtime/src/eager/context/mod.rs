@@ -48,6 +48,7 @@ struct State {
     /// Counts evictions, so that a kernel built before one is not cached after it.
     generation: AtomicU64,
     pool: Arc<ThreadPool>,
+    config: Arc<ConfigProto>,
     shared_resources: Arc<ResourceManager>,
     devices: RwLock<Devices>,
     gpu_options: GpuOptions,
@@ -77,6 +78,7 @@ impl Context {
             kernels: Mutex::default(),
             generation: AtomicU64::new(0),
             pool: settings.thread_pool(),
+            config: settings.proto.clone(),
             default_gpu: crate::gpu::default_gpu(&settings)?,
             gpu_options: settings.gpu,
             gpus_added: OnceLock::new(),
@@ -119,7 +121,8 @@ impl Context {
     }
 
     fn new_cpu(&self, name: &str) -> Arc<dyn Device> {
-        Arc::new(CpuDevice::new(name, self.0.pool.clone(), registry()).sharing(self.0.shared_resources.clone()))
+        let cpu = CpuDevice::new(name, self.0.pool.clone(), registry()).configured(self.0.config.clone());
+        Arc::new(cpu.sharing(self.0.shared_resources.clone()))
     }
 
     /// Adds all of the devices, or none.

@@ -1,0 +1,62 @@
+//! Which file system serves which scheme.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{PoisonError, RwLock};
+
+use ff_tensor::{Result, status};
+
+use super::local::LocalFileSystem;
+use super::{FileSystem, path_from_bytes};
+
+static REGISTERED: RwLock<Vec<(String, &'static dyn FileSystem)>> = RwLock::new(Vec::new());
+
+pub(super) fn is_local(scheme: &str) -> bool {
+    matches!(scheme, "" | "file")
+}
+
+/// Makes `system` serve the paths that start with `scheme://`, until the process ends.
+pub fn register(scheme: &str, system: Box<dyn FileSystem>) -> Result<()> {
+    let mut registered = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
+    if is_local(scheme) || registered.iter().any(|(taken, _)| taken == scheme) {
+        return Err(status!(AlreadyExists, "File system for {scheme} already registered"));
+    }
+    registered.push((scheme.into(), Box::leak(system)));
+    Ok(())
+}
+
+/// The file system that serves `path`.
+pub fn of(path: &Path) -> Result<&'static dyn FileSystem> {
+    let scheme = scheme(path);
+    if is_local(scheme) {
+        return Ok(&LocalFileSystem);
+    }
+    #[cfg(test)]
+    if scheme == "faulty" {
+        return Ok(&crate::tests::faulty::Faulty);
+    }
+    let registered = REGISTERED.read().unwrap_or_else(PoisonError::into_inner);
+    let found = registered.iter().find(|(own, _)| own == scheme).map(|&(_, system)| system);
+    let path = path.display();
+    found.ok_or_else(|| status!(Unimplemented, "File system scheme '{scheme}' not implemented (file: '{path}')"))
+}
+
+/// What comes before `://`, or "" for a plain path.
+pub fn scheme(path: &Path) -> &str {
+    split_scheme(path).map_or("", |(scheme, _)| scheme)
+}
+
+/// Drops `scheme://host`.
+pub fn path_in_system(path: &Path) -> &Path {
+    split_scheme(path).map_or(path, |(_, rest)| {
+        path_from_bytes(&rest[rest.iter().position(|&byte| byte == b'/').unwrap_or(rest.len())..])
+    })
+}
+
+/// The scheme, and what follows its `://`.
+fn split_scheme(path: &Path) -> Option<(&str, &[u8])> {
+    let bytes = path.as_os_str().as_bytes();
+    let (scheme, rest) = bytes.split_at(bytes.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'.')?);
+    let rest = rest.strip_prefix(b"://").filter(|_| scheme.first().is_some_and(u8::is_ascii_alphabetic))?;
+    Some((str::from_utf8(scheme).ok()?, rest))
+}

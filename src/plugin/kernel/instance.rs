@@ -1,0 +1,182 @@
+//! A plugin's kernel for one node, behind the engine's `Kernel` trait.
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_void};
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ff_framework::{Attrs, CpuDevice, Device, Kernel, KernelCtx, NodeInfo, OpDef, Port, ResourceHandle, kernel};
+use ff_proto::{ConfigProto, KernelDef};
+use ff_runtime::plugin::REQUESTED_INPUTS_ATTR;
+use ff_tensor::{DType, Result, invalid};
+use parking_lot::{Condvar, Mutex};
+
+use super::construction::TF_OpKernelConstruction;
+use super::context::TF_OpKernelContext;
+use crate::graph::c_string;
+
+/// How often a thread that waits for a kernel looks whether the run was cancelled.
+const CANCELLATION_PERIOD: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+pub(super) enum Compute {
+    Now(unsafe extern "C" fn(*mut c_void, *mut TF_OpKernelContext)),
+    Later(unsafe extern "C" fn(*mut c_void, *mut TF_OpKernelContext, *mut TF_AsyncOpKernelDoneCallback)),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Callbacks {
+    pub create: Option<unsafe extern "C" fn(*mut TF_OpKernelConstruction) -> *mut c_void>,
+    pub compute: Compute,
+    pub delete: Option<unsafe extern "C" fn(*mut c_void)>,
+}
+
+/// What a kernel may ask about its node.
+pub(super) struct Node {
+    pub name: CString,
+    pub op: &'static OpDef,
+    pub attrs: Attrs,
+    pub device: CString,
+    pub config: Arc<ConfigProto>,
+    pub requested_inputs: Vec<CString>,
+    pub inputs: Side,
+    pub outputs: Side,
+}
+
+/// The inputs or the outputs of a node.
+pub(super) struct Side {
+    pub ports: Vec<Port>,
+    /// The arguments that the kernel was registered to have in the host's memory.
+    on_host: Vec<Range<usize>>,
+}
+
+impl Side {
+    pub fn is_on_host(&self, index: usize) -> bool {
+        matches!(self.ports[index].dtype, DType::String | DType::Resource)
+            || self.on_host.iter().any(|range| range.contains(&index))
+    }
+}
+
+impl Node {
+    fn new(def: &KernelDef, node: &NodeInfo, device: &CpuDevice) -> Result<Node> {
+        let (op, mut attrs) = (node.op, node.attrs.clone());
+        let mut inputs = Side { ports: op.input_ports(&attrs)?.into_vec(), on_host: Vec::new() };
+        let mut outputs = Side { ports: op.output_ports(&attrs)?.into_vec(), on_host: Vec::new() };
+        for arg in &def.host_memory_arg {
+            match (op.input_range(arg, &attrs), op.output_range(arg, &attrs)) {
+                (Ok(range), _) => inputs.on_host.push(range),
+                (_, Ok(range)) => outputs.on_host.push(range),
+                _ => return Err(invalid!("HostMemory args '{arg}' not found in OpDef: {}", op.name)),
+            }
+        }
+        let requested = attrs.optional::<Vec<&str>>(REQUESTED_INPUTS_ATTR)?;
+        let requested = requested.unwrap_or_else(|| vec!["dummy_input"; inputs.ports.len()]);
+        let requested_inputs = requested.into_iter().map(c_string).collect();
+        attrs.remove(REQUESTED_INPUTS_ATTR);
+        let (name, config, device) = (c_string(node.name), device.config().clone(), c_string(device.name()));
+        Ok(Node { name, op, attrs, device, config, requested_inputs, inputs, outputs })
+    }
+}
+
+struct Instance {
+    node: Node,
+    callbacks: Callbacks,
+    /// What `create` returned.
+    state: *mut c_void,
+}
+
+// SAFETY: the API lets any thread compute a kernel, several at once, and any thread delete it.
+unsafe impl Send for Instance {}
+// SAFETY: as above.
+unsafe impl Sync for Instance {}
+
+/// A node's name, op and attributes.
+type NodeKey = (CString, &'static str, Attrs);
+
+/// The kernels of stateful nodes. Each plan builds its kernels, and these outlive plans.
+#[derive(Default)]
+struct StatefulKernels(Mutex<HashMap<NodeKey, Arc<Instance>>>);
+
+impl Callbacks {
+    pub fn build(self, def: &KernelDef, info: &NodeInfo, device: &CpuDevice) -> Result<Box<dyn Kernel>> {
+        let node = Node::new(def, info, device)?;
+        let is_kept = info.op.is_stateful && !info.is_eager;
+        let instance = if is_kept { self.find_or_create(node, device) } else { self.create(node) }?;
+        kernel(move |cx| instance.compute(cx))
+    }
+
+    fn find_or_create(self, node: Node, device: &CpuDevice) -> Result<Arc<Instance>> {
+        let handle = device.resources().named("_plugins", "stateful kernels", StatefulKernels::default)?;
+        let mut kernels = ResourceHandle::of(&handle)?.get::<StatefulKernels>()?.0.lock();
+        let key = (node.name.clone(), node.op.name, node.attrs.clone());
+        let instance = kernels.get(&key).cloned().map_or_else(|| self.create(node), Ok)?;
+        kernels.insert(key, instance.clone());
+        Ok(instance)
+    }
+
+    /// After a failure too, the plugin is asked to delete what it returned.
+    fn create(self, node: Node) -> Result<Arc<Instance>> {
+        let mut construction = TF_OpKernelConstruction { node: &node, failure: None };
+        // SAFETY: the contract of the call that supplied it.
+        let state = self.create.map_or(null_mut(), |create| unsafe { create(&raw mut construction) });
+        let failure = construction.failure;
+        let instance = Arc::new(Instance { node, callbacks: self, state });
+        failure.map_or(Ok(instance), Err)
+    }
+}
+
+impl Instance {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let inputs = cx.inputs_mut().iter_mut().map(std::mem::take).collect();
+        let context = TF_OpKernelContext::new(&self.node, cx.env, inputs);
+        match self.callbacks.compute {
+            // SAFETY: the contract of the call that supplied it.
+            Compute::Now(compute) => unsafe { compute(self.state, context.as_ptr()) },
+            Compute::Later(compute) => {
+                let done = Arc::new(TF_AsyncOpKernelDoneCallback::default());
+                // SAFETY: as above. The context lives until the plugin is done with it, even in a cancelled run.
+                unsafe { compute(self.state, context.as_ptr(), Arc::into_raw(done.clone()).cast_mut()) };
+                while !done.wait(CANCELLATION_PERIOD) {
+                    cx.env.cancellation.check().unwrap_or_else(|reason| context.interrupt_receivers(&reason));
+                }
+            }
+        }
+        cx.set_outputs(context.finish()?)
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if let Some(delete) = self.callbacks.delete {
+            // SAFETY: the contract of the call that supplied it.
+            unsafe { delete(self.state) }
+        }
+    }
+}
+
+/// How an asynchronous kernel says that it has finished.
+#[derive(Default)]
+pub struct TF_AsyncOpKernelDoneCallback {
+    is_done: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl TF_AsyncOpKernelDoneCallback {
+    fn wait(&self, limit: Duration) -> bool {
+        let mut is_done = self.is_done.lock();
+        self.changed.wait_while_for(&mut is_done, |is_done| !*is_done, limit);
+        *is_done
+    }
+}
+
+/// Ends an asynchronous kernel's computation. Neither `done` nor the context may be used afterwards.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_RunAsyncOpKernelDoneCallback(done: *mut TF_AsyncOpKernelDoneCallback) {
+    // SAFETY: from `Arc::into_raw`, and the plugin gives up its share.
+    if let Some(done) = (!done.is_null()).then(|| unsafe { Arc::from_raw(done) }) {
+        *done.is_done.lock() = true;
+        done.changed.notify_one();
+    }
+}

@@ -1,0 +1,80 @@
+//! Opens shared objects. None is ever closed, since what it registered points into it.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::Once;
+
+use ff_tensor::{Result, Status, status};
+
+use crate::ffi::c_bytes;
+
+/// The namespaces of TensorFlow's C++, and of the libraries built into it, as mangled names spell them.
+const CXX_NAMESPACES: &[&str] =
+    &["10tensorflow", "3tsl", "3xla", "15stream_executor", "4absl", "6google8protobuf", "5Eigen"];
+
+#[derive(Clone, Copy)]
+pub struct SharedObject(pub *mut c_void);
+
+impl SharedObject {
+    /// Runs its constructors, unless it is open already.
+    pub unsafe fn open(filename: *const c_char) -> Result<SharedObject> {
+        // SAFETY: the caller's contract, which covers what the constructors do.
+        let (name, handle) = unsafe {
+            let name = c_bytes(filename, "library_filename")?;
+            open_framework_library();
+            (String::from_utf8_lossy(name), libc::dlopen(filename, libc::RTLD_NOW | libc::RTLD_LOCAL))
+        };
+        if handle.is_null() { Err(explain(&name, &last_error())) } else { Ok(SharedObject(handle)) }
+    }
+
+    pub unsafe fn symbol(self, name: &CStr) -> Result<*mut c_void> {
+        // SAFETY: the handle is from `dlopen`.
+        let address = unsafe { libc::dlsym(self.0, name.as_ptr()) };
+        if address.is_null() { Err(status!(NotFound, "{}", last_error())) } else { Ok(address) }
+    }
+
+    /// An entry point. `F` is the type of a pointer to it.
+    pub unsafe fn function<F: Copy>(self, name: &CStr) -> Result<F> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the plugin interface fixes the type of each entry point.
+        unsafe { self.symbol(name).map(|address| std::mem::transmute_copy(&address)) }
+    }
+}
+
+fn last_error() -> String {
+    // SAFETY: the text is this thread's, and is copied before the next call.
+    String::from_utf8_lossy(unsafe { c_bytes(libc::dlerror(), "") }.unwrap_or(b"the symbol is null")).into()
+}
+
+fn explain(name: &str, error: &str) -> Status {
+    match error.split_once("undefined symbol: ").map(|(_, symbol)| symbol) {
+        Some(symbol) if symbol.starts_with("_Z") && CXX_NAMESPACES.iter().any(|space| symbol.contains(space)) => {
+            status!(
+                Unimplemented,
+                "{name} is built on TensorFlow's C++ API (such as REGISTER_OP and OpKernel), which ferroflow does not \
+             have: it needs {symbol}. Only plugins written against the C API (ops.h, kernels.h) can load"
+            )
+        }
+        Some(symbol) if symbol.starts_with("TF_") && symbol.contains("PjRt") => {
+            status!(Unimplemented, "{name} needs XLA's PJRT, which ferroflow does not have: it calls {symbol}")
+        }
+        _ => status!(NotFound, "{error}"),
+    }
+}
+
+/// Plugins link to `libtensorflow_framework.so.2` and count on its being loaded, as Google's library has it loaded.
+fn open_framework_library() {
+    static OPENED: Once = Once::new();
+    // SAFETY: `dladdr` fills in `info` when it succeeds, and the library beside this one has no code.
+    OPENED.call_once(|| unsafe {
+        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+        if libc::dladdr((&raw const OPENED).cast(), info.as_mut_ptr()) != 0
+            && let Ok(own) = c_bytes(info.assume_init().dli_fname, "")
+            && let Some(slash) = own.iter().rposition(|&byte| byte == b'/')
+            && let Ok(path) = CString::new([&own[..=slash], b"libtensorflow_framework.so.2"].concat())
+        {
+            // If it is not there, the plugin's own error says what is missing.
+            libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+        }
+    });
+}
