@@ -325,20 +325,6 @@ typedef struct TF_WhileParams {
   const char *name;
 } TF_WhileParams;
 
-// An input or output of a signature, valid as long as its session. Later versions may add fields at the end.
-typedef struct FF_TensorSpec {
-  // What the signature calls it.
-  const char *name;
-  // What the graph calls it, such as "dense/BiasAdd:0".
-  const char *tensor_name;
-  TF_DataType dtype;
-  // -1 if the rank is open.
-  int num_dims;
-  // -1 for each size that is open.
-  const int64_t *dims;
-  // Whether it is an input that a run may leave out.
-  bool has_default;
-} FF_TensorSpec;
 // Text that belongs to something else. `data` also ends with a zero.
 typedef struct TF_StringView {
   const char *data;
@@ -423,6 +409,21 @@ typedef void (*TF_TensorCopyFunc)(struct TF_OpKernelContext *ctx, struct TF_Tens
 
 // Sets the shapes of a node's outputs, or an error in `status`.
 typedef void (*TF_ShapeInferenceFunc)(struct TF_ShapeInferenceContext *ctx, TF_Status *status);
+
+// An input or output of a signature, valid as long as its session. Later versions may add fields at the end.
+typedef struct FF_TensorSpec {
+  // What the signature calls it.
+  const char *name;
+  // What the graph calls it, such as "dense/BiasAdd:0".
+  const char *tensor_name;
+  TF_DataType dtype;
+  // -1 if the rank is open.
+  int num_dims;
+  // -1 for each size that is open.
+  const int64_t *dims;
+  // Whether it is an input that a run may leave out.
+  bool has_default;
+} FF_TensorSpec;
 
 // Called with each payload of a status.
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
@@ -3190,6 +3191,7 @@ TF_CAPI_EXPORT
 void FF_SessionOptionsSetTimeout(struct TF_SessionOptions *options,
                                  int64_t milliseconds,
                                  TF_Status *status);
+
 // Records the wish in the options' `ConfigProto`. There is no XLA, so nothing is compiled with it.
 TF_CAPI_EXPORT void TF_EnableXLACompilation(struct TF_SessionOptions *options, unsigned char enable);
 

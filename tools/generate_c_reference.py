@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/c-reference.md"
 OTHERS = "Other functions"
-TYPE_NAME = re.compile(r"\b(?:TF|TFE|TSL|FF)_\w+")
+TYPE_NAME = re.compile(r"\b(?:TF|TFE|TSL|FF|SP|TFDevice)_\w+")
 # Types that most functions mention, and that say nothing of their subject.
 INCIDENTAL = {"TF_Status", "TF_Buffer"}
 

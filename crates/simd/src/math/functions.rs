@@ -34,7 +34,7 @@ pub fn remainder<V: Lanes>(x: V, octaves: V) -> V {
 /// `e^r` for `|r| <= ln 2 / 2`.
 #[inline(always)]
 fn exp_near_zero<V: Lanes>(r: V) -> V {
-    polynomial(r, [0.001_381_418_9, 0.008_368_914, 0.041_668_408, 0.166_665_2, 0.499_999_94, 1.0, 1.0])
+    expm1_near_zero(r) + V::splat(1.0)
 }
 
 /// `e^x * 2^shift`, which is finite for as long as it can be if `shift` is -1.

@@ -112,6 +112,16 @@ fn functions_are_right_to_a_few_ulp() {
     }
 }
 
+/// Programs compare this one with a tolerance of less than an ulp.
+#[test]
+fn e_to_the_tenth_is_the_nearest_float() {
+    for level in Level::available() {
+        let mut value = [10.0];
+        level.scope(|| Function::Exp.apply(&mut value));
+        assert_eq!(value, [10f64.exp() as f32], "{level:?}");
+    }
+}
+
 #[test]
 fn functions_of_two_floats() {
     let moderate = Random(11).values(200).into_iter().map(|x| x * 30.0);
