@@ -45,3 +45,4 @@ add_test(NAME data_parallel_example COMMAND train_data_parallel)
 set_tests_properties(data_parallel_example PROPERTIES TIMEOUT 120)
 
 add_subdirectory(plugins)
+add_subdirectory(misuse)
