@@ -2,7 +2,7 @@
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_compose::Compose;
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, require};
+use ff_tensor::{Complex32, DType, Dims, PartialShape, Result, Shape, Tensor, require};
 use rustfft::FftDirection::{self, Forward, Inverse};
 
 use crate::rows::Transforms;
@@ -102,11 +102,17 @@ fn real(node: &NodeInfo, rank: usize, direction: FftDirection) -> Result<Box<dyn
             return cx.set_output(0, Tensor::zeros(dtype, &shape)?);
         }
         let x = cx.slice(x.clone(), &vec![0; x.rank()], &used)?;
-        let out = if direction == Forward {
+        let out = if direction == Forward && rank == 1 && x.dtype() == DType::F32 {
+            let values = x.data::<f32>()?;
+            let read = |row: usize, buffer: &mut [f64]| {
+                buffer.iter_mut().zip(&values[row * len..]).for_each(|(wide, &value)| *wide = value.into());
+            };
+            transforms.spectra(cx, &shape[..last], len, &read, |z| Complex32::new(z.re as f32, z.im as f32))?
+        } else if direction == Forward {
             let x = cx.cast(&x, DType::F64)?;
             let values = x.data::<f64>()?;
             let read = |row: usize, buffer: &mut [f64]| buffer.copy_from_slice(&values[row * len..][..len]);
-            outer_axes(cx, &transforms, transforms.spectra(cx, &shape[..last], len, &read)?, first)?
+            outer_axes(cx, &transforms, transforms.spectra(cx, &shape[..last], len, &read, |&z| z)?, first)?
         } else {
             transforms.signals(cx, &outer_axes(cx, &transforms, cx.cast(&x, DType::C128)?, first)?, len)?
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ff_framework::KernelCtx;
-use ff_tensor::{Complex64, DType, Result, Shape, Tensor, status, try_vec};
+use ff_tensor::{Complex64, DType, Element, Result, Shape, Tensor, status, try_vec};
 use parking_lot::Mutex;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftDirection, FftPlanner};
@@ -55,22 +55,28 @@ impl Transforms {
     }
 
     /// The `len / 2 + 1` frequencies of each real row of `len` elements, which `read(row, buffer)` gives.
-    pub fn spectra(
+    ///
+    /// `convert` turns each into an element of the result, while its row is in the cache.
+    pub fn spectra<T: Element>(
         &self,
         cx: &KernelCtx,
         outer: &[usize],
         len: usize,
         read: &(dyn Fn(usize, &mut [f64]) + Sync),
+        convert: impl Fn(&Complex64) -> T + Sync,
     ) -> Result<Tensor> {
         let bins = len / 2 + 1;
-        let mut out = Tensor::alloc(DType::C128, &[outer, &[bins]].concat())?;
+        let mut out = Tensor::alloc(T::DTYPE, &[outer, &[bins]].concat())?;
         let plan = self.from_real.get(len, || RealFftPlanner::new().plan_fft_forward(len));
         for_rows(cx, out.data_mut()?, bins, plan.get_scratch_len(), |first, spectra, scratch| {
-            let mut row = try_vec(0.0, len)?;
-            spectra.chunks_exact_mut(bins).zip(first..).try_for_each(|(spectrum, index)| {
+            let (mut row, mut spectrum) = (try_vec(0.0, len)?, try_vec(Complex64::ZERO, bins)?);
+            for (out, index) in spectra.chunks_exact_mut(bins).zip(first..) {
                 read(index, &mut row);
-                plan.process_with_scratch(&mut row, spectrum, scratch).map_err(|error| status!(Internal, "{error}"))
-            })
+                plan.process_with_scratch(&mut row, &mut spectrum, scratch)
+                    .map_err(|error| status!(Internal, "{error}"))?;
+                out.iter_mut().zip(&spectrum).for_each(|(out, value)| *out = convert(value));
+            }
+            Ok(())
         })?;
         Ok(out)
     }

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
-use ff_tensor::{Complex64, DType, Result, Tensor, require, try_vec};
+use ff_tensor::{DType, Result, Tensor, require, try_vec};
 use rustfft::FftDirection;
 
 use crate::rows::Transforms;
@@ -44,26 +44,25 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let ([samples, channels], audio) = (cx.input(0).dims("input")?, cx.input(0).data::<f32>()?);
         let count = frames.count(samples);
-        let mut out = Tensor::alloc(DType::F32, &[channels, count, frames.bins()])?;
-        if !out.is_empty() {
-            let mut hann = try_vec(0.0, frames.size)?;
-            hann.iter_mut()
-                .zip(0..)
-                .for_each(|(weight, at)| *weight = 0.5 - 0.5 * (TAU * f64::from(at) / frames.size as f64).cos());
-            let read = |row: usize, buffer: &mut [f64]| {
-                let frame = audio[row % count * frames.stride * channels + row / count..].iter().step_by(channels);
-                let (head, padding) = buffer.split_at_mut(frames.size);
-                head.iter_mut()
-                    .zip(frame.zip(&hann))
-                    .for_each(|(value, (&sample, weight))| *value = f64::from(sample) * weight);
-                padding.fill(0.0);
-            };
-            let spectra = transforms.spectra(cx, &[channels, count], frames.size.next_power_of_two(), &read)?;
-            for (out, value) in out.data_mut::<f32>()?.iter_mut().zip(spectra.data::<Complex64>()?) {
-                let power = value.norm_sqr() as f32;
-                *out = if is_squared { power } else { power.sqrt() };
-            }
+        if channels == 0 || count == 0 {
+            return cx.set_output(0, Tensor::alloc(DType::F32, &[channels, count, frames.bins()])?);
         }
+        let mut hann = try_vec(0.0, frames.size)?;
+        hann.iter_mut()
+            .zip(0..)
+            .for_each(|(weight, at)| *weight = 0.5 - 0.5 * (TAU * f64::from(at) / frames.size as f64).cos());
+        let read = |row: usize, buffer: &mut [f64]| {
+            let frame = audio[row % count * frames.stride * channels + row / count..].iter().step_by(channels);
+            let (head, padding) = buffer.split_at_mut(frames.size);
+            head.iter_mut()
+                .zip(frame.zip(&hann))
+                .for_each(|(value, (&sample, weight))| *value = f64::from(sample) * weight);
+            padding.fill(0.0);
+        };
+        let out = transforms.spectra(cx, &[channels, count], frames.size.next_power_of_two(), &read, |value| {
+            let power = value.norm_sqr() as f32;
+            if is_squared { power } else { power.sqrt() }
+        })?;
         cx.set_output(0, out)
     })
 }
