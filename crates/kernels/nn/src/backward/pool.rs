@@ -1,8 +1,10 @@
 //! The gradients of MaxPool and AvgPool.
 
+use std::hint::black_box;
+
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_simd::{Geometry, ThreadPool, vectorize};
-use ff_tensor::{Result, Tensor, match_dtype, status};
+use ff_tensor::{ALIGNMENT, Result, Tensor, match_dtype, status};
 
 use super::{four_sizes, infer_four_sizes, require_shape};
 use crate::layout::Layout;
@@ -119,11 +121,25 @@ fn route<T: Ring + PartialOrd>(geometry: &Geometry, x: &[T], dy: &[T], dx: &mut 
         #[inline(always)]
         |[image, row, column], dy, dx| {
             let (x, pixel) = (&x[image * dx.len()..], [0, row, column]);
+            if column == 0 {
+                fetch_rows(geometry, row, x);
+            }
             let done = route_chunks::<T, CHUNK>(geometry, pixel, 0, x, dy, dx);
             let done = route_chunks::<T, SMALL_CHUNK>(geometry, pixel, done, x, dy, dx);
             route_chunks::<T, 1>(geometry, pixel, done, x, dy, dx);
         },
     );
+}
+
+/// Reads each cache line of the rows under a row of windows. The forward pass wrote them long ago, and read in order
+/// they arrive together, where windows would wait for each in turn.
+#[inline(always)]
+fn fetch_rows<T: Ring>(geometry: &Geometry, output_row: usize, x: &[T]) {
+    let row_len = geometry.columns.input * geometry.channels;
+    for tap in geometry.rows.taps(output_row) {
+        let row = &x[geometry.rows.position(output_row, tap) * row_len..][..row_len];
+        row.iter().step_by(ALIGNMENT / size_of::<T>()).for_each(|&value| _ = black_box(value));
+    }
 }
 
 /// Routes as many whole chunks of `N` channels as follow `first`, and returns the channel after them.
