@@ -91,12 +91,12 @@ class MisuseTest : public PluginTest {
 
   // Some objects exist only during a plugin's callbacks.
   void SweepInCallbacks() {
-    Exported<void (*)(const TF_Buffer*, const TF_GrapplerItem*, TF_Buffer*, TF_Status*)>("device", "script") =
-        [](auto*, auto* item, auto*, auto* status) {
-          Offer(TF_NewGraphProperties(Offer(item)));
-          sweep.Run();
-          TF_SetStatus(status, TF_INTERNAL, "keep the graph");
-        };
+    Exported<void (*)(const TF_Buffer*, const TF_GrapplerItem*, TF_Buffer*, TF_Status*)>(
+        "device", "script") = [](auto*, auto* item, auto*, auto* status) {
+      Offer(TF_NewGraphProperties(Offer(item)));
+      sweep.Run();
+      TF_SetStatus(status, TF_INTERNAL, "keep the graph");
+    };
     script.shape = [](auto* ctx, auto*) { Offer(ctx), sweep.Run(); };
     const auto create = [](TF_OpKernelConstruction* ctx) -> void* { return Offer(ctx), sweep.Run(), nullptr; };
     const auto compute = [](void*, TF_OpKernelContext* ctx, TF_AsyncOpKernelDoneCallback* done) {
@@ -123,7 +123,8 @@ TEST_F(MisuseTest, EveryFunctionSurvives) {
   std::filesystem::current_path(directory);
   sweep.waiting = {EVERY_FUNCTION};
   ASSERT_GT(sweep.waiting.size(), 600);
-  sweep.accept_null = "TF_Delete.*Session|TFE_(NewTensorHandleFromTensor|AllocateHostTensor|AbortCollectiveOps)|.*_Failure|"
+  sweep.accept_null =
+      "TF_Delete.*Session|TFE_(NewTensorHandleFromTensor|AllocateHostTensor|AbortCollectiveOps)|.*_Failure|"
       "TF_ShapeInferenceContext(WithRank.*|Subshape|ConcatenateShapes)";
   // Its handle is a plain `void*`, for which the sweep has only zeros.
   const auto is_lookup = [](const Function& function) { return function.name == "TF_GetSymbolFromLibrary"; };

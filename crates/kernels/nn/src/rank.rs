@@ -45,7 +45,7 @@ fn build_nth(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 
 /// Reorders the rows of `x`.
 fn select_in_rows<T: Ranked>(x: &mut [T], width: usize, rank: usize, out: &mut [T], pool: &ThreadPool) {
-    pool.for_rows(x, width, 8 * width, |_, rows| {
+    pool.for_rows(x, width, width.saturating_mul(8), |_, rows| {
         rows.chunks_exact_mut(width).for_each(|row| _ = row.select_nth_unstable_by_key(rank, |value| value.rank()));
     });
     out.iter_mut().zip(x.chunks_exact(width)).for_each(|(out, row)| *out = row[rank]);

@@ -6,6 +6,8 @@ use std::ops::Range;
 use ff_framework::ShapeCtx;
 use ff_tensor::{Dim, Dims, Result, Shape, Tensor, invalid, require, shape_from_signed};
 
+const MAX_SCALAR_ENTRIES: usize = 1 << 16;
+
 /// A matrix with a row of coordinates for each entry.
 #[derive(Clone, Copy)]
 pub struct Indices<'a> {
@@ -17,6 +19,8 @@ pub struct Indices<'a> {
 impl<'a> Indices<'a> {
     pub fn new(indices: &'a Tensor) -> Result<Indices<'a>> {
         let [len, rank] = indices.dims("the indices of a sparse tensor")?;
+        // Rows without columns take no memory, so nothing else bounds their number.
+        require!(rank > 0 || len <= MAX_SCALAR_ENTRIES, "a sparse scalar cannot have {len} entries")?;
         Ok(Indices { flat: indices.data()?, len, rank })
     }
 

@@ -19,7 +19,9 @@ fn each_item(
         let suffix = if limit > 1 { format!("/{kind}/{index}") } else { format!("/{kind}") };
         fill(tagged(&[tag, suffix.as_bytes()].concat()), batch.view(index * len..(index + 1) * len, &[len])?)
     };
-    (0..batch.shape()[0].min(limit)).map(value).collect()
+    let (count, mut values) = (batch.shape()[0].min(limit), Vec::new());
+    values.try_reserve_exact(count)?;
+    (0..count).try_for_each(|index| value(index).map(|value| values.push(value))).map(|()| values)
 }
 
 fn encode(env: &RunEnv, op: &str, inputs: &mut [Tensor]) -> Result<Vec<u8>> {
