@@ -22,7 +22,7 @@ pub fn attribute_specs(bytes: &[u8]) -> bool {
     let mut is_spec = |line: &str| {
         spec::parse_arg(line, &mut attrs).is_ok() || spec::parse_attr(line).map(|attr| attrs.push(attr)).is_ok()
     };
-    String::from_utf8_lossy(bytes).lines().fold(true, |all, line| is_spec(line) && all)
+    String::from_utf8_lossy(bytes).lines().filter(|line| !is_spec(line)).count() == 0
 }
 
 pub fn device_names(bytes: &[u8]) -> bool {
@@ -52,7 +52,7 @@ pub fn checkpoint_tables(bytes: &[u8]) -> bool {
             drop(old.read(b"a", DType::F32, None));
         }
         let Ok(reader) = Reader::open(&prefix) else { return false };
-        reader.names().fold(true, |all, name| reader.read(name).is_ok() && all)
+        reader.names().filter(|name| reader.read(name).is_err()).count() == 0
     };
     SliceSpec::parse(bytes).is_ok() | is_read(bytes) | is_read(&table_around(bytes))
 }

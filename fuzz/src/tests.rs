@@ -2,7 +2,6 @@ use std::path::Path;
 
 use arbitrary::Unstructured;
 use ff_framework::testing::noise;
-use ff_tensor::Code;
 
 use crate::{call, mutate};
 
@@ -46,6 +45,7 @@ fn spoiled_calls_get_a_result_or_an_error() {
 fn calls_that_once_failed_give_their_status() {
     for line in include_str!("../calls/findings.txt").lines() {
         let (want, line) = line.split_once(' ').unwrap();
-        assert_eq!(format!("{:?}", call::run(line).map_or_else(|error| error.code(), |_| Code::Ok)), want, "{line}");
+        let got = call::run(line).map_or_else(|error| format!("{:?}", error.code()), |_| "Ok".to_owned());
+        assert_eq!(got, want, "{line}");
     }
 }
