@@ -39,6 +39,11 @@ pub fn add_gradients(
             "Cannot compute the partial derivative for node '{name}' as it's unreachable from the output node(s)."
         ));
     }
+    // On the way to a target these only end a gradient, as in Python. Programs expect an error if one is the target.
+    let mut target_ops = targets.iter().map(|target| graph.nodes()[target.node].op.name());
+    if let Some(op) = target_ops.find(|op| matches!(*op, "ArgMax" | "ArgMin")) {
+        return Err(crate::rules::undefined(op));
+    }
     graph.add_atomically(|graph| {
         let writer = Writer::new(graph, &prefix);
         let scope = Scope::new(&writer);

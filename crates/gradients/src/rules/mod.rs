@@ -22,7 +22,7 @@ mod unary;
 
 use std::sync::LazyLock;
 
-use ff_tensor::{DType, DTypeSet, Result, status};
+use ff_tensor::{DType, DTypeSet, Result, Status, status};
 use foldhash::HashMap;
 
 use crate::backward::Backward;
@@ -112,12 +112,14 @@ pub fn carries_gradient(dtype: DType) -> bool {
 
 pub fn find(op: &str) -> Result<&'static Rule> {
     static RULES: LazyLock<HashMap<&str, &Rule>> = LazyLock::new(|| differentiable().chain(by_op(CONSTANT)).collect());
-    // Programs compare the whole of this message.
-    RULES.get(op).copied().ok_or_else(|| {
-        status!(
-            NotFound,
-            "No gradient defined for op: {op}. Please see https://www.tensorflow.org/code/tensorflow/cc/gradients/\
-             README.md for instructions on how to add C++ gradients."
-        )
-    })
+    RULES.get(op).copied().ok_or_else(|| undefined(op))
+}
+
+/// Programs compare the whole of this message.
+pub fn undefined(op: &str) -> Status {
+    status!(
+        NotFound,
+        "No gradient defined for op: {op}. Please see https://www.tensorflow.org/code/tensorflow/cc/gradients/\
+         README.md for instructions on how to add C++ gradients."
+    )
 }

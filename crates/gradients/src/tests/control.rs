@@ -243,6 +243,11 @@ fn the_position_of_an_extreme_has_no_gradient() -> Result<()> {
     let mut trial = Trial::new();
     let feeds = [vector([1.0, 2.0]), scalar(0)].map(|value| trial.feed(value));
     let positions = [trial.add("ArgMax", &feeds, Attrs::new())?, trial.add("ArgMin", &feeds, Attrs::new())?].concat();
-    assert_eq!(add_gradients(&mut trial.graph.write(), None, &positions, &feeds[..1], None)?, [None]);
+    let sum = trial.add("AddV2", &positions, Attrs::new())?;
+    assert_eq!(add_gradients(&mut trial.graph.write(), None, &sum, &feeds[..1], None)?, [None]);
+    for target in positions {
+        let error = add_gradients(&mut trial.graph.write(), None, &[target], &feeds[..1], None).unwrap_err();
+        assert_eq!(error.code(), ff_tensor::Code::NotFound);
+    }
     Ok(())
 }
