@@ -100,6 +100,22 @@ TEST_P(ClusterFault, GivesUpOnAnAbsentWorker) {
   EXPECT_EQ(DeviceOf(Run("Neg", {Float(1)})), Cpu(0));
 }
 
+TEST_P(ClusterFault, IsRefusedInAForkedChild) {
+  FERROFLOW_ONLY("hangs");
+  Connect();
+  Handle remote = CopyTo(Float(3), Device(1));
+  EXPECT_EQ(Read(Run("Neg", {remote}, Device(1))), Floats{-3});
+  const auto in_child = [&] {
+    alarm(60);
+    FindFailure(Run("Neg", {remote}, Device(1)));
+    const TF_Code code = TF_GetCode(status);
+    context.reset();
+    _exit(code);
+  };
+  EXPECT_EXIT(in_child(), testing::ExitedWithCode(TF_FAILED_PRECONDITION), "");
+  ExpectMatMulOn(Device(1));
+}
+
 TEST_P(ClusterFault, RemoteExecuteUpdateServerDefWithFailures) {
   const cluster::Variable fail_fast("GRPC_FAIL_FAST", "TRUE");
   const int first = cluster::SharedPorts().at(1), second = cluster::SharedPorts().at(2);

@@ -1,4 +1,6 @@
 // Asynchronous executors and cancellation.
+#include <unistd.h>
+
 #include <thread>
 
 #include "support/eager.h"
@@ -47,6 +49,21 @@ TEST_F(EagerExecutor, Executor_MatMul_CPU) {
     EXPECT_OK(status);
     EXPECT_EQ(Read(product), MatrixSquared());
   }
+}
+
+TEST_F(EagerExecutor, WorksInAForkedChild) {
+  FERROFLOW_ONLY("hangs");
+  first = UseNew(true);
+  EXPECT_EQ(Read(Run("MatMul", {Matrix(), Matrix()})), MatrixSquared());
+  const auto in_child = [&] {
+    alarm(60);
+    const bool is_right = Read(Run("MatMul", {Matrix(), Matrix()})) == MatrixSquared();
+    TFE_ExecutorWaitForAllPendingNodes(first, status);
+    TFE_ContextSetExecutorForThread(context, initial);
+    first.reset();
+    _exit(is_right && TF_GetCode(status) == TF_OK ? 0 : 1);
+  };
+  EXPECT_EXIT(in_child(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(EagerExecutor, ExecutorContextDestructionOrder) {

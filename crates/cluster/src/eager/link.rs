@@ -157,6 +157,7 @@ impl Link {
 
     /// An error leaves the request's outputs unsettled.
     pub fn submit(self: &Arc<Self>, mut request: Request) -> Result<()> {
+        crate::transport::refuse_after_fork()?;
         let message = outgoing(self.enqueue_request(request.item.take()));
         let mut state = self.state.lock();
         self.answered.wait_while(&mut state, |state| state.unanswered.len() >= MAX_IN_FLIGHT);

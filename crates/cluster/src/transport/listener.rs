@@ -69,8 +69,8 @@ impl Listener {
     pub fn stop(&self) {
         self.sockets.lock().clear();
         self.task.send_replace(None);
-        // The check never fails.
-        let _ = ff_runtime::wait_for(self.task.closed(), &|| Ok(()));
+        // A forked child has no loop to wait for.
+        let _ = ff_runtime::wait_for(self.task.closed(), &super::refuse_after_fork);
     }
 }
 

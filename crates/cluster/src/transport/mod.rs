@@ -35,6 +35,15 @@ const STREAM_WINDOW: u32 = 16 << 20;
 const CONNECTION_WINDOW: u32 = 1 << 30;
 const MAX_FRAME: u32 = 256 << 10;
 
+/// A child lacks the network's thread and shares its sockets with the parent, so its calls would never be answered.
+pub fn refuse_after_fork() -> Result<()> {
+    static OWNER: LazyLock<u32> = LazyLock::new(std::process::id);
+    if *OWNER != std::process::id() {
+        return Err(status!(FailedPrecondition, "a cluster cannot be used after fork, since the parent had used one"));
+    }
+    Ok(())
+}
+
 fn runtime() -> Result<&'static Handle> {
     static RUNTIME: LazyLock<std::io::Result<Handle>> = LazyLock::new(|| {
         let mut builder = Builder::new_current_thread();
@@ -44,6 +53,7 @@ fn runtime() -> Result<&'static Handle> {
         let thread = std::thread::Builder::new().name("ff-network".into()).stack_size(COMPUTING_STACK);
         thread.spawn(move || runtime.block_on(std::future::pending::<()>())).map(|_| handle)
     });
+    refuse_after_fork()?;
     RUNTIME.as_ref().map_err(|error| status!(ResourceExhausted, "cannot start the network's thread: {error}"))
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -20,6 +21,8 @@ struct Worker {
     thread: Option<JoinHandle<()>>,
     /// `submit` waits while this many tasks are unfinished.
     limit: usize,
+    /// The process that has the thread.
+    process: u32,
 }
 
 /// Computes the values of some pending handles.
@@ -58,7 +61,13 @@ impl Executor {
         let thread = builder.spawn(move || shared.work());
         let thread =
             thread.map_err(|error| status!(ResourceExhausted, "cannot start an executor's thread: {error}"))?;
-        Ok(Executor(Some(Worker { queue, thread: Some(thread), limit: if limit == 0 { usize::MAX } else { limit } })))
+        let limit = if limit == 0 { usize::MAX } else { limit };
+        Ok(Executor(Some(Worker { queue, thread: Some(thread), limit, process: process::id() })))
+    }
+
+    /// A forked child has no thread, and may find the queue locked for ever, so its ops run as they are issued.
+    fn worker(&self) -> Option<&Worker> {
+        self.0.as_ref().filter(|worker| worker.process == process::id())
     }
 
     #[inline]
@@ -68,7 +77,7 @@ impl Executor {
 
     /// Queues the task, or runs it now if the executor is synchronous. An error leaves the task's outputs pending.
     pub(super) fn submit(&self, task: Task) -> Result<()> {
-        let Some(Worker { queue, limit, .. }) = &self.0 else { return task.run(|_| {}) };
+        let Some(Worker { queue, limit, .. }) = self.worker() else { return task.run(|_| {}) };
         let mut state = queue.state.lock();
         queue.finished.wait_while(&mut state, |state| state.unfinished >= *limit);
         if let Some(error) = state.error.clone() {
@@ -88,7 +97,7 @@ impl Executor {
 
     /// For an op that ends on another task, after its turn here. A synchronous executor gives none.
     pub fn ticket(&self) -> Option<Ticket> {
-        Some(Ticket { queue: self.0.as_ref()?.queue.clone(), is_counted: false })
+        Some(Ticket { queue: self.worker()?.queue.clone(), is_counted: false })
     }
 
     /// Waits until no op is left, and returns the first failure.
@@ -98,13 +107,13 @@ impl Executor {
 
     /// Lets ops run again after a failure. Handles that failed stay so.
     pub fn clear_error(&self) {
-        if self.0.as_ref().is_some_and(|worker| worker.queue.state.lock().error.is_some()) {
+        if self.worker().is_some_and(|worker| worker.queue.state.lock().error.is_some()) {
             self.when_idle(Option::take);
         }
     }
 
     fn when_idle<R>(&self, visit: impl FnOnce(&mut Option<Status>) -> R) -> Option<R> {
-        let queue = &self.0.as_ref()?.queue;
+        let queue = &self.worker()?.queue;
         let mut state = queue.state.lock();
         queue.finished.wait_while(&mut state, |state| state.unfinished > 0);
         Some(visit(&mut state.error))
@@ -175,6 +184,9 @@ impl Queue {
 /// Finishes the queued ops first.
 impl Drop for Worker {
     fn drop(&mut self) {
+        if self.process != process::id() {
+            return std::mem::forget(self.thread.take());
+        }
         self.queue.state.lock().is_closing = true;
         self.queue.submitted.notify_one();
         // A deallocator that runs on the worker may delete the executor; the thread then ends by itself.
