@@ -130,7 +130,7 @@ TEST_P(ClusterCollective, ExchangesSlices) {
 }
 
 TEST_P(ClusterCollective, UsesACommunicator) {
-  if (GetParam() && getenv("FERROFLOW_TEST_WORKER"))
+  if (GetParam() && (getenv("FERROFLOW_TEST_WORKER") || getenv("FERROFLOW_TEST_SECOND_WORKER")))
     GTEST_SKIP() << "Google's tasks do not tell each other their ranks";
   const auto join = [&](int rank) {
     return NewOp("CollectiveInitializeCommunicator", {Int(2), Int(rank), Int(2)}, Member(rank));

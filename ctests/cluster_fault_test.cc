@@ -107,8 +107,9 @@ TEST_P(ClusterFault, IsRefusedInAForkedChild) {
   EXPECT_EQ(Read(Run("Neg", {remote}, Device(1))), Floats{-3});
   const auto in_child = [&] {
     alarm(60);
-    FindFailure(Run("Neg", {remote}, Device(1)));
+    Run("Neg", {remote}, Device(1));
     const TF_Code code = TF_GetCode(status);
+    remote.reset();
     context.reset();
     _exit(code);
   };

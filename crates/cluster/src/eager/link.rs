@@ -19,7 +19,7 @@ use super::value::Value;
 use crate::proto::{ContextRequest, EAGER, EnqueueRequest, EnqueueResponse, Item, Operation, QueueItem};
 use crate::proto::{QueueResponse, RegisterFunctionOp, RemoveFunctionOp};
 use crate::task::Task;
-use crate::transport::{Failure, Job, Outgoing, Peer, decode, outgoing};
+use crate::transport::{Failure, Job, Outgoing, Peer, decode, outgoing, refuse_after_fork};
 
 /// Past this many unanswered requests, the next one waits.
 const MAX_IN_FLIGHT: usize = 4096;
@@ -157,7 +157,7 @@ impl Link {
 
     /// An error leaves the request's outputs unsettled.
     pub fn submit(self: &Arc<Self>, mut request: Request) -> Result<()> {
-        crate::transport::refuse_after_fork()?;
+        refuse_after_fork()?;
         let message = outgoing(self.enqueue_request(request.item.take()));
         let mut state = self.state.lock();
         self.answered.wait_while(&mut state, |state| state.unanswered.len() >= MAX_IN_FLIGHT);
@@ -277,6 +277,9 @@ impl Link {
 
     /// Tells the worker, soon, that a value of this size is no longer needed.
     pub fn release(self: &Arc<Self>, item: Item, bytes: usize) {
+        if refuse_after_fork().is_err() {
+            return;
+        }
         let mut releases = self.releases.lock();
         if releases.is_closed {
             return;

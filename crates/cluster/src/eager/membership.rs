@@ -14,7 +14,7 @@ use super::function::Plans;
 use super::link::Link;
 use crate::neighbours::{Neighbours, devices_of};
 use crate::proto::EAGER;
-use crate::transport::{Job, Listener, settle, within};
+use crate::transport::{Job, Listener, refuse_after_fork, settle, within};
 
 /// How long the ops in flight have to finish when their context is deleted.
 const GRACE: Duration = Duration::from_secs(2);
@@ -175,6 +175,7 @@ impl Cluster for Membership {
     }
 
     fn execute(&self, op: &Op, output_slots: usize) -> Result<Option<Handles>> {
+        refuse_after_fork()?;
         match op.call().primitive() {
             Some(_) => self.execute_primitive(op, output_slots),
             None => self.execute_function(op, output_slots),
@@ -182,15 +183,20 @@ impl Cluster for Membership {
     }
 
     fn copy(&self, handle: &Arc<Handle>, target: Location) -> Result<Option<Arc<Handle>>> {
+        refuse_after_fork()?;
         self.copy_out(handle, target)
     }
 
     fn wait(&self) -> Result<()> {
+        refuse_after_fork()?;
         let wait = |link: &Arc<Link>| link.drain(&|| Ok(())).and(link.take_failure());
         self.view().links.values().map(wait).fold(Ok(()), Result::and)
     }
 
     fn forget_function(&self, name: &str) {
+        if refuse_after_fork().is_err() {
+            return;
+        }
         let view = self.view();
         view.plans.clear();
         view.links.values().for_each(|link| link.unregister(name));
@@ -198,6 +204,10 @@ impl Cluster for Membership {
 
     fn leave(&self, drain: &dyn Fn()) {
         let this = self.this.clone();
+        if refuse_after_fork().is_err() {
+            // The place in the cluster is the parent's, and its locks may be held for ever.
+            return std::mem::forget(this.upgrade());
+        }
         let deadline = Job::spawn(async move {
             tokio::time::sleep(GRACE).await;
             let Some(membership) = this.upgrade() else { return Ok(()) };
