@@ -28,3 +28,4 @@ pub use halves::{narrow_to_halves, widen_halves};
 pub use level::{Level, vectorize};
 pub use math::{Activation, DoubleFunction, Function, atan2, layer_norm, log_softmax, power, softmax};
 pub use pool::ThreadPool;
+pub use vector::prefetch;

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use crate::Level;
-use crate::vector::{Vector, compiled_for, dispatch};
+use crate::vector::{Vector, compiled_for, dispatch, prefetch};
+
+/// How far ahead a copy asks for its source. The processor does not foresee short rows that lie far apart.
+const ROWS_AHEAD: usize = 16;
 
 /// A view of a slice as rows that are `stride` apart, or as the transpose of that.
 #[derive(Clone, Copy, Debug)]
@@ -120,6 +123,7 @@ unsafe fn copy_rows<V: Vector>(
     for row in 0..rows {
         for column in (0..columns).step_by(V::LANES) {
             let lanes = V::LANES.min(columns - column);
+            prefetch(source.wrapping_add((row + ROWS_AHEAD).wrapping_mul(stride)).wrapping_add(column));
             // SAFETY: the contract of `pack`.
             unsafe {
                 let mut values = V::load_first(source.add(row * stride + column), lanes);

@@ -1,9 +1,7 @@
 //! The gradients of MaxPool and AvgPool.
 
-use std::hint::black_box;
-
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
-use ff_simd::{Geometry, ThreadPool, vectorize};
+use ff_simd::{Geometry, ThreadPool, prefetch, vectorize};
 use ff_tensor::{ALIGNMENT, Result, Tensor, match_dtype, status};
 
 use super::{four_sizes, infer_four_sizes, require_shape};
@@ -121,25 +119,11 @@ fn route<T: Ring + PartialOrd>(geometry: &Geometry, x: &[T], dy: &[T], dx: &mut 
         #[inline(always)]
         |[image, row, column], dy, dx| {
             let (x, pixel) = (&x[image * dx.len()..], [0, row, column]);
-            if column == 0 {
-                fetch_rows(geometry, row, x);
-            }
             let done = route_chunks::<T, CHUNK>(geometry, pixel, 0, x, dy, dx);
             let done = route_chunks::<T, SMALL_CHUNK>(geometry, pixel, done, x, dy, dx);
             route_chunks::<T, 1>(geometry, pixel, done, x, dy, dx);
         },
     );
-}
-
-/// Reads each cache line of the rows under a row of windows. The forward pass wrote them long ago, and read in order
-/// they arrive together, where windows would wait for each in turn.
-#[inline(always)]
-fn fetch_rows<T: Ring>(geometry: &Geometry, output_row: usize, x: &[T]) {
-    let row_len = geometry.columns.input * geometry.channels;
-    for tap in geometry.rows.taps(output_row) {
-        let row = &x[geometry.rows.position(output_row, tap) * row_len..][..row_len];
-        row.iter().step_by(ALIGNMENT / size_of::<T>()).for_each(|&value| _ = black_box(value));
-    }
 }
 
 /// Routes as many whole chunks of `N` channels as follow `first`, and returns the channel after them.
@@ -153,6 +137,8 @@ fn route_chunks<T: Ring + PartialOrd, const N: usize>(
     dx: &mut [T],
 ) -> usize {
     let (channels, zero) = (geometry.channels, T::default());
+    // The forward pass wrote `x` long ago, so each window asks for the one below it.
+    let below = x.as_ptr().wrapping_add(geometry.rows.stride.wrapping_mul(geometry.columns.input * channels));
     for gradient in dy[first..].as_chunks::<N>().0 {
         // Copied to arrays, which stay in registers.
         let (mut best, mut winners, mut lanes, mut is_first) = ([zero; N], [0; N], [zero; N], true);
@@ -162,6 +148,9 @@ fn route_chunks<T: Ring + PartialOrd, const N: usize>(
             #[inline(always)]
             |tap, source| {
                 lanes.copy_from_slice(&x[source * channels + first..][..N]);
+                for lane in (0..N).step_by(ALIGNMENT / size_of::<T>()) {
+                    prefetch(below.wrapping_add(source * channels + first + lane).cast());
+                }
                 if std::mem::take(&mut is_first) {
                     (best, winners) = (lanes, [tap as u32; N]);
                 }

@@ -187,7 +187,7 @@ impl Product<'_> {
                 Right::Packed(packed) => (packed.at(panel.start, first, width).cast_const(), width, span.len() * width),
                 Right::Matrix(_) if span.is_empty() => (null(), 0, 0),
                 Right::Matrix(matrix) => {
-                    let part = matrix.part(span, panel.clone());
+                    let part = matrix.part(span.clone(), panel.clone());
                     if !part.transposed && width == panel.len() && rows.len() <= MAX_ROWS_IN_PLACE {
                         (part.values.as_ptr(), part.stride, 0)
                     } else {
@@ -197,10 +197,14 @@ impl Product<'_> {
                     }
                 }
             };
-            let (ahead, ahead_len) = match self.left {
-                Left::Matrix(matrix) if panel.start == 0 && self.streams_left(matrix) => {
+            let (ahead, ahead_len) = match (self.left, self.right) {
+                (Left::Matrix(matrix), _) if panel.start == 0 && self.streams_left(matrix) => {
                     let start = matrix.values.as_ptr().wrapping_add((rows.start + LEFT_ROWS_AHEAD) * matrix.stride);
                     (start, rows.len() * matrix.stride)
+                }
+                // The next block to pack is at least half of the memory that follows this one.
+                (_, Right::Matrix(matrix)) if right == packing && !matrix.transposed && matrix.stride <= 2 * width => {
+                    (matrix.values.as_ptr().wrapping_add(span.end * matrix.stride), span.len() * matrix.stride)
                 }
                 _ => (right.wrapping_add(ahead_len), ahead_len),
             };
