@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use ff_formats::checkpoint::{Reader, SliceSpec, index_path, v1};
+use ff_formats::checkpoint::{Reader, SliceSpec, index_path, masked, v1};
 use ff_framework::AttrValue;
 use ff_framework::testing::{bools, scalar, strings, vector};
 use ff_graph::{Graph, ImportOptions};
@@ -65,7 +65,7 @@ fn table_around(pairs: &[u8]) -> Vec<u8> {
         let mut handle = Vec::new();
         varint::put(&mut handle, file.len() as u64);
         varint::put(&mut handle, block.len() as u64 - 1);
-        let checksum = crc32c::crc32c(&block).rotate_right(15).wrapping_add(0xa282_ead8);
+        let checksum = masked(crc32c::crc32c(&block));
         file.extend(block.into_iter().chain(checksum.to_le_bytes()));
         handle
     };

@@ -27,5 +27,5 @@ pub use gemm::{Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_packed, gemm
 pub use halves::{narrow_to_halves, widen_halves};
 pub use level::{Level, vectorize};
 pub use math::{Activation, DoubleFunction, Function, atan2, layer_norm, log_softmax, power, softmax};
-pub use pool::ThreadPool;
+pub use pool::{ThreadPool, fork_generation};
 pub use vector::prefetch;

@@ -108,6 +108,16 @@ pub fn try_vec<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     Ok(items)
 }
 
+/// Collects as many items as the input asks for, or fails for want of memory.
+pub fn try_collect<T>(items: impl ExactSizeIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut collected = Vec::new();
+    collected.try_reserve_exact(items.len())?;
+    for item in items {
+        collected.push(item?);
+    }
+    Ok(collected)
+}
+
 /// A status with a formatted message: `status!(NotFound, "no node {name}")`.
 #[macro_export]
 macro_rules! status {

@@ -12,6 +12,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use ff_runtime::eager::CancellationManager;
+use ff_simd::fork_generation;
 use ff_tensor::{Result, Status, status};
 use futures_util::StreamExt;
 use futures_util::future::Either;
@@ -37,8 +38,8 @@ const MAX_FRAME: u32 = 256 << 10;
 
 /// A child lacks the network's thread and shares its sockets with the parent, so its calls would never be answered.
 pub fn refuse_after_fork() -> Result<()> {
-    static OWNER: LazyLock<u32> = LazyLock::new(std::process::id);
-    if *OWNER != std::process::id() {
+    static OWNER: LazyLock<u32> = LazyLock::new(fork_generation);
+    if *OWNER != fork_generation() {
         return Err(status!(FailedPrecondition, "a cluster cannot be used after fork, since the parent had used one"));
     }
     Ok(())

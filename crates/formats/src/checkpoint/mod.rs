@@ -41,7 +41,7 @@ fn data_paths(prefix: &Path, shards: i32) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The stored form of a checksum, scrambled so that data which holds checksums is itself checked well.
-pub(crate) fn masked(crc: u32) -> u32 {
+pub fn masked(crc: u32) -> u32 {
     crc.rotate_right(15).wrapping_add(0xa282_ead8)
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, kernel, shapes};
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, TString, Tensor, invalid, require, status};
+use ff_tensor::{DType, Dims, PartialShape, Result, Shape, TString, Tensor, invalid, require, status, try_collect};
 use foldhash::{HashMap, HashSet};
 
 use crate::monitor::Monitor;
 use crate::queue::refuse_timeout;
 use crate::resource::{Address, REFERENCE, handle_kernel};
-use crate::rows::{self, count_tensor, scalar_size, try_collect};
+use crate::rows::{self, count_tensor, scalar_size};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Barrier", REFERENCE, build_barrier),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require};
+use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require, try_collect};
 
 /// The number of rows, and the shape of each.
 pub fn layout(tensor: &Tensor) -> Result<(usize, &[usize])> {
@@ -73,16 +73,6 @@ pub fn concat(dtype: DType, row_shape: &[usize], items: &[Tensor], pool: &Thread
         ff_kernels_array::concat(items, 0, pool)?
     };
     Ok([joined, Tensor::vector(&lengths)?])
-}
-
-/// Collects as many items as the input asks for, or fails for want of memory.
-pub fn try_collect<T>(items: impl ExactSizeIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let mut collected = Vec::new();
-    collected.try_reserve_exact(items.len())?;
-    for item in items {
-        collected.push(item?);
-    }
-    Ok(collected)
 }
 
 /// Lengthens `slots` to at least `len`.

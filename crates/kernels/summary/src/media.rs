@@ -3,7 +3,7 @@
 use ff_framework::{Attrs, RunEnv};
 use ff_kernels_compose::Compose;
 use ff_proto::summary::{Audio, Image, Value};
-use ff_tensor::{DType, Dims, Result, TString, Tensor, f16, invalid, require};
+use ff_tensor::{DType, Dims, Result, TString, Tensor, f16, invalid, require, try_collect};
 
 use crate::value::{reals, tagged};
 
@@ -19,9 +19,7 @@ fn each_item(
         let suffix = if limit > 1 { format!("/{kind}/{index}") } else { format!("/{kind}") };
         fill(tagged(&[tag, suffix.as_bytes()].concat()), batch.view(index * len..(index + 1) * len, &[len])?)
     };
-    let (count, mut values) = (batch.shape()[0].min(limit), Vec::new());
-    values.try_reserve_exact(count)?;
-    (0..count).try_for_each(|index| value(index).map(|value| values.push(value))).map(|()| values)
+    try_collect((0..batch.shape()[0].min(limit)).map(value))
 }
 
 fn encode(env: &RunEnv, op: &str, inputs: &mut [Tensor]) -> Result<Vec<u8>> {

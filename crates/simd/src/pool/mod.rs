@@ -30,6 +30,12 @@ const TASKS_PER_THREAD: usize = 4;
 /// Changes in the child of every `fork`, where the parent's threads do not exist. Never zero.
 static PROCESS: AtomicU32 = AtomicU32::new(1);
 
+/// A number that differs in a child forked after this call. Unlike the process id, it costs no system call.
+pub fn fork_generation() -> u32 {
+    watch_forks();
+    PROCESS.load(Relaxed)
+}
+
 fn watch_forks() {
     extern "C" fn in_child() {
         PROCESS.fetch_add(1, Relaxed);

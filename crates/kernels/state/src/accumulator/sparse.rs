@@ -1,11 +1,11 @@
 //! Accumulating gradients that have only some rows. Each row is averaged over the gradients that had it.
 
 use ff_framework::{Kernel, NodeInfo, RunEnv, kernel};
-use ff_tensor::{Dims, PartialShape, Result, Tensor, require};
+use ff_tensor::{Dims, PartialShape, Result, Tensor, require, try_collect};
 
 use super::{Settings, Sum, offer};
 use crate::delegate::add;
-use crate::rows::{self, try_collect};
+use crate::rows;
 
 #[derive(Clone)]
 pub struct Row {

@@ -2,10 +2,10 @@
 
 use ff_framework::{Kernel, KernelCtx, NodeInfo, kernel};
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, PartialShape, Result, Tensor, invalid, merge_dims, require, shape_from_signed};
+use ff_tensor::{DType, PartialShape, Result, Tensor, invalid, merge_dims, require, shape_from_signed, try_collect};
 
 use super::value::{TensorList, fully_defined, shape_of_input};
-use crate::rows::{self, row_shape, scalar_int, try_collect, with_rows};
+use crate::rows::{self, row_shape, scalar_int, with_rows};
 
 pub fn length(cx: &mut KernelCtx) -> Result<()> {
     let len = TensorList::of(cx.input(0))?.items.len();

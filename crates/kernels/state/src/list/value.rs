@@ -1,9 +1,9 @@
 //! The list that a variant tensor holds.
 
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Dims, Object, PartialShape, Result, Shape, Tensor, invalid, require};
+use ff_tensor::{DType, Dims, Object, PartialShape, Result, Shape, Tensor, invalid, require, try_collect};
 
-use crate::rows::{self, grow, try_collect};
+use crate::rows::{self, grow};
 use crate::variant::Nesting;
 
 #[derive(Clone)]

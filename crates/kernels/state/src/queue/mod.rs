@@ -5,10 +5,10 @@ mod signature;
 mod store;
 
 use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes};
-use ff_tensor::{Bool, DType, Result, Tensor, require};
+use ff_tensor::{Bool, DType, Result, Tensor, require, try_collect};
 
 use crate::resource::{REFERENCE, handle_kernel};
-use crate::rows::{count_tensor, scalar_size, try_collect, unstack};
+use crate::rows::{count_tensor, scalar_size, unstack};
 use resource::{Amount, Queue};
 use signature::Signature;
 use store::Element;

@@ -4,10 +4,10 @@ use std::fmt;
 
 use ff_framework::NodeInfo;
 use ff_simd::ThreadPool;
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, match_cell, require};
+use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, match_cell, require, try_collect};
 
 use super::store::Element;
-use crate::rows::{stack, try_collect};
+use crate::rows::stack;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use ff_kernels_random::random_words;
-use ff_tensor::{Result, Tensor};
+use ff_tensor::{Result, Tensor, try_collect};
 
 use super::signature::Kind;
-use crate::rows::try_collect;
 
 /// A tensor for each component.
 pub type Element = Vec<Tensor>;

@@ -1,11 +1,11 @@
 //! The resource behind tensor arrays: slots that are each written once, or in a gradient summed.
 
 use ff_framework::RunEnv;
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require};
+use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require, try_collect};
 use foldhash::HashMap;
 
 use crate::delegate::add;
-use crate::rows::{grow, try_collect};
+use crate::rows::grow;
 
 #[derive(Clone, Default)]
 enum Slot {

@@ -7,11 +7,13 @@ mod handle;
 
 use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, RunEnv, ShapeCtx, ShapeFn};
 use ff_framework::{kernel, shapes};
-use ff_tensor::{DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require, shape_from_signed, status};
+use ff_tensor::{
+    DType, Dims, PartialShape, Result, Shape, Tensor, invalid, require, shape_from_signed, status, try_collect,
+};
 use parking_lot::Mutex;
 
 use crate::resource::held_shape;
-use crate::rows::{self, count_tensor, scalar_int, scalar_size, try_collect};
+use crate::rows::{self, count_tensor, scalar_int, scalar_size};
 use array::{Settings, TensorArray};
 use handle::HandleKind;
 

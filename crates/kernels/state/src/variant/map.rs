@@ -3,12 +3,12 @@
 use std::hash::{Hash, Hasher};
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes};
-use ff_tensor::{Bool, DType, Object, Result, Status, TString, Tensor, invalid, require};
+use ff_tensor::{Bool, DType, Object, Result, Status, TString, Tensor, invalid, require, try_collect};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::{AddPlain, Nesting, add};
-use crate::rows::{self, count_tensor, try_collect};
+use crate::rows::{self, count_tensor};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("EmptyTensorMap", shapes::scalars, |_| kernel(empty)),
