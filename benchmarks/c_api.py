@@ -12,7 +12,6 @@ Array: TypeAlias = np.ndarray
 # An argument or a result of a C function, or its ctypes type.
 Foreign = Any
 POINTER = c.c_void_p
-RESULTS = 6
 TF_FLOAT = 1
 DTYPES = {
     "float32": TF_FLOAT,
@@ -28,6 +27,10 @@ DTYPES = {
 
 class Output(c.Structure):
     _fields_ = [("operation", POINTER), ("index", c.c_int)]
+
+
+def dtype_name(code: int) -> str:
+    return {number: name for name, number in DTYPES.items()}[code]
 
 
 def array_of(kind: Foreign, items: Sequence[Foreign]) -> Foreign:
@@ -61,9 +64,7 @@ class Library:
     def values(self, tensor: Foreign) -> Array:
         """A flat copy of a tensor."""
         size = self.call("TF_TensorByteSize", tensor, returns=c.c_size_t)
-        dtype = next(
-            name for name, code in DTYPES.items() if code == self.dll.TF_TensorType(tensor)
-        )
+        dtype = dtype_name(self.dll.TF_TensorType(tensor))
         return np.frombuffer(c.string_at(self.call("TF_TensorData", tensor), size), dtype)
 
 
@@ -79,25 +80,19 @@ class Session:
             self.library.call("TF_GraphOperationByName", self.graph, node.encode()), int(index)
         )
 
-    def arguments(
-        self, feeds: dict[str, Foreign], fetches: Sequence[str], targets: Sequence[str]
-    ) -> list[Foreign]:
-        """Those of `TF_SessionRun`, without the status. The results go to the one at `RESULTS`."""
-        inputs, outputs = (
-            array_of(Output, [self.output(name) for name in names]) for names in (feeds, fetches)
-        )
-        nodes = array_of(POINTER, [self.output(name).operation for name in targets])
-        given = (inputs, array_of(POINTER, list(feeds.values())), len(feeds))
-        wanted = (outputs, (POINTER * len(fetches))(), len(fetches), nodes, len(targets))
-        return [self.session, None, *given, *wanted, None]
-
     def run(
         self, feeds: dict[str, Foreign], fetches: Sequence[str], targets: Sequence[str] = ()
     ) -> list[Foreign]:
         """Takes and gives `TF_Tensor`s."""
-        arguments = self.arguments(feeds, fetches, targets)
-        self.library.call("TF_SessionRun", *arguments, self.library.STATUS)
-        return [POINTER(result) for result in arguments[RESULTS]]
+        inputs, outputs = (
+            array_of(Output, [self.output(name) for name in names]) for names in (feeds, fetches)
+        )
+        nodes = array_of(POINTER, [self.output(name).operation for name in targets])
+        results, status = (POINTER * len(fetches))(), self.library.STATUS
+        given = (inputs, array_of(POINTER, list(feeds.values())), len(feeds))
+        wanted = (outputs, results, len(fetches), nodes, len(targets))
+        self.library.call("TF_SessionRun", self.session, None, *given, *wanted, None, status)
+        return [POINTER(result) for result in results]
 
     def delete(self, tensors: Sequence[Foreign]) -> None:
         for tensor in tensors:

@@ -1,4 +1,4 @@
-"""Builds graphs through the C API, and moves them between libraries."""
+"""Builds graphs through the C API."""
 
 import ctypes as c
 from collections.abc import Sequence
@@ -110,15 +110,3 @@ class Builder(Session):
         self.library.call("TF_GraphToGraphDef", self.graph, buffer, self.library.STATUS)
         contents = c.cast(buffer, c.POINTER(Buffer)).contents
         return c.string_at(contents.data, contents.length)
-
-
-def import_graph(library: Library, graph_def: bytes) -> Session:
-    call, status = library.call, library.STATUS
-    graph, buffer = (
-        call("TF_NewGraph"),
-        call("TF_NewBufferFromString", graph_def, c.c_size_t(len(graph_def))),
-    )
-    call("TF_GraphImportGraphDef", graph, buffer, call("TF_NewImportGraphDefOptions"), status)
-    return Session(
-        library, graph, call("TF_NewSession", graph, call("TF_NewSessionOptions"), status)
-    )

@@ -4,10 +4,11 @@ import json
 import statistics
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from c_api import Array
-from contest import Job, argument_parser, contenders, measure
+from contest import Job, Schedule, duel, duel_parser
 
 
 def draw(dtype: str, shape: list[int]) -> Array:
@@ -17,11 +18,14 @@ def draw(dtype: str, shape: list[int]) -> Array:
     )
 
 
-def serving_job(command: Path, model: Path, batch: int, length: int) -> Job:
-    report = json.loads(subprocess.check_output([command, "inspect", "--json", model]))
-    signature = next(
-        each for each in report["graphs"][0]["signatures"] if each["name"] == "serving_default"
-    )
+def serving_signature(prefix: Path, model: Path) -> dict[str, Any]:
+    report = subprocess.check_output([prefix / "bin/ferroflow", "inspect", "--json", model])
+    signatures: list[dict[str, Any]] = json.loads(report)["graphs"][0]["signatures"]
+    return next(each for each in signatures if each["name"] == "serving_default")
+
+
+def serving_job(prefix: Path, model: Path, batch: int, length: int) -> Job:
+    signature = serving_signature(prefix, model)
     feeds = {
         port["tensor"]: draw(
             port["dtype"],
@@ -33,19 +37,15 @@ def serving_job(command: Path, model: Path, batch: int, length: int) -> Job:
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
+    parser = duel_parser(__doc__)
     parser.add_argument("models", type=Path, nargs="+", help="SavedModel directories")
     parser.add_argument("--batch", type=int, default=1, help="the size of an open first axis")
     parser.add_argument("--length", type=int, default=128, help="the size of other open axes")
     args = parser.parse_args()
     ratios = []
     for model in args.models:
-        with contenders(args) as entrants:
-            ours, ratio = measure(
-                entrants,
-                serving_job(args.prefix / "bin/ferroflow", model, args.batch, args.length),
-                0.2,
-            )
+        job = serving_job(args.prefix, model, args.batch, args.length)
+        ours, ratio = duel(args, job, Schedule(args.threads, args.rounds, starts=3))
         ratios.append(ratio.latency)
         print(
             f"{model}: {1e3 * ours.latency:.3f} ms ({ratio.latency:.2f}x),",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from c_api import Array, Library
-from contest import Job, argument_parser, contenders, measure
+from contest import Job, Schedule, duel, duel_parser
 from graphs import Builder
 
 # Most inputs are this many floats square, or as many in another shape.
@@ -151,27 +151,24 @@ CASES: dict[str, Callable[[Case], str]] = {
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
+    parser = duel_parser(__doc__)
     parser.add_argument("ops", nargs="*", help="only the cases whose names start with these")
     args = parser.parse_args()
     library, ratios = (
         Library(args.prefix / "lib/libtensorflow.so.2"),
         {size: list[float]() for size in SIDES},
     )
-    with contenders(args) as entrants:
-        for name in (name for name in CASES if name.startswith(tuple(args.ops or [""]))):
-            row = f"{name:24}"
-            for size, side in SIDES.items():
-                case = Case(library, side)
-                output = CASES[name](case)
-                ours, ratio = measure(
-                    entrants,
-                    Job(case.graph_def(), case.feeds, [output]),
-                    0.02 if side > 32 else 0.004,
-                )
-                ratios[size].append(ratio.latency)
-                row += f"{1e6 * ours.latency:10.1f} µs {ratio.latency:6.2f}x"
-            print(row, flush=True)
+    for name in (name for name in CASES if name.startswith(tuple(args.ops or [""]))):
+        row = f"{name:24}"
+        for size, side in SIDES.items():
+            case = Case(library, side)
+            output = CASES[name](case)
+            job = Job(case.graph_def(), case.feeds, [output], is_pure=True)
+            schedule = Schedule(args.threads, args.rounds, 0.02 if side > 32 else 0.004)
+            ours, ratio = duel(args, job, schedule)
+            ratios[size].append(ratio.latency)
+            row += f"{1e6 * ours.latency:10.1f} µs {ratio.latency:6.2f}x"
+        print(row, flush=True)
     for size, each in ratios.items():
         print(
             f"{size}: geometric mean {statistics.geometric_mean(each):.2f}x, least {min(each):.2f}x"

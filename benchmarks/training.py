@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from c_api import Array, Library
-from contest import Job, argument_parser, contenders, measure
+from contest import Job, Schedule, duel, duel_parser
 from graphs import Builder
 
 BATCH, CLASSES = 32, 10
@@ -91,12 +91,12 @@ NETWORKS: list[Callable[[Network], str]] = [perceptron, convnet]
 
 
 def main() -> None:
-    args = argument_parser(__doc__).parse_args()
+    args = duel_parser(__doc__).parse_args()
     library = Library(args.prefix / "lib/libtensorflow.so.2")
     for layers in NETWORKS:
         net = Network(library)
-        with contenders(args) as entrants:
-            ours, ratio = measure(entrants, net.training_step(layers(net)), 0.2)
+        job = net.training_step(layers(net))
+        ours, ratio = duel(args, job, Schedule(args.threads, args.rounds))
         print(
             f"{layers.__name__}: {1e3 * ours.latency:.3f} ms a step, "
             f"{ratio.latency:.2f} times as fast"
