@@ -9,11 +9,11 @@ use ff_cluster::{RemoteSession, Settings};
 use ff_proto::optimizer_options::GlobalJitLevel;
 use ff_proto::run_options::TraceLevel;
 use ff_proto::{ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunOptions};
-use ff_runtime::{SessionConfig, timeout_from_millis};
+use ff_runtime::{Precision, SessionConfig, timeout_from_millis};
 use ff_tensor::{Result, invalid, require, status};
 
 use crate::buffer::TF_Buffer;
-use crate::ffi::{borrow, borrow_mut, boxed, bytes, delete, guard, quiet};
+use crate::ffi::{borrow, borrow_mut, boxed, bytes, c_str, delete, guard, quiet};
 use crate::graph::new_buffer;
 use crate::status::TF_Status;
 
@@ -21,13 +21,16 @@ use crate::status::TF_Status;
 pub struct TF_SessionOptions {
     target: String,
     config: ConfigProto,
+    precision: Option<Precision>,
 }
 
 pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result<SessionConfig> {
     // SAFETY: `options` is null or live.
     let options = unsafe { borrow(options, "the session options") }?;
     let master = options.master()?.map(|master| Arc::new(master) as _);
-    Ok(SessionConfig { master, ..SessionConfig::from_proto(&options.config) })
+    let config = SessionConfig::from_proto(&options.config);
+    let precision = Ok(options.precision.map_or_else(|| config.precision.clone(), Ok)?);
+    Ok(SessionConfig { master, precision, ..config })
 }
 
 impl TF_SessionOptions {
@@ -149,6 +152,25 @@ pub unsafe extern "C" fn FF_SessionOptionsSetTimeout(
         guard(status, (), || {
             require!(milliseconds >= 0, "a timeout cannot be {milliseconds} ms")?;
             borrow_mut(options, "options")?.config.operation_timeout_in_ms = milliseconds;
+            Ok(())
+        })
+    }
+}
+
+/// `"fast"` lets products of `float32` run in the fastest arithmetic that the CPU has, and `"full"`
+/// keeps the model's own types. The default is `FERROFLOW_PRECISION`, or else `"full"`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn FF_SessionOptionsSetPrecision(
+    options: *mut TF_SessionOptions,
+    precision: *const c_char,
+    status: *mut TF_Status,
+) {
+    // SAFETY: `options` is null or live, and only this thread uses it. `precision` is null or ends
+    // in a zero.
+    unsafe {
+        guard(status, (), || {
+            let precision = c_str(precision, "precision")?.parse()?;
+            borrow_mut(options, "options")?.precision = Some(precision);
             Ok(())
         })
     }

@@ -121,6 +121,18 @@ pub struct CallArgs {
     /// How many threads to compute on [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+
+    /// How to compute products of float32 [default: FERROFLOW_PRECISION, or else full]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub precision: Option<Precision>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Precision {
+    /// In the model's own types
+    Full,
+    /// In the fastest arithmetic that this CPU has, with about three digits in each layer
+    Fast,
 }
 
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use crate::call::Feed;
 use crate::load::options;
 use crate::made_up::timed_call;
 use crate::perfetto;
-use crate::text::{Dims, json_page, page, table};
+use crate::text::{Dims, dtype_name, json_page, page, table};
 use crate::timing::{input_lines, milliseconds, percentile, repeat, shown};
 
 /// The runs whose times are kept for each step's median.
@@ -105,7 +105,15 @@ impl Step {
             .unwrap_or_default()
     }
 
-    fn row(&self, total: Duration, peaks: &Peaks) -> [String; 7] {
+    fn arithmetic(&self) -> Option<String> {
+        let record = &self.record;
+        record
+            .arithmetic()
+            .map(String::from)
+            .or_else(|| Some(dtype_name(record.dtype()?).to_string()))
+    }
+
+    fn row(&self, total: Duration, peaks: &Peaks) -> [String; 8] {
         let record = &self.record;
         let calls = if self.calls > 1 { format!(" x{}", self.calls) } else { String::new() };
         let branch = record.branch().map(|branch| format!(" |{branch}")).unwrap_or_default();
@@ -118,6 +126,7 @@ impl Step {
             shown(self.time()),
             share(self.time(), total),
             self.speed(peaks),
+            self.arithmetic().unwrap_or_default(),
             record.shape().map(|shape| Dims(shape).to_string()).unwrap_or_default(),
             fused.join(" ") + &more,
             record.node().to_string(),
@@ -128,7 +137,7 @@ impl Step {
         let record = &self.record;
         json!({
             "op": record.op(), "node": record.node(), "fused": record.fused_ops(),
-            "shape": record.shape(),
+            "shape": record.shape(), "arithmetic": self.arithmetic(),
             "depth": record.depth(), "branch": record.branch(), "calls": self.calls,
             "time_ms": milliseconds(self.time()), "gflops": self.gflops(), "gbytes": self.gbytes(),
         })
@@ -181,8 +190,9 @@ pub fn explain(args: &ExplainArgs) -> Result<String> {
             "steps": steps.iter().map(Step::to_json).collect::<Value>(),
         })));
     }
-    let heading = ["Step", "Time", "Share", "Speed (of peak)", "Output", "Fused from", "Node"]
-        .map(String::from);
+    let heading =
+        ["Step", "Time", "Share", "Speed (of peak)", "Arithmetic", "Output", "Fused from", "Node"]
+            .map(String::from);
     let rows: Vec<_> =
         [heading].into_iter().chain(steps.iter().map(|step| step.row(total, &peaks))).collect();
     let Peaks { gflops, gbytes, threads, simd_level, .. } = peaks;

@@ -1,13 +1,18 @@
 //! Loading the model that the flags name, and choosing its signature.
 
-use ferroflow::{Model, Options, Result, Signature};
+use ferroflow::{Model, Options, Precision, Result, Signature};
 
-use crate::args::CallArgs;
+use crate::args::{self, CallArgs};
 use crate::error::{invalid, require};
 use crate::text::listed;
 
 pub fn options(args: &CallArgs) -> Options {
     let options = Options::new().threads(args.threads.map_or(0, usize::from));
+    let options = match args.precision {
+        Some(args::Precision::Full) => options.precision(Precision::Full),
+        Some(args::Precision::Fast) => options.precision(Precision::Fast),
+        None => options,
+    };
     match &args.tags {
         Some(tags) => options.tags(tags.iter().filter(|tag| !tag.is_empty())),
         None => options,

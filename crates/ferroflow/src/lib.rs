@@ -66,7 +66,7 @@ pub use model_path::ModelPath;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
-pub use options::Options;
+pub use options::{Options, Precision};
 pub use session::{Callable, Session};
 pub use shape::PartialShape;
 pub use signature::{Signature, TensorSpec};

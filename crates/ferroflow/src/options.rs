@@ -9,6 +9,16 @@ use ff_runtime::SessionConfig;
 use crate::Result;
 use crate::guard::guard;
 
+/// How a model's `float32` products are computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// In the model's own types.
+    Full,
+    /// In the fastest arithmetic that the CPU has, which keeps about three digits of each layer's
+    /// output.
+    Fast,
+}
+
 /// How to load and run. The `FERROFLOW_*` environment variables apply too, as they do to the C
 /// library.
 ///
@@ -26,6 +36,7 @@ use crate::guard::guard;
 pub struct Options {
     threads: usize,
     timeout: Option<Duration>,
+    precision: Option<Precision>,
     pub(crate) tags: Option<Vec<String>>,
 }
 
@@ -45,6 +56,11 @@ impl Options {
     /// millisecond.
     pub fn timeout(self, timeout: Duration) -> Options {
         Options { timeout: Some(timeout), ..self }
+    }
+
+    /// For models and sessions. The default is `FERROFLOW_PRECISION`, or else [`Precision::Full`].
+    pub fn precision(self, precision: Precision) -> Options {
+        Options { precision: Some(precision), ..self }
     }
 
     /// Chooses the graph of a SavedModel that has exactly these tags. The default is `serve`, or
@@ -72,6 +88,12 @@ impl Options {
     }
 
     pub(crate) fn session_config(&self) -> SessionConfig {
-        SessionConfig::from_proto(&self.config_proto())
+        let config = SessionConfig::from_proto(&self.config_proto());
+        let precision = match self.precision {
+            Some(Precision::Full) => Ok(ff_runtime::Precision::Full),
+            Some(Precision::Fast) => Ok(ff_runtime::Precision::Fast),
+            None => config.precision.clone(),
+        };
+        SessionConfig { precision, ..config }
     }
 }

@@ -16,6 +16,11 @@ pub trait Kernel: std::any::Any + Send + Sync {
     /// The number and types of the inputs suit the op's signature. Their shapes and values are
     /// unchecked.
     fn compute(&self, cx: &mut KernelCtx) -> Result<()>;
+
+    /// The type that it multiplies in, for profiles, if that may be another than its result's.
+    fn arithmetic(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// A kernel from a function, or from a closure that has captured the attributes.

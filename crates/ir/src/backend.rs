@@ -16,16 +16,23 @@ pub enum Pattern {
     SelectingAttention,
     /// With keys and values in any layout.
     CachedAttention,
+    /// Of 8-bit integers, with constant weights.
+    ByteProduct,
     Elementwise,
     Layer,
     LayerChain,
     LayerNorm,
+    Pool,
+    /// By itself, or at the end of a layer.
+    Ramp,
     Recurrence,
     RmsNorm,
     /// A large variable that is only looked up stays a variable, so that an update need not copy
     /// it.
     TableLookup,
     TransposedConv,
+    /// Layers of this narrow type, and the ops around them, compute in `float32`.
+    Widening,
 }
 
 pub trait Backend {

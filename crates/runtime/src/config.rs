@@ -1,6 +1,7 @@
 //! The settings of a session or context that have an effect.
 
 use std::num::NonZero;
+use std::str::FromStr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -16,6 +17,36 @@ use crate::request::Master;
 pub const MAX_CPU_DEVICES: i32 = 1024;
 const MAX_THREADS: usize = 1024;
 
+/// How a model's `float32` products are computed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// In the model's own types.
+    #[default]
+    Full,
+    /// In the fastest arithmetic that keeps about three digits of each layer's output.
+    Fast,
+}
+
+impl FromStr for Precision {
+    type Err = Status;
+
+    fn from_str(name: &str) -> Result<Precision> {
+        match &*name.trim().to_lowercase() {
+            "" | "full" => Ok(Precision::Full),
+            "fast" => Ok(Precision::Fast),
+            _ => Err(invalid!("the precision must be \"full\" or \"fast\", not {name:?}")),
+        }
+    }
+}
+
+impl Precision {
+    pub fn from_environment() -> Result<Precision> {
+        const NAME: &str = "FERROFLOW_PRECISION";
+        let parsed = std::env::var_os(NAME).unwrap_or_default().to_string_lossy().parse();
+        parsed.map_err(|error: Status| error.context(NAME))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct SessionConfig {
     /// How many threads may work on one op, counting the caller's. By default,
@@ -25,6 +56,8 @@ pub struct SessionConfig {
     pub timeout: Option<Duration>,
     /// On unless `FERROFLOW_OPTIMIZE` is 0.
     pub optimizes: bool,
+    /// By default, `FERROFLOW_PRECISION`. If that means nothing, every run fails.
+    pub precision: Result<Precision>,
     /// For graphs and ops that name no GPU: `FERROFLOW_DEVICE`, such as `GPU:0`.
     pub default_device: Option<String>,
     /// Whether a node that names a GPU may run on the CPU, for want of a kernel.
@@ -51,6 +84,7 @@ impl Default for SessionConfig {
             threads: None,
             timeout: None,
             optimizes: optimizes_by_default(),
+            precision: Precision::from_environment(),
             default_device,
             allows_soft_placement: false,
             gpu,

@@ -25,7 +25,7 @@ mod session;
 mod tests;
 
 pub use compile::{Compiler, MAX_CALL_DEPTH, Routine};
-pub use config::{SessionConfig, timeout_from_millis};
+pub use config::{Precision, SessionConfig, timeout_from_millis};
 pub use exchange::{
     Collective, Exchange, Mailbox, Network, Pattern, Reduction, Shares, flat_slice, join_flat,
 };

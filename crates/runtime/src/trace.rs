@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use ff_ir::Origin;
 use ff_proto::{DeviceStepStats, NodeExecStats, RunMetadata, StepStats};
-use ff_tensor::Shape;
+use ff_tensor::{DType, Shape};
 
 /// Steps past this many go unrecorded.
 pub const MAX_RECORDS: usize = 1 << 20;
@@ -16,6 +16,10 @@ pub struct Label {
     pub node: Arc<str>,
     pub op: &'static str,
     pub origin: Origin,
+    /// The type that it multiplies in, if that may be another than its result's.
+    pub arithmetic: Option<&'static str>,
+    /// Of its first output.
+    pub dtype: Option<DType>,
 }
 
 /// One run of one step.
@@ -101,7 +105,7 @@ pub(crate) fn insert(position: usize, record: Record) {
 impl Record {
     /// The node, its op, and what was fused into it.
     fn timeline_label(&self) -> String {
-        let Label { node, op, origin } = &*self.label;
+        let Label { node, op, origin, .. } = &*self.label;
         format!("{node} = {op}({})", origin.ops.join(", "))
     }
 }

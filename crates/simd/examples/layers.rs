@@ -2,15 +2,16 @@
 //! [THREADS] [FILTER]`.
 //!
 //! Each figure is the best of many runs. Layers take turns with copies of their weights, which are
-//! then as cold as a model's. `FERROFLOW_SIMD` lowers the level.
+//! then as cold as a model's. `FERROFLOW_SIMD` lowers the level, and `FERROFLOW_PRECISION=fast`
+//! the precision.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use ff_pool::{FlushDenormals, ThreadPool};
 use ff_simd::{
-    Activation, Axis, ConvFilter, DepthwiseFilter, Epilogue, Geometry, Level, Matrix, OutOfMemory,
-    PackedMatrix, gemm_packed,
+    Activation, Arithmetic, Axis, ConvFilter, DepthwiseFilter, Epilogue, Geometry, Level, Matrix,
+    OutOfMemory, PackedMatrix, gemm_packed,
 };
 
 /// Enough weights to overflow the last-level cache, in values.
@@ -40,9 +41,15 @@ const DEPTHWISE: &[[usize; 4]] = &[
     [28, 5, 1, 240], [14, 3, 1, 576], [14, 5, 1, 672], [7, 3, 1, 960], [7, 5, 1, 1152],
 ];
 
+fn arithmetic() -> Arithmetic {
+    let is_fast = std::env::var_os("FERROFLOW_PRECISION").is_some_and(|value| value == "fast");
+    if is_fast { Arithmetic::Int16 } else { Arithmetic::Float32 }
+}
+
 /// Values that start on a cache line, as a tensor's do.
 fn values(len: usize) -> &'static mut [f32] {
-    let values = (0..len + 16).map(|i| (i % 97) as f32 / 97.0 - 0.5).collect::<Vec<_>>().leak();
+    let values =
+        (0..len + 16).map(|i| (i * i % 9973) as f32 / 9973.0 - 0.5).collect::<Vec<_>>().leak();
     let start = values.as_ptr().align_offset(64);
     &mut values[start..start + len]
 }
@@ -93,8 +100,9 @@ fn product([m, k, n]: [usize; 3], pool: &ThreadPool) -> Result<String, OutOfMemo
     let b = values(k * n);
     let bias = values(n);
     let out = values(m * n);
-    let weights =
-        copies(k * n, m > 1 || k > 256, || PackedMatrix::new(Matrix::new(b, k, n), None, pool))?;
+    let weights = copies(k * n, m > 1 || k > 256, || {
+        PackedMatrix::rounded(Matrix::new(b, k, n), None, arithmetic(), pool)
+    })?;
     let ours = best(&weights, |b| {
         gemm_packed(Matrix::new(a, m, k), b, out, relu(bias), pool).expect("memory")
     });
@@ -137,7 +145,8 @@ fn convolution(
     let bias = values(outputs);
     let out = values(geometry.output_pixels() * outputs);
     let filters = copies(weights.len(), true, || {
-        ConvFilter::new(weights, shape, None, pool).map(ConvFilter::allowing_winograd)
+        ConvFilter::new(weights, shape, None, pool)
+            .map(|filter| filter.allowing_winograd().allowing(arithmetic()))
     })?;
     let seconds = best(&filters, |filter| {
         filter.convolve(&geometry, input, out, relu(bias), pool).expect("memory")

@@ -22,6 +22,14 @@ impl fmt::Display for OutOfMemory {
 
 impl std::error::Error for OutOfMemory {}
 
+pub fn zeros(len: usize) -> Result<Vec<f32>, OutOfMemory> {
+    let mut values = Vec::new();
+    let bytes = len.saturating_mul(size_of::<f32>());
+    values.try_reserve_exact(len).map_err(|_| OutOfMemory { bytes })?;
+    values.resize(len, 0.0);
+    Ok(values)
+}
+
 /// Room for `f32` values, uninitialised at first.
 pub struct Buffer {
     start: NonNull<f32>,

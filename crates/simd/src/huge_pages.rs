@@ -30,10 +30,11 @@ pub struct WeightBuffer {
 
 impl WeightBuffer {
     pub fn new(len: usize) -> Result<WeightBuffer, OutOfMemory> {
-        match Self::on_huge_pages(len) {
-            Some(buffer) => Ok(buffer),
-            None => Ok(WeightBuffer { region: Arc::new(Buffer::new(len)?), offset: 0, len }),
-        }
+        Self::on_huge_pages(len).map_or_else(|| Self::on_heap(len), Ok)
+    }
+
+    pub fn on_heap(len: usize) -> Result<WeightBuffer, OutOfMemory> {
+        Ok(WeightBuffer { region: Arc::new(Buffer::new(len)?), offset: 0, len })
     }
 
     fn on_huge_pages(len: usize) -> Option<WeightBuffer> {

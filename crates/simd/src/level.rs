@@ -63,6 +63,37 @@ impl Level {
         }
     }
 
+    /// Whether products of integers can be added in one instruction. A level that the user has
+    /// lowered stands for a processor that has nothing later.
+    pub(crate) fn has_vnni(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => is_x86_feature_detected!("avx512vnni"),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => is_x86_feature_detected!("avxvnni") && *DETECTED == hardware_level(),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn has_bfloat16(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => is_x86_feature_detected!("avx512bf16"),
+            _ => false,
+        }
+    }
+
+    /// Whether additions have units of their own, which run at full rate beside the multipliers:
+    /// so on AMD's processors from Zen 4 on, which are those with AVX-512.
+    pub(crate) fn has_spare_adders(self) -> bool {
+        match self {
+            // Only AMD's have SSE4a.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => is_x86_feature_detected!("sse4a"),
+            _ => false,
+        }
+    }
+
     fn lowered_to(self, name: &str) -> Level {
         LEVELS
             .iter()
@@ -94,27 +125,37 @@ pub fn vectorize<R>(body: impl FnOnce() -> R) -> R {
     match Level::current() {
         // SAFETY: the current level never exceeds the hardware's.
         #[cfg(target_arch = "x86_64")]
-        Level::Avx512 => unsafe { with_avx512(body) },
+        Level::Avx512 => unsafe { body.with_avx512() },
         // SAFETY: the current level never exceeds the hardware's.
         #[cfg(target_arch = "x86_64")]
-        Level::Avx2 => unsafe { with_avx2(body) },
+        Level::Avx2 => unsafe { body.with_avx2() },
         _ => body(),
     }
 }
 
+/// Calls a closure with more instructions enabled. As methods, these are compiled with the closure's
+/// module, and not all in one unit.
 #[cfg(target_arch = "x86_64")]
-#[inline(never)]
-#[target_feature(enable = "avx2,fma")]
-pub(crate) fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
-    body()
+pub(crate) trait WithFeatures<R>: FnOnce() -> R + Sized {
+    /// # Safety
+    /// The processor has AVX2 and FMA.
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn with_avx2(self) -> R {
+        self()
+    }
+
+    /// # Safety
+    /// The processor has [`Level::Avx512`].
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
+    unsafe fn with_avx512(self) -> R {
+        self()
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
-#[inline(never)]
-#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
-pub(crate) fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
-    body()
-}
+impl<R, F: FnOnce() -> R> WithFeatures<R> for F {}
 
 #[cfg(test)]
 mod tests {

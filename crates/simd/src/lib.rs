@@ -20,14 +20,18 @@ mod vector;
 pub use attention::{Attention, CacheLayout, Mask};
 pub use buffer::OutOfMemory;
 pub use conv::{
-    Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, add_filter_gradient, convolve,
+    Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, Pooling, add_filter_gradient,
+    convolve,
 };
 pub use epilogue::{Epilogue, Residual};
-pub use gemm::{Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_packed, gemm_panels};
+pub use gemm::{
+    Arithmetic, Bytes, Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_bytes, gemm_packed,
+    gemm_panels,
+};
 pub use halves::{narrow_to_halves, widen_halves};
 pub use level::{Level, vectorize};
 pub use math::{
-    Activation, DoubleFunction, Function, atan2, c_library, layer_norm, log_softmax, power,
+    Activation, DoubleFunction, Function, Ramp, atan2, c_library, layer_norm, log_softmax, power,
     rms_norm, softmax,
 };
 pub use vector::prefetch;

@@ -61,6 +61,7 @@ impl TString {
     }
 
     /// The representation, numbered as `TF_TString_Type`.
+    #[inline]
     pub fn kind(&self) -> u8 {
         self.0[0] as u8 & 3
     }
@@ -74,6 +75,7 @@ impl TString {
         }
     }
 
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         let [head, second, third] = self.0;
         let cell = ptr::from_ref(self).cast::<u8>();
@@ -92,6 +94,7 @@ impl TString {
 }
 
 impl Drop for TString {
+    #[inline]
     fn drop(&mut self) {
         if self.kind() == LARGE {
             // SAFETY: a large string is the only owner of a block from libc's allocator.
@@ -116,8 +119,9 @@ impl From<&str> for TString {
 
 /// The copy owns its bytes, whatever the kind of the original.
 impl Clone for TString {
+    #[inline]
     fn clone(&self) -> TString {
-        self.as_bytes().into()
+        if self.kind() == SMALL { TString(self.0) } else { self.as_bytes().into() }
     }
 }
 
@@ -130,8 +134,11 @@ impl std::ops::Deref for TString {
 }
 
 impl PartialEq for TString {
+    #[inline]
     fn eq(&self, other: &TString) -> bool {
-        self.as_bytes() == other.as_bytes()
+        let [own, other] = [self.as_bytes(), other.as_bytes()];
+        // Padding is made of empty strings, which are not worth a call of `memcmp`.
+        own.len() == other.len() && (own.is_empty() || own == other)
     }
 }
 

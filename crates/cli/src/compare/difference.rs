@@ -16,6 +16,8 @@ pub struct Difference {
     largest: Option<f64>,
     /// The other's greatest finite magnitude.
     scale: f64,
+    /// The root mean square of the differences, over that of the other's finite values.
+    relative: f64,
 }
 
 pub fn type_and_shape(tensor: &Tensor) -> String {
@@ -44,39 +46,46 @@ impl Difference {
             difference.unequal = pairs.filter(|(a, b)| a != b).count();
         } else {
             let mut largest = 0.0f64;
+            let [mut errors, mut values] = [0.0f64; 2];
             for (a, b) in numbers(ours)?.zip(numbers(theirs)?) {
                 let gap = distance(a, b);
                 let magnitude = distance(b, Number::Real(0.0));
                 difference.unequal += usize::from(gap > 0.0);
                 largest = largest.max(gap);
+                errors = errors.hypot(gap);
                 if magnitude.is_finite() {
+                    values = values.hypot(magnitude);
                     difference.scale = difference.scale.max(magnitude);
                 }
             }
             difference.largest = Some(largest);
+            difference.relative = if errors == 0.0 { 0.0 } else { errors / values };
         }
         Ok(difference)
     }
 
     pub fn describe(&self) -> String {
-        let Difference { mismatch, unequal, largest, scale } = self;
+        let Difference { mismatch, unequal, largest, scale, relative } = self;
         match (mismatch, unequal, largest) {
             (Some(theirs), ..) => format!("the other gives {theirs}"),
             (_, 0, _) => "identical".into(),
             (.., None) => format!("{unequal} differ"),
             (.., Some(largest)) => {
-                format!("{unequal} differ, by at most {largest:.2e} in values up to {scale:.2e}")
+                format!(
+                    "{unequal} differ, by at most {largest:.2e} in values up to {scale:.2e}; \
+                     relative RMS error {relative:.1e}"
+                )
             }
         }
     }
 
     pub fn to_json(&self) -> Value {
-        let largest =
-            self.largest.map(|gap| if gap.is_finite() { json!(gap) } else { json!("Infinity") });
+        let number = |value: f64| if value.is_finite() { json!(value) } else { json!("Infinity") };
         json!({
             "mismatch": self.mismatch,
             "unequal": self.mismatch.is_none().then_some(self.unequal),
-            "largest_difference": largest,
+            "largest_difference": self.largest.map(number),
+            "relative_rms_error": self.largest.map(|_| number(self.relative)),
             "largest_magnitude": self.largest.map(|_| self.scale),
         })
     }

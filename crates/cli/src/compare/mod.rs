@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use self::difference::{Difference, type_and_shape};
 use self::job::Job;
-use crate::args::{CompareArgs, TimedArgs};
+use crate::args::{CompareArgs, Precision, TimedArgs};
 use crate::call::{Call, Feed};
 use crate::libraries::locate;
 use crate::made_up::timed_call;
@@ -66,8 +66,9 @@ pub fn compare(args: &CompareArgs) -> Result<String> {
         let inputs: Value = call.feeds.iter().map(Feed::to_json).collect();
         (input_lines(&call).collect::<Vec<_>>(), inputs, call.outputs.clone())
     };
-    let ours = worker::measure(&own, dir.path(), "ours")?;
-    let theirs = worker::measure(&other, dir.path(), "theirs")?;
+    let ours = worker::measure(&own, dir.path(), "ours", args.timed.call.precision)?;
+    // The other may be ferroflow too, to show what lower precision costs.
+    let theirs = worker::measure(&other, dir.path(), "theirs", Some(Precision::Full))?;
 
     let mut outputs_json = Vec::new();
     for ((port, ours), theirs) in outputs.iter().zip(&ours.results).zip(&theirs.results) {

@@ -7,11 +7,13 @@ use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Instant;
 
+use clap::ValueEnum;
 use ferroflow::{Error, Result};
 use serde_json::json;
 
 use super::c_api::Api;
 use super::job::{Job, Outcome};
+use crate::args::Precision;
 use crate::error::{error, invalid};
 use crate::libraries::own_executable;
 use crate::timing::{Latencies, milliseconds};
@@ -20,7 +22,12 @@ use crate::timing::{Latencies, milliseconds};
 const NAME: &str = "ferroflow-compare-worker";
 
 /// Has `library` do the job that is in `dir`.
-pub fn measure(library: &Path, dir: &Path, side: &str) -> Result<Outcome> {
+pub fn measure(
+    library: &Path,
+    dir: &Path,
+    side: &str,
+    precision: Option<Precision>,
+) -> Result<Outcome> {
     // The library must meet the libtensorflow_framework that is beside it, whatever the environment
     // prefers.
     let mut search_path: OsString = library.parent().unwrap_or(library).into();
@@ -36,6 +43,9 @@ pub fn measure(library: &Path, dir: &Path, side: &str) -> Result<Outcome> {
         .arg(side)
         .env("LD_LIBRARY_PATH", search_path)
         .env_remove("LD_PRELOAD");
+    if let Some(value) = precision.and_then(|precision| precision.to_possible_value()) {
+        command.env("FERROFLOW_PRECISION", value.get_name());
+    }
     let Output { status, stderr, .. } =
         command.output().map_err(|error| Error::io(&executable, &error))?;
     let stderr = String::from_utf8_lossy(&stderr);

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use ff_framework::{Kernel, kernel};
-use ff_kernels_nn::fused::{Activate, Attention, FusedLinear, LayerNorm, Linear, PackedWeights};
+use ff_kernels_nn::fused::{
+    Activate, Arithmetic, Attention, FusedLinear, LayerNorm, Linear, PackedWeights,
+};
 use ff_simd::Activation;
 use ff_tensor::{DType, Result, Shape, Tensor, invalid, require};
 
@@ -169,10 +171,10 @@ impl Fused {
                         &weights.kind,
                         &weights.original,
                         weights.scale.as_deref(),
+                        Arithmetic::Float32,
                         cx.pool(),
                     );
-                    FusedLinear { weights: Arc::new(packed?), bias: bias.clone(), activation }
-                        .compute(cx)
+                    FusedLinear::new(Arc::new(packed?), bias.clone(), activation).compute(cx)
                 });
                 paired(compute?, twin?, tenant)
             }

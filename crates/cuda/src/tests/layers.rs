@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ff_framework::Device;
 use ff_framework::testing::{OpTester, noise, tensor};
 use ff_kernels_nn::fused::{
-    Activate, Activation, Attention, FusedLinear, LayerNorm, Linear, PackedWeights, Padding, Window,
+    Activate, Activation, Arithmetic, Attention, FusedLinear, LayerNorm, Linear, PackedWeights,
+    Padding, Window,
 };
 
 use super::{assert_agrees, assert_twins, gpu};
@@ -50,9 +51,11 @@ fn linear_layers_agree() {
             let channels = output[output.len() - 1];
             let scale = floats(channels, 2);
             let bias = Some(floats(channels, 3));
-            let weights =
-                Arc::new(PackedWeights::new(&kind, &filter, Some(&scale), gpu.pool()).unwrap());
-            let twin = FusedLinear { weights, bias: bias.clone(), activation };
+            let weights = Arc::new(
+                PackedWeights::new(&kind, &filter, Some(&scale), Arithmetic::Float32, gpu.pool())
+                    .unwrap(),
+            );
+            let twin = FusedLinear::new(weights, bias.clone(), activation);
             let weights = Arc::new(LayerWeights::new(&gpu, kind, &filter, Some(&scale)).unwrap());
             let layer = gpu.create_fused(Fused::Linear { weights, bias, activation }).unwrap();
             assert_twins(&*layer, &twin, &[noise(input, 4), noise(output, 5)][..input_count], 1e-4);
@@ -73,9 +76,17 @@ fn every_method_of_convolution_agrees() {
     ] {
         let x = noise([2, 10, 11, 8], 0);
         let filter = noise(filter, 1);
-        let weights =
-            Arc::new(PackedWeights::new(&Linear::Conv(window), &filter, None, gpu.pool()).unwrap());
-        let twin = FusedLinear { weights, bias: None, activation: Activation::None };
+        let weights = Arc::new(
+            PackedWeights::new(
+                &Linear::Conv(window),
+                &filter,
+                None,
+                Arithmetic::Float32,
+                gpu.pool(),
+            )
+            .unwrap(),
+        );
+        let twin = FusedLinear::new(weights, None, Activation::None);
         let want = OpTester::new(&[]).compute(&twin, vec![x.clone()], 1).unwrap().remove(0);
         let filter = Filter::new(gpu.receive(&filter).unwrap(), false, true);
         let stream = gpu.tenant.stream().unwrap();

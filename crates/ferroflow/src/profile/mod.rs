@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 use ff_runtime::trace;
 
 pub use self::peaks::Peaks;
+use crate::DType;
 
 /// Calls `run`, and returns with its result the steps of the graphs and functions that it ran from
 /// this thread, each before the steps that it encloses. About a million steps are kept at most.
@@ -60,6 +61,17 @@ impl Record {
     /// The graph's ops that were fused into it, in order. Empty for a step that is one op.
     pub fn fused_ops(&self) -> &[&str] {
         &self.0.label.origin.ops
+    }
+
+    /// What it multiplies in, if that may be another type than its result's: `float32`, `bfloat16`,
+    /// `int16` or `int8`.
+    pub fn arithmetic(&self) -> Option<&str> {
+        self.0.label.arithmetic
+    }
+
+    /// The type of its first output.
+    pub fn dtype(&self) -> Option<DType> {
+        self.0.label.dtype.map(DType::from_engine)
     }
 
     /// How many loops, branches and calls enclose it.

@@ -2,24 +2,43 @@
 
 use ff_tensor::Shape;
 
-use super::{Builtin, Function, Weights, Window};
+use super::{Builtin, Function, Pool, Weights, Window};
 
 #[derive(Clone, Debug)]
 pub enum Fused {
     Activation(Function),
     Attention(Attention),
-    /// Convolutions, each of the one before. Input 1, if any, is the residual of the last.
-    Chain(Vec<Layer>),
+    /// Takes 8-bit integers to their 32-bit product with dense weights. The layer has nothing else.
+    ByteProduct(Layer),
+    /// Each link reads the one before. Input 1, if any, is the residual of the last.
+    Chain(Vec<Link>),
     Elementwise(Elementwise),
     Layer(Layer),
     LayerNorm(LayerNorm),
+    Pool(Pool),
+    Ramp(Ramp),
     /// A whole loop, with the layer that its hidden state goes through.
     Recurrence(Cell, Layer),
     TransposedConv(TransposedConv),
 }
 
-/// `activation(scale * product(input 0, weights) + bias + input 1)`, where all but the product is
-/// optional.
+#[derive(Clone, Debug)]
+pub enum Link {
+    /// A convolution.
+    Layer(Box<Layer>),
+    Pool(Pool),
+}
+
+/// `x * slope + shift`, with one slope above zero and another below. Each has a value for each
+/// position along the last axis.
+#[derive(Clone, Debug)]
+pub struct Ramp {
+    pub slopes: [Vec<f32>; 2],
+    pub shift: Vec<f32>,
+}
+
+/// `ramp(activation(scale * product(input 0, weights) + bias + input 1))`, where all but the product
+/// is optional. The weights may be narrower floats than the rest.
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub product: Product,
@@ -29,6 +48,13 @@ pub struct Layer {
     pub scale: Option<Vec<f32>>,
     pub bias: Option<Vec<f32>>,
     pub activation: Option<Function>,
+    pub ramp: Option<Ramp>,
+}
+
+impl Ramp {
+    pub fn identity(channels: usize) -> Ramp {
+        Ramp { slopes: [vec![1.0; channels], vec![1.0; channels]], shift: vec![0.0; channels] }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +69,12 @@ pub enum Product {
 
 impl Layer {
     pub fn new(product: Product, weights: Weights, channels: usize) -> Layer {
-        Layer { product, weights, channels, scale: None, bias: None, activation: None }
+        Layer { product, weights, channels, scale: None, bias: None, activation: None, ramp: None }
+    }
+
+    /// Whether it ends in a sum, to which more can be added.
+    pub fn is_linear(&self) -> bool {
+        self.activation.is_none() && self.ramp.is_none()
     }
 }
 
@@ -163,6 +194,9 @@ impl Fused {
         match self {
             Fused::Activation(_) => "_Activate",
             Fused::Attention(_) => "_Attention",
+            Fused::ByteProduct(_) => "_ByteMatMul",
+            Fused::Pool(_) => "_Pool",
+            Fused::Ramp(_) => "_Ramp",
             Fused::Chain(_) => "_FusedConvChain",
             Fused::Elementwise(_) => "_Elementwise",
             Fused::Layer(Layer { product: Product::Dense { .. }, .. }) => "_FusedMatMul",

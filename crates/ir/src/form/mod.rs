@@ -21,16 +21,16 @@ mod weights;
 pub use builtin::Builtin;
 pub use function::Function;
 pub use fused::{
-    Attention, Cell, CellInput, Elementwise, Fused, Layer, LayerNorm, Operand, Product, Region,
-    Stage, TransposedConv,
+    Attention, Cell, CellInput, Elementwise, Fused, Layer, LayerNorm, Link, Operand, Product, Ramp,
+    Region, Stage, TransposedConv,
 };
 pub use graph::Ir;
 pub use guard::Guard;
 pub(crate) use guard::{Trust, Watch};
 pub use node::{Node, NodeId, Value, Values};
 pub use op::{
-    Axes, Block, Blocks, Contraction, Convolution, Fallback, ListOp, Loop, Op, Padding, Reduction,
-    Selector, Window,
+    Axes, Block, Blocks, Contraction, Convolution, Fallback, ListOp, Loop, Op, Padding, Pool,
+    Pooling, Reduction, Selector, Window,
 };
 pub use origin::Origin;
 pub use precedence::{Point, Precedence};

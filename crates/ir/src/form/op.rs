@@ -33,6 +33,10 @@ pub enum Op {
     Dot {
         transposed: [bool; 2],
     },
+    /// The same for 8-bit integers, with 32-bit sums.
+    ByteDot {
+        transposed: [bool; 2],
+    },
     /// Any product of two operands.
     Einsum(Box<Contraction>),
     /// Of an NHWC image, with an HWIO filter.
@@ -44,6 +48,8 @@ pub enum Op {
     Convolution(Box<Convolution>),
     /// The transpose of the `Conv` that has this window and filter.
     ConvTranspose(Window),
+    /// Of an NHWC image.
+    Pool(Box<Pool>),
     /// Over the last axis.
     Softmax,
     /// Of x, with a scale, an offset, a mean and a variance. In training, the last two are those of
@@ -151,6 +157,24 @@ pub struct Convolution {
     /// The input's pixels are this far apart, with zeros between.
     pub input_dilations: [usize; 2],
     pub groups: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pool {
+    pub pooling: Pooling,
+    /// Not dilated.
+    pub window: Window,
+    pub size: [usize; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooling {
+    /// It passes over NaN, and over the padding.
+    Max,
+    /// The same, with zeros for padding.
+    MaxWithZeros,
+    /// Of the taps that are not padding.
+    Mean,
 }
 
 /// How a filter slides over the rows and columns of an image.

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display, Formatter};
 
 use ff_tensor::Dims;
 
-use super::{Builtin, Fused, Guard, Ir, Layer, NodeId, Op, Size, Value, Weights};
+use super::{Builtin, Fused, Guard, Ir, Layer, Link, NodeId, Op, Size, Value, Weights};
 
 /// The elements of a larger constant are left out.
 const MAX_SHOWN_ELEMENTS: usize = 8;
@@ -108,6 +108,7 @@ fn describe(fused: &Fused) -> String {
             layer.scale.as_ref().map(|_| "scale".into()),
             layer.bias.as_ref().map(|_| "bias".into()),
             layer.activation.map(|activation| format!("{activation:?}")),
+            layer.ramp.as_ref().map(|_| "ramp".into()),
         ];
         format!("Layer({})", listed(parts.into_iter().flatten()))
     };
@@ -117,7 +118,16 @@ fn describe(fused: &Fused) -> String {
     match fused {
         Fused::Activation(_) => format!("{fused:?}"),
         Fused::Attention(attention) => format!("{attention:?}"),
-        Fused::Chain(layers) => format!("Chain({})", listed(layers.iter().map(layer))),
+        Fused::ByteProduct(each) => format!("ByteProduct({})", layer(each)),
+        Fused::Chain(links) => {
+            let link = |link: &Link| match link {
+                Link::Layer(each) => layer(each),
+                Link::Pool(pool) => format!("{pool:?}"),
+            };
+            format!("Chain({})", listed(links.iter().map(link)))
+        }
+        Fused::Pool(pool) => format!("{pool:?}"),
+        Fused::Ramp(_) => "Ramp".into(),
         Fused::Elementwise(each) => format!("Elementwise({})", stages(&each.stages)),
         Fused::Layer(each) => layer(each),
         Fused::LayerNorm(norm) => format!("{}(epsilon {})", &fused.name()[1..], norm.epsilon),

@@ -4,6 +4,7 @@ mod common;
 mod nested;
 mod region;
 mod variables;
+mod widen;
 
 use ff_framework::Fact;
 use ff_tensor::Result;
@@ -100,7 +101,9 @@ impl<'a> Optimizer<'a> {
     }
 
     fn fuse(&self, ir: &mut Ir) -> Result<()> {
-        rules::SWEEPS.iter().try_for_each(|rules| {
+        // Casts may have hidden some ops from each other.
+        let again = widen::widen(ir, self.backend)?.then_some(&rules::SIMPLIFICATIONS);
+        again.into_iter().chain(rules::SWEEPS).try_for_each(|rules| {
             ir.sweep(|ir, id| {
                 Rewriter::at(ir, id, self.backend).apply(rules);
                 Ok(())

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ff_framework::{AttrKind, Attrs, Effects, Fact, FuncRef, OpDef, Role};
 use ff_tensor::{Bool, DType, Result};
+use foldhash::HashMap;
 
 use super::{Known, Optimizer, assume};
-use crate::fold;
 use crate::form::{Fallback, Ir, Loop, Node, NodeId, Op, Selector, Value};
 use crate::rewriter::Rewriter;
 use crate::rules::{elementwise, hoist, recurrence, siblings, unstack};
@@ -70,12 +70,12 @@ impl Optimizer<'_> {
                 return Ok(None);
             };
             let mut branch = self.normalised(function, branch, &args)?;
+            if choice.is_some() && branch.order().iter().all(|&id| is_movable(&branch[id])) {
+                return inline(ir, id, &branch).map(|()| None);
+            }
             self.fuse(&mut branch)?;
             elementwise::fuse(&mut branch, self.backend)?;
             branches.push(branch);
-        }
-        if choice.is_some() && branches[0].order().is_empty() {
-            return pass_through(ir, id, &branches[0]).map(|()| None);
         }
         for output in ir.outputs(id) {
             let results = branches
@@ -185,12 +185,32 @@ fn choice(ir: &Ir, chooser: Value, selector: Selector, count: usize) -> Option<u
     }
 }
 
-/// Replaces a node by the results of its one branch, each of which is an argument or a constant.
-fn pass_through(ir: &mut Ir, id: NodeId, branch: &Ir) -> Result<()> {
+fn is_movable(node: &Node) -> bool {
+    node.is_free() && node.effects.is_empty()
+}
+
+/// Replaces a node by those of its one branch, so that they can be fused with their neighbours.
+fn inline(ir: &mut Ir, id: NodeId, branch: &Ir) -> Result<()> {
+    let mut moved: HashMap<Value, Value> = branch.args().zip(ir[id].inputs[1..].to_vec()).collect();
+    let outer =
+        |ir: &mut Ir, moved: &HashMap<Value, Value>, value: Value| match branch.weights(value) {
+            Some(weights) => ir.add_weights(weights),
+            None => Ok(moved[&value]),
+        };
+    for &inner in branch.order() {
+        let node = &branch[inner];
+        let inputs = node.inputs.iter().map(|&input| outer(ir, &moved, input));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let copy = ir.add(node.name.clone(), node.op.clone(), &inputs, node.facts().cloned());
+        ir.node_mut(copy).builtin = node.builtin.clone();
+        ir.node_mut(copy).multiply_adds = node.multiply_adds;
+        ir.infer_sizes(copy);
+        moved.extend(branch.outputs(inner).zip(ir.outputs(copy)));
+    }
     for (output, &result) in ir.outputs(id).zip(branch.results()) {
-        match branch.weights(result) {
-            Some(weights) => fold::replace_by(ir, output, weights)?,
-            None => ir.replace(output, ir[id].inputs[1 + result.node]),
+        if ir.uses(output) > 0 {
+            let result = outer(ir, &moved, result)?;
+            ir.replace(output, result);
         }
     }
     ir.node_mut(id).must_run = false;

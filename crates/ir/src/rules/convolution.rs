@@ -4,10 +4,12 @@
 use ff_framework::Fact;
 use ff_tensor::PartialShape;
 
-use super::layer::private_source;
+use super::layer::{private_source, stored_weights};
 use super::simplify::reshaped;
 use crate::backend::Pattern;
-use crate::form::{Fused, Ir, Layer, Op, Padding, Product, TransposedConv, Value, Window};
+use crate::form::{
+    Fused, Ir, Layer, Op, Padding, Pool, Pooling, Product, TransposedConv, Value, Window,
+};
 use crate::rewriter::Rewriter;
 
 /// Before and after, for rows and then columns.
@@ -58,6 +60,19 @@ pub fn unpadded(ir: &mut Rewriter, x: Value, amounts: Amounts) -> Option<(Value,
     Some((as_image(ir, x)?, Padding::Explicit(total)))
 }
 
+/// Keras pads with zeros before it takes the largest of each window.
+pub fn absorb_pool_padding(ir: &mut Rewriter, root: Value) -> Option<Value> {
+    let (Op::Pool(pool), &[x]) = ir.definition(root)? else { return None };
+    let pool = **pool;
+    ir.wants(Pattern::Pool, root)?;
+    let is_plain = pool.pooling == Pooling::Max && pool.window.padding == Padding::NONE;
+    let x = Some(x).filter(|&x| is_plain && ir.shape(x).rank() == Some(4))?;
+    let (x, padding) = unpadded(ir, x, [[0; 2]; 2]).filter(|each| each.1 != Padding::NONE)?;
+    let window = Window { padding, ..pool.window };
+    let pool = Pool { pooling: Pooling::MaxWithZeros, window, ..pool };
+    Some(ir.add_fused_like(Fused::Pool(pool), &[x], root))
+}
+
 /// `tf.nn.convolution` dilates by dealing the pixels out to a batch of smaller images, and
 /// gathering the results.
 pub fn absorb_dilation(ir: &mut Rewriter, root: Value) -> Option<Value> {
@@ -101,7 +116,7 @@ pub fn absorb_dilation(ir: &mut Rewriter, root: Value) -> Option<Value> {
 pub fn take_transposed_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
     let (&Op::ConvTranspose(window), &[x, filter, ..]) = ir.definition(root)? else { return None };
     ir.wants(Pattern::TransposedConv, root)?;
-    let filter = ir.weights(filter).filter(|filter| !filter.is_empty())?;
+    let filter = stored_weights(ir, filter)?;
     let [height, width, channels, depth] = *filter.shape() else { return None };
     let output: [usize; 4] = ir.shape(root).known()?[..].try_into().ok()?;
     let input = [

@@ -90,9 +90,12 @@ pub fn stage(ir: &Ir, id: NodeId, backend: &dyn Backend) -> Option<Stage> {
         return None;
     }
     let are_alike = shapes.iter().all(|own| *own == shape);
-    // A bias, or a sum of a list, has a kernel of another kind.
+    // A bias, a sum of a list, or a choice of rows has a kernel of another kind.
     let builtin = match function {
-        Function::Add => Some(spell(&Op::Map(function), &[ir.dtype(root); 2], ir.dtype(root))?.0),
+        Function::Add | Function::Select => {
+            let operands: Vec<_> = node.inputs.iter().map(|&input| ir.dtype(input)).collect();
+            Some(spell(&Op::Map(function), &operands, ir.dtype(root))?.0)
+        }
         _ => node.builtin.clone(),
     };
     let is_accepted =

@@ -8,7 +8,7 @@ use super::constants::floats;
 use super::convolution::unpadded;
 use super::simplify::reshaped;
 use crate::backend::Pattern;
-use crate::form::{Function, Fused, Ir, Layer, Op, Padding, Product, Value};
+use crate::form::{Function, Fused, Ir, Layer, Op, Padding, Product, Ramp, Value, Weights};
 use crate::rewriter::Rewriter;
 
 pub fn take_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
@@ -16,7 +16,7 @@ pub fn take_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
         return None;
     };
     ir.wants(Pattern::Layer, root)?;
-    let weights = ir.weights(weights).filter(|weights| !weights.is_empty())?;
+    let weights = stored_weights(ir, weights)?;
     let (product, channels) = match (op, weights.shape()) {
         (&Op::Dot { transposed: [false, is_transposed] }, &[rows, columns]) => {
             (Product::Dense { is_transposed }, if is_transposed { rows } else { columns })
@@ -34,6 +34,29 @@ pub fn take_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
         _ => return None,
     };
     Some(ir.add_fused_like(Fused::Layer(Layer::new(product, weights, channels)), &[x], root))
+}
+
+/// The weights that `value` is, in the type that the model keeps them in, unless they are empty.
+pub fn stored_weights(ir: &Rewriter, value: Value) -> Option<Weights> {
+    let narrow = match ir.map(value) {
+        Some((Function::Cast, &[source])) => ir.wants(Pattern::Widening, source).map(|()| source),
+        _ => None,
+    };
+    ir.weights(narrow.unwrap_or(value)).filter(|weights| !weights.is_empty())
+}
+
+pub fn take_byte_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
+    let (&Op::ByteDot { transposed: [false, is_transposed] }, &[x, weights]) =
+        ir.definition(root)?
+    else {
+        return None;
+    };
+    ir.wants(Pattern::ByteProduct, root)?;
+    let weights = ir.weights(weights).filter(|weights| !weights.is_empty())?;
+    let &[rows, columns] = weights.shape() else { return None };
+    let channels = if is_transposed { rows } else { columns };
+    let layer = Layer::new(Product::Dense { is_transposed }, weights, channels);
+    Some(ir.add_fused_like(Fused::ByteProduct(layer), &[x], root))
 }
 
 /// The value that `value` is a reshape of, or itself, if nothing else sees either.
@@ -120,6 +143,13 @@ impl Affine {
             .for_each(|(scale, factor)| *scale *= factor);
     }
 
+    /// The two as one, unless results would lose digits.
+    fn after(&self, mut ramp: Ramp) -> Option<Ramp> {
+        ramp.shift = self.folded_bias(&ramp.shift)?;
+        ramp.slopes.iter_mut().for_each(|slopes| self.apply_to_scale(slopes));
+        Some(ramp)
+    }
+
     /// What takes the place of `bias`, unless results would lose digits.
     fn folded_bias(&self, bias: &[f32]) -> Option<Vec<f32>> {
         let mut rest: Vec<_> =
@@ -131,7 +161,7 @@ impl Affine {
 }
 
 /// The elements of a constant that broadcasts to the shape of `x` by being repeated whole.
-fn repeating(ir: &Ir, constant: Value, x: Value) -> Option<Vec<f32>> {
+pub fn repeating(ir: &Ir, constant: Value, x: Value) -> Option<Vec<f32>> {
     let tensor = ir.constant(constant).filter(|tensor| !tensor.is_empty())?;
     let dims = ir.shape(x).dims()?;
     let pattern = tensor
@@ -145,7 +175,10 @@ fn repeating(ir: &Ir, constant: Value, x: Value) -> Option<Vec<f32>> {
 
 pub fn absorb_affine(ir: &mut Rewriter, root: Value) -> Option<Value> {
     let can_absorb = |source: Value| {
-        matches!(ir[source.node].op.fused(), Some(Fused::Layer(_) | Fused::LayerNorm(_)))
+        matches!(
+            ir[source.node].op.fused(),
+            Some(Fused::Layer(_) | Fused::LayerNorm(_) | Fused::Ramp(_))
+        )
     };
     ir[root.node]
         .inputs
@@ -155,18 +188,21 @@ pub fn absorb_affine(ir: &mut Rewriter, root: Value) -> Option<Value> {
     let (x, affine) = Affine::of(ir, root)?;
     let source = private_source(ir, x)?;
     let has_residual = ir[source.node].inputs.len() > 1;
+    let has_ramps = ir.wants(Pattern::Ramp, root).is_some();
     match ir.fused_mut(source)? {
-        Fused::Layer(layer) if layer.activation.is_none() && affine.fits(layer.channels) => {
+        Fused::Layer(layer) if !affine.fits(layer.channels) => return None,
+        Fused::Layer(layer) if layer.is_linear() && (affine.is_shift() || !has_residual) => {
             let zeros = vec![0.0; layer.channels];
-            let bias = affine.folded_bias(layer.bias.as_ref().unwrap_or(&zeros))?;
+            layer.bias = Some(affine.folded_bias(layer.bias.as_ref().unwrap_or(&zeros))?);
             if !affine.is_shift() {
-                if has_residual {
-                    return None;
-                }
                 affine.apply_to_scale(layer.scale.get_or_insert_with(|| vec![1.0; layer.channels]));
             }
-            layer.bias = Some(bias);
         }
+        Fused::Layer(layer) if has_ramps => {
+            let ramp = layer.ramp.clone().unwrap_or_else(|| Ramp::identity(layer.channels));
+            layer.ramp = Some(affine.after(ramp)?);
+        }
+        Fused::Ramp(ramp) if affine.fits(ramp.shift.len()) => *ramp = affine.after(ramp.clone())?,
         Fused::LayerNorm(norm) if affine.fits(norm.scale.len()) => {
             norm.offset = affine.folded_bias(&norm.offset)?;
             affine.apply_to_scale(&mut norm.scale);
@@ -184,7 +220,7 @@ pub fn absorb_residual(ir: &mut Rewriter, root: Value) -> Option<Value> {
             let product = private_source(ir, term).filter(|_| ir.have_same_shape(a, b))?;
             let node = &ir[product.node];
             let Fused::Layer(layer) = node.op.fused()? else { return None };
-            (layer.activation.is_none() && node.inputs.len() == 1)
+            (layer.is_linear() && node.inputs.len() == 1)
                 .then(|| (product, layer.clone(), term, residual))
         })?;
     let x = ir[product.node].inputs[0];
@@ -203,7 +239,21 @@ pub fn absorb_activation(ir: &mut Rewriter, root: Value) -> Option<Value> {
     let x = ir[root.node].inputs[0];
     let source = private_source(ir, x)?;
     match ir.fused_mut(source)? {
-        Fused::Layer(layer) if layer.activation.is_none() => layer.activation = Some(activation),
+        Fused::Layer(layer) if layer.is_linear() => layer.activation = Some(activation),
+        _ => return None,
+    }
+    Some(x)
+}
+
+pub fn absorb_ramp(ir: &mut Rewriter, root: Value) -> Option<Value> {
+    let (Op::Fused(fused), &[x]) = ir.definition(root)? else { return None };
+    let Fused::Ramp(ramp) = &**fused else { return None };
+    let ramp = ramp.clone();
+    let source = private_source(ir, x)?;
+    match ir.fused_mut(source)? {
+        Fused::Layer(layer) if layer.ramp.is_none() && layer.channels == ramp.shift.len() => {
+            layer.ramp = Some(ramp)
+        }
         _ => return None,
     }
     Some(x)

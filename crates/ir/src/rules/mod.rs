@@ -19,6 +19,7 @@ mod layer_norm;
 mod layouts;
 mod pieces;
 mod polynomial;
+mod ramp;
 pub mod recurrence;
 pub mod siblings;
 mod simplify;
@@ -50,6 +51,7 @@ pub const SWEEPS: &[&[Rule]] = &[
     // These find in small ops the layers that they spell.
     &[
         activation::recover,
+        ramp::recover,
         layer_norm::from_moments,
         layer_norm::from_batch_norm,
         attention::recover,
@@ -58,10 +60,13 @@ pub const SWEEPS: &[&[Rule]] = &[
     // These merge layers, which hides the small ops from the rules above.
     &[
         layer::take_weights,
+        layer::take_byte_weights,
+        convolution::absorb_pool_padding,
         convolution::absorb_dilation,
         layer::absorb_affine,
         layer::absorb_residual,
         layer::absorb_activation,
+        layer::absorb_ramp,
     ],
     &[
         chain::join,

@@ -15,6 +15,8 @@ pub fn spell(op: &Op, operands: &[DType], result: DType) -> Option<(Builtin, Opt
     let plain = |name| (name, Attrs::new(), None);
     let (name, attrs, constant) = match op {
         Op::Map(Function::Add) => plain("AddV2"),
+        Op::Map(Function::Cast) => ("Cast", Attrs::new().with("DstT", result), None),
+        Op::Map(Function::Select) => plain("SelectV2"),
         Op::Map(Function::Mul) => plain("Mul"),
         Op::Map(Function::Erfc) => plain("Erfc"),
         Op::Map(Function::Relu) => plain("Relu"),

@@ -59,9 +59,15 @@ fn build_equality(node: &NodeInfo, when_equal: bool) -> Result<Box<dyn Kernel>> 
         DType::String => kernel(move |cx| {
             let x = cx.input(0).data::<TString>()?;
             let y = cx.input(1).data::<TString>()?;
-            let out = gather_each(cx.inputs(), DType::Bool, |[i, j, _]| {
-                Ok(Bool::from((x[i] == y[j]) == when_equal))
-            })?;
+            let compare = |a: &TString, b: &TString| Bool::from((a == b) == when_equal);
+            let out = match y {
+                [only] if cx.input(1).rank() <= cx.input(0).rank() => {
+                    let mut out = Tensor::alloc(DType::Bool, cx.input(0).shape())?;
+                    out.data_mut()?.iter_mut().zip(x).for_each(|(out, x)| *out = compare(x, only));
+                    out
+                }
+                _ => gather_each(cx.inputs(), DType::Bool, |[i, j, _]| Ok(compare(&x[i], &y[j])))?,
+            };
             cx.set_output(0, out)
         })?,
         _ => broadcasting(node, &loops)?,

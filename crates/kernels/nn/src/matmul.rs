@@ -6,7 +6,9 @@ use ff_kernels_common::exhausted;
 use ff_kernels_common::number::{Number, add_scaled};
 use ff_kernels_common::widening::{convert, narrow, widen};
 use ff_pool::ThreadPool;
-use ff_simd::{Epilogue, Matrix, Wide, gemm, gemm_batched, vectorize};
+use ff_simd::{
+    Bytes, Epilogue, Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_bytes, vectorize,
+};
 use ff_tensor::{
     Complex32, Complex64, DType, DTypeSet, Dims, PartialShape, Result, Shape, Tensor,
     broadcast_shapes, match_dtype, merge_dims, require, status,
@@ -93,7 +95,47 @@ fn build_v3(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
              Tout={out}"
         ));
     }
-    product_kernel(Batch::Broadcast, Batch::Broadcast.transposes(node.attrs)?, out)
+    let transposes = Batch::Broadcast.transposes(node.attrs)?;
+    if !is_byte(a) {
+        return product_kernel(Batch::Broadcast, transposes, out);
+    }
+    kernel(move |cx| {
+        cx.set_output(0, multiply_bytes(cx.input(0), cx.input(1), transposes, cx.pool())?)
+    })
+}
+
+/// The matrix of this size that starts at an element of a tensor of 8-bit integers.
+pub fn byte_matrix(x: &Tensor, start: usize, [rows, columns]: [usize; 2]) -> Result<Bytes<'_>> {
+    Ok(Bytes::new(&x.bytes()?[start..], rows, columns, x.dtype().storage() == DType::I8))
+}
+
+fn multiply_bytes(
+    a: &Tensor,
+    b: &Tensor,
+    transposes: [bool; 2],
+    pool: &ThreadPool,
+) -> Result<Tensor> {
+    /// Fewer rows do not pay for packing the right operand.
+    const MIN_ROWS: usize = 8;
+    let sizes = Products::new(a.shape(), b.shape(), Batch::Broadcast, transposes)?;
+    let Products { rows, depth, columns, .. } = sizes;
+    if rows < MIN_ROWS || a.is_empty() || b.is_empty() {
+        return multiply(widen(a.clone())?, widen(b.clone())?, Batch::Broadcast, transposes, pool);
+    }
+    let operand = |x, start, [rows, columns]: [usize; 2], transposed| {
+        let stored = if transposed { [columns, rows] } else { [rows, columns] };
+        byte_matrix(x, start, stored).map(|matrix| matrix.transposed_if(transposed))
+    };
+    let mut out = Tensor::alloc(DType::I32, &[&sizes.batch[..], &[rows, columns]].concat())?;
+    // The pool is free for a lone product, and otherwise busy with the batch.
+    pool.try_for_each_chunk(out.data_mut()?, rows * columns, |index, out| {
+        let [a_start, b_start] = sizes.offsets(index);
+        let left = operand(a, a_start, [rows, depth], transposes[0])?;
+        let right = operand(b, b_start, [depth, columns], transposes[1])?;
+        let right = PackedMatrix::of_bytes(right, false, pool).map_err(exhausted)?;
+        gemm_bytes(left, &right, out, pool).map_err(exhausted)
+    })?;
+    Ok(out)
 }
 
 fn product_kernel(batch: Batch, transposes: [bool; 2], dtype: DType) -> Result<Box<dyn Kernel>> {

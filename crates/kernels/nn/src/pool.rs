@@ -122,11 +122,18 @@ impl Pooling {
             let mut out = Tensor::alloc(x.dtype(), &output_shape(&geometry, channels / depth))?;
             match self.kind {
                 _ if out.is_empty() => Ok(()),
+                _ if x.dtype() == DType::F32 && depth == 1 => {
+                    let is_max = self.kind == Kind::Max;
+                    let pooling =
+                        if is_max { ff_simd::Pooling::Max } else { ff_simd::Pooling::Mean };
+                    pooling.run(&geometry, x.data()?, out.data_mut()?, pool);
+                    Ok(())
+                }
                 Kind::Max => match_dtype!(x.dtype(), [f32, f64, i32, i64], T => {
                     max::<T>(&geometry, depth, x.data()?, out.data_mut()?, pool);
                     Ok(())
                 }),
-                Kind::Average => match_dtype!(x.dtype(), [f32, f64], T => {
+                Kind::Average => match_dtype!(x.dtype(), [f64], T => {
                     let add = |sum: T, value| sum + value;
                     let divide = |sum, count| sum / count as T;
                     reduce(&geometry, x.data()?, out.data_mut()?, pool, 0.0, add, divide);

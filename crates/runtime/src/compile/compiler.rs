@@ -74,7 +74,10 @@ impl Compiler {
     }
 
     fn detached(&self, optimizes: bool) -> Compiler {
-        Compiler::with_settings(self.library.clone(), Settings { optimizes, ..Settings::default() })
+        Compiler::with_settings(
+            self.library.clone(),
+            Settings { optimizes, precision: self.settings.precision, ..Settings::default() },
+        )
     }
 
     pub(crate) fn target<'a>(&'a self, device: &'a dyn Device) -> Target<'a> {

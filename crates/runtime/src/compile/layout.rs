@@ -194,7 +194,7 @@ impl Builder<'_> {
         }
         let attrs = &node.builtin.as_ref().filter(|_| node.role() == Some(Role::Recv))?.attrs;
         let start = Box::new(transfer::receiver(attrs, node.is_conditional()).ok()?);
-        Some(Work::Receive(Receive { start, label: self.label(id) }))
+        Some(Work::Receive(Receive { start, label: self.label(id, None) }))
     }
 
     fn urgency(&self, group: &Group, work: &Work) -> Urgency {
@@ -240,13 +240,14 @@ impl Builder<'_> {
             };
             let node = &self.ir[item.id];
             let is_pure = node.is_pure() && !node.is_conditional();
-            sequence.steps.push(Step {
-                action,
-                inputs,
-                outputs,
-                label: self.label(item.id),
-                is_pure,
-            });
+            let arithmetic = match &action {
+                Action::Compute(kernel) | Action::ComputeIfLive { kernel, .. } => {
+                    kernel.arithmetic()
+                }
+                _ => None,
+            };
+            let label = self.label(item.id, arithmetic);
+            sequence.steps.push(Step { action, inputs, outputs, label, is_pure });
         }
         sequence.results =
             results.iter().map(|&edge| self.read(&mut slots, edge)).collect::<Result<_>>()?;
@@ -267,12 +268,14 @@ impl Builder<'_> {
         })
     }
 
-    fn label(&self, id: NodeId) -> Arc<Label> {
+    fn label(&self, id: NodeId, arithmetic: Option<&'static str>) -> Arc<Label> {
         let node = &self.ir[id];
         Arc::new(Label {
             node: node.name.clone(),
             op: node.op_name(),
             origin: Origin::of(self.ir, id),
+            arithmetic,
+            dtype: node.facts().next().map(|fact| fact.dtype),
         })
     }
 

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::sync::Arc;
 
 use ff_framework::{Fact, Role, RunEnv};
-use ff_ir::{Ir, Op, Snapshot, Value};
+use ff_ir::{Ir, NodeId, Op, Snapshot, Value};
 use ff_pool::fork::RwLock;
-use ff_tensor::{PartialShape, Result, Status, Tensor, invalid};
+use ff_tensor::{Bool, DType, PartialShape, Result, Status, Tensor, invalid};
 use foldhash::HashSet;
 
 use super::cache::PlanCache;
@@ -16,11 +16,17 @@ use super::store::Footprint;
 use super::target::Target;
 use crate::exec::{Plan, Scratch};
 
+const MAX_FLAGS: usize = 2;
+/// False, true, and anything but a scalar on the host.
+const FLAG_STATES: usize = 3;
+
 pub struct Program {
     ir: Ir,
     /// Whether each result is an argument under another shape, and so shares its memory in
     /// TensorFlow too.
     is_view: Vec<bool>,
+    /// The boolean arguments that choose a branch, such as `training`. Each value gets its own plans.
+    flags: Vec<usize>,
     current: RwLock<Option<Arc<Generation>>>,
 }
 
@@ -34,7 +40,15 @@ impl Program {
             std::iter::successors(Some(result), viewed)
                 .any(|each| matches!(ir[each.node].op, Op::Arg))
         };
+        let is_flag = |&arg: &Value| {
+            let chooses = |&id: &NodeId| {
+                let mut sources = std::iter::successors(ir[id].inputs.first().copied(), viewed);
+                ir[id].role() == Some(Role::Branch) && sources.any(|source| source == arg)
+            };
+            ir.dtype(arg) == DType::Bool && ir.order().iter().any(chooses)
+        };
         Program {
+            flags: ir.args().filter(is_flag).map(|arg| arg.node).take(MAX_FLAGS).collect(),
             is_view: ir.results().iter().map(is_view).collect(),
             ir,
             current: RwLock::default(),
@@ -88,25 +102,42 @@ impl Program {
     }
 
     pub fn plan<'a>(&self, target: &dyn Fn() -> Target<'a>, args: &[Tensor]) -> Result<Arc<Plan>> {
+        let state = |&flag: &usize| flag_value(&args[flag]).map_or(2, usize::from);
+        let setting =
+            self.flags.iter().map(state).fold(0, |index, state| index * FLAG_STATES + state);
         let generation = match self
             .current
             .read()
             .as_ref()
             .filter(|generation| generation.snapshot.use_if_valid())
         {
-            Some(generation) => match generation.plans.find(args) {
+            Some(generation) => match generation.plans[setting].find(args) {
                 Some(plan) => return Ok(plan),
                 None => Some(generation.clone()),
             },
             None => None,
         };
         let generation = generation.map_or_else(|| self.renew(&target()), Ok)?;
-        generation.plans.find_or_compile(args, &|shapes| generation.compile(&target(), shapes))
+        let compile = |shapes: &[PartialShape]| {
+            let fact =
+                |(position, (arg, shape)): (usize, (&Tensor, &PartialShape))| match flag_value(arg)
+                    .filter(|_| self.flags.contains(&position))
+                {
+                    Some(value) => Tensor::scalar(Bool::from(value))?.seal().map(Fact::constant),
+                    None => Ok(Fact::new(arg.dtype(), shape.clone())),
+                };
+            let facts = args.iter().zip(shapes).enumerate().map(fact).collect::<Result<_>>()?;
+            generation.compile(&target(), facts)
+        };
+        generation.plans[setting].find_or_compile(args, &compile)
     }
 
     #[cfg(test)]
     pub fn charged_bytes(&self) -> usize {
-        self.current.read().as_ref().map_or(0, |generation| generation.plans.bytes())
+        self.current
+            .read()
+            .as_ref()
+            .map_or(0, |generation| generation.plans.iter().map(PlanCache::bytes).sum())
     }
 
     #[cold]
@@ -125,10 +156,14 @@ impl Program {
             }
             false => Snapshot::default(),
         };
-        Ok(current
-            .insert(Arc::new(Generation { ir, snapshot, plans: PlanCache::default() }))
-            .clone())
+        let settings = FLAG_STATES.pow(self.flags.len() as u32);
+        let plans = (0..settings).map(|_| PlanCache::default()).collect();
+        Ok(current.insert(Arc::new(Generation { ir, snapshot, plans })).clone())
     }
+}
+
+fn flag_value(arg: &Tensor) -> Option<bool> {
+    (arg.rank() == 0 && arg.dtype() == DType::Bool).then(|| Some(arg.item::<Bool>().ok()?.get()))?
 }
 
 /// The plans for one state of the variables.
@@ -137,21 +172,15 @@ struct Generation {
     /// constants.
     ir: Ir,
     snapshot: Snapshot,
-    plans: PlanCache,
+    /// For each setting of the flags.
+    plans: Vec<PlanCache>,
 }
 
 impl Generation {
-    fn compile(&self, target: &Target, shapes: &[PartialShape]) -> Result<(Plan, Footprint)> {
+    fn compile(&self, target: &Target, args: Vec<Fact>) -> Result<(Plan, Footprint)> {
         let mut ir = self.ir.clone();
         if target.settings.optimizes {
-            let fact =
-                |(arg, shape): (Value, &PartialShape)| Fact::new(self.ir.dtype(arg), shape.clone());
-            ff_ir::specialise(
-                &mut ir,
-                self.ir.args().zip(shapes).map(fact),
-                &self.snapshot,
-                target,
-            )?;
+            ff_ir::specialise(&mut ir, args.into_iter(), &self.snapshot, target)?;
         }
         if std::env::var_os("FERROFLOW_PRINT_IR").is_some_and(|value| value == "1") {
             // A closed stderr is no reason to fail the run.

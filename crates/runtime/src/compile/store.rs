@@ -13,6 +13,8 @@ use ff_tensor::{DType, Result, Shape, Tensor};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use crate::config::Precision;
+
 /// So many pieces of a tensor tell which packed weights it is worth comparing with.
 const SAMPLES: usize = 64;
 const SAMPLE_BYTES: usize = 16;
@@ -102,6 +104,8 @@ pub struct Footprint {
 #[derive(Clone, Copy)]
 pub struct Packer<'a> {
     pub store: &'a WeightStore,
+    /// The same for all that is in one store.
+    pub precision: Precision,
     pub footprint: &'a Cell<Footprint>,
 }
 

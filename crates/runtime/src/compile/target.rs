@@ -16,7 +16,7 @@ use foldhash::HashSet;
 use super::cpu::Cpu;
 use super::gpu::Gpu;
 use super::store::{Footprint, Packer, WeightStore};
-use crate::config::optimizes_by_default;
+use crate::config::{Precision, optimizes_by_default};
 use crate::registry::registry;
 
 /// What the compilations of one session or context have in common.
@@ -25,13 +25,19 @@ pub struct Settings {
     pub weights: Arc<WeightStore>,
     /// Off, every node that a run needs is run as written.
     pub optimizes: bool,
+    pub precision: Precision,
     /// The CPU devices that a node may ask for, if there are several.
     pub devices: Vec<Arc<dyn Device>>,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { weights: Arc::default(), optimizes: optimizes_by_default(), devices: Vec::new() }
+        Settings {
+            weights: Arc::default(),
+            optimizes: optimizes_by_default(),
+            precision: Precision::from_environment().unwrap_or_default(),
+            devices: Vec::new(),
+        }
     }
 }
 
@@ -68,7 +74,11 @@ impl<'a> Target<'a> {
 
     /// The kernel of a fused op that the device has accepted.
     pub fn compile(&self, fused: &Fused) -> Result<Box<dyn Kernel>> {
-        let packer = Packer { store: &self.settings.weights, footprint: &self.footprint };
+        let packer = Packer {
+            store: &self.settings.weights,
+            precision: self.settings.precision,
+            footprint: &self.footprint,
+        };
         match self.gpu() {
             Some(gpu) => Gpu(gpu).compile(fused, packer),
             None => Cpu(self.device).compile(fused, packer),

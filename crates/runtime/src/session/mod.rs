@@ -265,8 +265,12 @@ impl Session {
             (None, Some(structured)) => (Source::structured(structured), &structured.library),
             (None, None) => (source, graph.library()),
         };
-        let settings =
-            Settings { weights: self.weights.clone(), optimizes, devices: self.devices.choices() };
+        let settings = Settings {
+            weights: self.weights.clone(),
+            optimizes,
+            precision: self.config.precision.clone()?,
+            devices: self.devices.choices(),
+        };
         Ok((
             lower(&source, library, registry())?,
             Compiler::with_settings(library.clone(), settings),

@@ -5,10 +5,10 @@ use ff_pool::{SharedPtr, ThreadPool, share};
 use super::geometry::volume;
 use super::{FilterShape, Geometry};
 use crate::buffer::Buffer;
-use crate::math::Block;
+use crate::epilogue::Finish;
 use crate::scratch::Scratch;
 use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, unrolled};
-use crate::{Activation, Epilogue, Level, Matrix, OutOfMemory};
+use crate::{Epilogue, Level, Matrix, OutOfMemory};
 
 /// Outputs summed together along a row: with their weights, they fit in sixteen registers.
 const TILE: usize = 7;
@@ -39,7 +39,8 @@ struct Row<'a> {
     bias: *const f32,
     /// Null, or laid out like `out`.
     residual: *const f32,
-    activation: Activation,
+    bounds: Option<[f32; 2]>,
+    finish: Finish<'a>,
     level: Level,
 }
 
@@ -104,6 +105,7 @@ impl DepthwiseFilter {
             (rows.kernel * columns.kernel).div_ceil(4) + epilogue.activation.cost();
         let tasks = pool.tasks_for(out.len().saturating_mul(cost_per_value)).min(lines);
         let kernel = dispatch!(self.level, V => row_kernel::<V>(geometry));
+        let (bounds, finish) = epilogue.split();
         let start = SharedPtr(out.as_mut_ptr());
         pool.run(tasks, |task| {
             for line in share(lines, tasks, task) {
@@ -131,7 +133,8 @@ impl DepthwiseFilter {
                     out,
                     bias,
                     residual,
-                    activation: epilogue.activation,
+                    bounds,
+                    finish,
                     level: self.level,
                 };
                 // SAFETY: the lengths have been checked, and no other task has this line.
@@ -172,7 +175,7 @@ unsafe fn convolve_row<V: Vector, const TAPS: usize, const STEP: usize>(row: &Ro
         let row = *row;
         let width = row.geometry.columns.output;
         let channels = row.channels;
-        let (bounds, activation) = row.activation.split();
+        let bounds = row.bounds;
         let whole = channels - channels % V::LANES;
         for x in (0..width).step_by(TILE) {
             let tile = Tile { row: &row, x, outputs: TILE.min(width - x), bounds };
@@ -185,10 +188,8 @@ unsafe fn convolve_row<V: Vector, const TAPS: usize, const STEP: usize>(row: &Ro
                 for channel in (fast..channels).step_by(V::LANES) {
                     tile.compute::<V, TAPS, STEP, false>(channel, V::LANES.min(channels - channel));
                 }
-                activation.apply_to(
-                    row.level,
-                    Block::in_place(row.out.add(x * channels), 1, tile.outputs * channels, 0),
-                );
+                let out = row.out.add(x * channels);
+                row.finish.apply(row.level, out, [tile.outputs, channels], 0..channels);
             }
         }
     })

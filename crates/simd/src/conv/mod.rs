@@ -1,13 +1,16 @@
 //! Convolutions of NHWC images.
 
+mod abreast;
 mod depthwise;
 mod filter_gradient;
 mod geometry;
 mod patches;
+mod pooling;
 mod winograd;
 
 use std::sync::OnceLock;
 
+use abreast::Abreast;
 pub use depthwise::DepthwiseFilter;
 use ff_pool::{SharedPtr, ThreadPool};
 pub(crate) use filter_gradient::Taps;
@@ -15,10 +18,13 @@ pub use filter_gradient::add_filter_gradient;
 use geometry::volume;
 pub use geometry::{Axis, FilterShape, Geometry};
 pub(crate) use patches::Patches;
+use patches::count_segments;
+pub use pooling::Pooling;
 use winograd::{FilterCache, Winograd};
 
+use crate::gemm::crossed;
 use crate::gemm::product::{Left, Product, Right};
-use crate::{Epilogue, Matrix, OutOfMemory, PackedMatrix};
+use crate::{Arithmetic, Epilogue, Matrix, OutOfMemory, PackedMatrix};
 
 /// The packed filter of a convolution.
 pub struct ConvFilter {
@@ -29,6 +35,12 @@ pub struct ConvFilter {
     /// filter.
     grouped: OnceLock<(usize, Grouped)>,
     winograd: Option<FilterCache>,
+    /// For the stride of the first convolution that has wanted it.
+    abreast: OnceLock<Box<Abreast>>,
+    channel_scale: Option<Box<[f32]>>,
+    arithmetic: Arithmetic,
+    /// `matrix` in its fastest form, if that is another, once a convolution has needed it.
+    encoded: OnceLock<PackedMatrix>,
 }
 
 enum Grouped {
@@ -48,8 +60,24 @@ impl ConvFilter {
     ) -> Result<ConvFilter, OutOfMemory> {
         let [height, width, inputs, outputs] = shape;
         let matrix = Matrix::new(weights, volume([height, width, inputs, 1]), outputs);
-        let matrix = PackedMatrix::new(matrix, channel_scale, pool)?;
-        Ok(ConvFilter { shape, matrix, grouped: OnceLock::new(), winograd: None })
+        let matrix = match [height, width] {
+            // Winograd's transform needs the weights as they are.
+            [3, 3] => PackedMatrix::new(matrix, channel_scale, pool),
+            _ if !crossed::pays([matrix.rows, outputs], count_segments(shape)) => {
+                PackedMatrix::new(matrix, channel_scale, pool)
+            }
+            _ => PackedMatrix::fastest(matrix, channel_scale, pool),
+        }?;
+        Ok(ConvFilter {
+            shape,
+            matrix,
+            grouped: OnceLock::new(),
+            winograd: None,
+            abreast: OnceLock::new(),
+            channel_scale: channel_scale.map(Box::from),
+            arithmetic: Arithmetic::Float32,
+            encoded: OnceLock::new(),
+        })
     }
 
     /// Lets 3x3 convolutions use Winograd's algorithm where that is faster. It rounds a few times
@@ -57,6 +85,21 @@ impl ConvFilter {
     #[must_use]
     pub fn allowing_winograd(self) -> ConvFilter {
         ConvFilter { winograd: Some(FilterCache::default()), ..self }
+    }
+
+    /// Multiplies in `arithmetic`, if that is faster for a filter of this shape.
+    #[must_use]
+    pub fn allowing(self, arithmetic: Arithmetic) -> ConvFilter {
+        let arithmetic = match (arithmetic, self.shape) {
+            // Winograd's algorithm saves more, and bfloat16 has too few digits for it.
+            (Arithmetic::Bfloat16, [3, 3, ..]) => Arithmetic::Float32,
+            _ => arithmetic.for_weights(self.matrix.size(), count_segments(self.shape)),
+        };
+        ConvFilter { arithmetic, ..self }
+    }
+
+    pub fn arithmetic(&self) -> Arithmetic {
+        self.arithmetic
     }
 
     /// `out = epilogue(input convolved with the filter)`, in as many groups as the input has the
@@ -78,22 +121,15 @@ impl ConvFilter {
             return Ok(());
         }
         if geometry.channels == inputs {
-            return match self
-                .winograd
-                .as_ref()
-                .and_then(|cache| Winograd::plan(&self.matrix, cache, geometry, pool))
-            {
-                Some(plan) => plan.run(input, out, epilogue, pool),
-                None => convolve_groups(
-                    1,
-                    &|_| Right::Packed(&self.matrix),
-                    geometry,
-                    input,
-                    out,
-                    epilogue,
-                    pool,
-                ),
-            };
+            let plan = |cache| Winograd::plan(&self.matrix, self.arithmetic, cache, geometry, pool);
+            if let Some(plan) = self.winograd.as_ref().and_then(plan) {
+                return plan.run(input, out, epilogue, pool);
+            }
+            if self.convolve_abreast(geometry, input, out, epilogue, pool)? {
+                return Ok(());
+            }
+            let right = Right::Packed(self.direct_matrix(pool)?);
+            return convolve_groups(1, &|_| right, geometry, input, out, epilogue, pool);
         }
         let groups = count_groups(self.shape, geometry);
         if self.grouped.get().is_none() {
@@ -122,16 +158,24 @@ impl ConvFilter {
         self.matrix.unpack(false, out);
     }
 
+    fn direct_matrix(&self, pool: &ThreadPool) -> Result<&PackedMatrix, OutOfMemory> {
+        let pays = || crossed::pays(self.matrix.size(), count_segments(self.shape));
+        let is_plain = self.arithmetic == Arithmetic::Float32
+            && (self.shape[..2] != [3, 3] || !self.matrix.level.scope(pays));
+        if !is_plain && self.encoded.get().is_none() {
+            let weights = self.matrix.to_vec()?;
+            let source = Matrix::new(&weights, self.matrix.rows(), self.matrix.columns());
+            let scale = self.channel_scale.as_deref();
+            let pack = || PackedMatrix::rounded(source, scale, self.arithmetic, pool);
+            _ = self.encoded.set(self.matrix.level.scope(pack)?);
+        }
+        Ok(self.encoded.get().unwrap_or(&self.matrix))
+    }
+
     fn split(&self, groups: usize, pool: &ThreadPool) -> Result<Grouped, OutOfMemory> {
         let [height, width, inputs, outputs] = self.shape;
-        let mut weights = Vec::new();
-        let len = volume(self.shape);
-        weights
-            .try_reserve_exact(len)
-            .map_err(|_| OutOfMemory { bytes: len * size_of::<f32>() })?;
-        weights.resize(len, 0.0);
-        self.unpack(&mut weights);
-        let scale = self.matrix.column_scale.as_deref();
+        let weights = self.matrix.to_vec()?;
+        let scale = self.channel_scale.as_deref();
         let per_group = outputs / groups;
         if inputs == 1 {
             return DepthwiseFilter::new(&weights, [height, width, groups, per_group], scale)
@@ -139,7 +183,8 @@ impl ConvFilter {
         }
         let matrices = (0..groups).map(|group| {
             let scale = scale.map(|scale| &scale[group * per_group..][..per_group]);
-            PackedMatrix::new(group_matrix(&weights, self.shape, groups, group), scale, pool)
+            let source = group_matrix(&weights, self.shape, groups, group);
+            PackedMatrix::rounded(source, scale, self.arithmetic, pool)
         });
         matrices.collect::<Result<_, _>>().map(Grouped::Matrices)
     }
@@ -211,7 +256,7 @@ fn convolve_groups<'a>(
     let convolve_group = |group: usize, pool: &ThreadPool| {
         let channels = group * inputs..(group + 1) * inputs;
         let first = group * (outputs / groups);
-        let patches = Patches::new(input, geometry, channels.clone());
+        let patches = Patches::new(input, geometry, channels.clone(), outputs / groups);
         let left = match geometry.rows.is_identity() && geometry.columns.is_identity() {
             true => Left::Matrix(Matrix::strided(
                 &input[channels.start..],

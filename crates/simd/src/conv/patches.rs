@@ -1,14 +1,31 @@
-//! The windows of an image as the rows of a matrix, without copying them.
+//! The windows of an image as the rows of a matrix, copying as little of them as is fast.
 
 use std::ops::Range;
 
-use super::Geometry;
-use crate::OutOfMemory;
+use super::{FilterShape, Geometry};
 use crate::scratch::{Scratch, VALUES_PER_POINTER};
+use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch};
+use crate::{Level, OutOfMemory};
 
 /// With fewer channels than this, a segment spans a whole row of the window, so that it is long
 /// enough to be fast.
 const FEW_CHANNELS: usize = 32;
+
+/// Rows of a window that are shorter than this are copied, so that the window is one segment.
+const SHORT_ROW: usize = 24;
+/// So few outputs do too little with each tap to pay for listing it.
+const FEW_OUTPUTS: usize = 8;
+
+/// The segments in a window of this filter, unless it is dilated or has groups.
+pub fn count_segments([height, width, inputs, outputs]: FilterShape) -> usize {
+    if width * inputs < SHORT_ROW {
+        1
+    } else if inputs < FEW_CHANNELS || outputs <= FEW_OUTPUTS {
+        height
+    } else {
+        height * width
+    }
+}
 
 /// A matrix with a row per output pixel. A row is a list of segments of the input, or of zeros for
 /// the padding.
@@ -17,16 +34,26 @@ pub struct Patches<'a> {
     geometry: &'a Geometry,
     /// The input channels to read.
     channels: Range<usize>,
-    /// The taps in a segment: one, or a row of the window.
+    /// The taps in a segment: one, a row of the window, or all.
     taps_per_segment: usize,
 }
 
 impl<'a> Patches<'a> {
     /// `geometry` has been checked against `input`.
-    pub fn new(input: &'a [f32], geometry: &'a Geometry, channels: Range<usize>) -> Self {
-        let contiguous = geometry.columns.dilation == 1 && channels.len() == geometry.channels;
-        let taps_per_segment =
-            if contiguous && channels.len() < FEW_CHANNELS { geometry.columns.kernel } else { 1 };
+    pub fn new(
+        input: &'a [f32],
+        geometry: &'a Geometry,
+        channels: Range<usize>,
+        outputs: usize,
+    ) -> Self {
+        let Geometry { rows, columns, .. } = geometry;
+        let shape = [rows.kernel, columns.kernel, channels.len(), outputs];
+        let taps = rows.kernel * columns.kernel;
+        let taps_per_segment = match taps / count_segments(shape) {
+            _ if columns.dilation > 1 || channels.len() < geometry.channels => 1,
+            most if rows.dilation > 1 || channels.is_empty() => most.min(columns.kernel),
+            most => most,
+        };
         Patches { input, geometry, channels, taps_per_segment }
     }
 
@@ -46,6 +73,9 @@ impl<'a> Patches<'a> {
     /// in the input.
     pub fn list(&self, pixels: Range<usize>) -> Result<Scratch, OutOfMemory> {
         let Geometry { rows, columns, channels, .. } = *self.geometry;
+        if self.taps_per_segment > columns.kernel {
+            return self.list_stacked(pixels);
+        }
         let segments = self.segments();
         let segment_len = self.segment_len();
         let interior = columns.interior();
@@ -106,6 +136,62 @@ impl<'a> Patches<'a> {
                 pixel += run.len();
             }
         }
+        Ok(scratch)
+    }
+
+    /// [`list`](Self::list) for windows that are one segment. For each column of outputs, the rows
+    /// of its windows are stacked in a copy, where those of neighbouring outputs overlap.
+    fn list_stacked(&self, pixels: Range<usize>) -> Result<Scratch, OutOfMemory> {
+        let Geometry { rows, columns, channels, .. } = *self.geometry;
+        let row_len = columns.kernel * channels;
+        let step = rows.stride.min(rows.kernel);
+        let list_len = pixels.len().saturating_mul(VALUES_PER_POINTER);
+        let copy_len = pixels.len().saturating_mul(self.segment_len());
+        let scratch = Scratch::new(list_len.saturating_add(copy_len).saturating_add(MAX_LANES))?;
+        let list = scratch.as_ptr().cast::<*const f32>();
+        let mut target = scratch.as_ptr().wrapping_add(list_len);
+        let width = columns.output;
+        // SAFETY: the buffer holds a pointer and a whole window for each pixel, and a vector more.
+        // Only taps inside the input are read.
+        dispatch!(Level::current(), V => compiled_for!(V, unsafe {
+            for first in pixels.start..pixels.end.min(pixels.start + width) {
+                let x = first % width;
+                let across = columns.taps(x);
+                let offset = columns.position(x, across.start).wrapping_mul(channels);
+                let line = first / width;
+                let mut y = line % rows.output;
+                let mut image = (line - y) / rows.output * rows.input;
+                let mut is_stacked = false;
+                for pixel in (first..pixels.end).step_by(width) {
+                    let kept = if is_stacked { rows.kernel - step } else { 0 };
+                    list.add(pixel - pixels.start).write(target.sub(kept * row_len));
+                    for tap in kept..rows.kernel {
+                        let row = rows.position(y, tap);
+                        let start = image.wrapping_add(row).wrapping_mul(columns.input * channels);
+                        let source = self.input.as_ptr().wrapping_add(start.wrapping_add(offset));
+                        if row < rows.input && across.len() == columns.kernel {
+                            for at in (0..row_len).step_by(V::LANES) {
+                                let lanes = V::LANES.min(row_len - at);
+                                V::load_first(source.add(at), lanes).store(target.add(at));
+                            }
+                        } else {
+                            (0..row_len).step_by(V::LANES).for_each(|at| V::zero().store(target.add(at)));
+                            if row < rows.input && !across.is_empty() {
+                                let len = across.len() * channels;
+                                target.add(across.start * channels).copy_from(source, len);
+                            }
+                        }
+                        target = target.add(row_len);
+                    }
+                    y += 1;
+                    is_stacked = y < rows.output;
+                    if !is_stacked {
+                        y = 0;
+                        image += rows.input;
+                    }
+                }
+            }
+        }));
         Ok(scratch)
     }
 }

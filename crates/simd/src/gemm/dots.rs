@@ -8,20 +8,21 @@ use crate::vector::{Vector, compiled_for, dispatch, unrolled};
 /// The cost of adding up a vector's lanes, in multiplications.
 pub const REDUCTION_COST: usize = 8;
 
-/// Computes a strip whose `right` holds a column every `right_stride`. It ignores `skip` and
-/// `bounds`.
+/// Computes a strip whose `right` holds a column every `right_stride`. It ignores `skip`.
 ///
 /// # Safety
 /// `level` is available, and the strip's pointers cover `rows` and `columns`.
 pub unsafe fn dots(level: Level, strip: &Strip, rows: usize, columns: usize) {
-    let tall_rows = rows - rows % 4;
     let paired_columns = columns - columns % 2;
     let wide_columns = columns - columns % 4;
-    // SAFETY: `level` is available, the strip's pointers cover `rows` and `columns`, and the four
-    // parts lie within those.
+    let tall_rows = rows - rows % 4;
+    let taller_rows = rows - rows % 8;
+    // SAFETY: `level` is available, the strip's pointers cover `rows` and `columns`, and the parts
+    // lie within those.
     dispatch!(level, V => unsafe {
         cover::<V, 4, 2>(strip, [0, tall_rows], [0, paired_columns]);
-        cover::<V, 4, 1>(strip, [0, tall_rows], [paired_columns, columns]);
+        cover::<V, 8, 1>(strip, [0, taller_rows], [paired_columns, columns]);
+        cover::<V, 4, 1>(strip, [taller_rows, tall_rows], [paired_columns, columns]);
         cover::<V, 1, 4>(strip, [tall_rows, rows], [0, wide_columns]);
         cover::<V, 1, 1>(strip, [tall_rows, rows], [wide_columns, columns]);
     })
@@ -32,6 +33,9 @@ unsafe fn cover<V: Vector, const ROWS: usize, const COLUMNS: usize>(
     rows: [usize; 2],
     columns: [usize; 2],
 ) {
+    if rows[0] == rows[1] || columns[0] == columns[1] {
+        return;
+    }
     compiled_for!(V, {
         let strip = *strip;
         for column in (columns[0]..columns[1]).step_by(COLUMNS) {
@@ -66,6 +70,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const COLUMNS: usize>(
                 accumulate(&mut sums, left, right, strip.right_stride, whole, strip.depth - whole);
             }
         }
+        let [low, high] = strip.bounds.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
         let value_or = |absent: f32, values: *const f32, at: usize| {
             if values.is_null() { absent } else { *values.add(at) }
         };
@@ -74,7 +79,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const COLUMNS: usize>(
                 let at = (row + i) * strip.out_stride + column + j;
                 let sum = sums[i][j].sum() * value_or(1.0, strip.scale, column + j)
                     + value_or(0.0, strip.bias, column + j);
-                *strip.out.add(at) = sum + value_or(0.0, strip.addend, at);
+                *strip.out.add(at) = (sum + value_or(0.0, strip.addend, at)).clamp(low, high);
             });
         });
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ff_pool::ThreadPool;
+
 use crate::Level;
 use crate::vector::{Vector, compiled_for, dispatch, prefetch};
 
@@ -69,6 +71,32 @@ impl<'a> Matrix<'a> {
         dispatch!(Level::current(), V => compiled_for!(V, unsafe {
             transposed.transpose::<V>(target, stride)
         }))
+    }
+
+    /// The sum of the squares of each row.
+    pub(crate) fn row_energies(&self, pool: &ThreadPool) -> Vec<f32> {
+        let mut energies = vec![0.0; self.rows];
+        let level = Level::current();
+        pool.for_rows(&mut energies, 1, self.columns, |first, energies| {
+            let line = |index: usize| &self.values[index * self.stride..];
+            dispatch!(level, V => compiled_for!(V, {
+                if self.transposed {
+                    for column in 0..self.columns {
+                        let pairs = energies.iter_mut().zip(&line(column)[first..]);
+                        pairs.for_each(|(energy, value)| *energy += value * value);
+                    }
+                    return;
+                }
+                for (energy, row) in energies.iter_mut().zip(first..) {
+                    let mut sum = V::zero();
+                    for chunk in line(row)[..self.columns].chunks(V::LANES) {
+                        sum = V::read(chunk).mul_add(V::read(chunk), sum);
+                    }
+                    *energy = sum.sum();
+                }
+            }))
+        });
+        energies
     }
 
     /// A part of the matrix, which is not empty.

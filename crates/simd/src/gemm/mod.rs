@@ -1,15 +1,25 @@
 //! Matrix products.
 
+mod bytes;
+pub(crate) mod crossed;
 mod dots;
 mod matrix;
+pub(crate) mod multiplier;
+pub(crate) mod narrow;
 mod packed;
 pub(crate) mod product;
+mod rounding;
 pub(crate) mod tile;
 mod wide;
+pub(crate) mod words;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod x86;
 
+pub use bytes::Bytes;
 use ff_pool::{SharedPtr, ThreadPool};
 pub use matrix::Matrix;
 pub(crate) use matrix::assert_holds;
+pub use multiplier::Arithmetic;
 pub use packed::PackedMatrix;
 use product::{Left, Product, Right};
 pub use wide::Wide;
@@ -38,11 +48,30 @@ pub fn gemm_packed(
     .run(pool)
 }
 
-/// Computes just these of [`gemm_packed`]'s `panels`, in this order, on the calling thread.
+/// `out = left * right`, with wrapping sums. Panics if the shapes disagree, or unless `right` was
+/// packed from bytes.
+pub fn gemm_bytes(
+    left: Bytes,
+    right: &PackedMatrix,
+    out: &mut [i32],
+    pool: &ThreadPool,
+) -> Result<(), OutOfMemory> {
+    let columns = right.columns();
+    assert_holds(out.len(), left.rows, columns, columns);
+    let start = out.as_mut_ptr().cast();
+    // SAFETY: `out` is borrowed, and large enough.
+    unsafe {
+        Product::new(Left::Bytes(left), Right::Packed(right), start, columns, Epilogue::default())
+    }
+    .run(pool)
+}
+
+/// Computes just these of [`gemm_packed`]'s `panels`, in this order, on the calling thread. Panics
+/// unless `left` has from 1 to 256 rows.
 pub fn gemm_panels(
     left: Matrix,
     right: &PackedMatrix,
-    mut panels: impl Iterator<Item = usize>,
+    panels: impl Iterator<Item = usize>,
     out: &mut [f32],
     epilogue: Epilogue,
 ) -> Result<(), OutOfMemory> {
@@ -53,10 +82,12 @@ pub fn gemm_panels(
     let product = unsafe {
         Product::new(Left::Matrix(left), Right::Packed(right), out.as_mut_ptr(), columns, epilogue)
     };
-    panels.try_for_each(|panel| {
-        assert!(left.rows > 0 && panel < columns.div_ceil(width), "no such panel");
-        product.compute(0..left.rows, panel * width..columns.min((panel + 1) * width))
-    })
+    assert!(left.rows > 0, "no rows");
+    let mut spans = panels.map(|panel| {
+        assert!(panel < columns.div_ceil(width), "no such panel");
+        panel * width..columns.min((panel + 1) * width)
+    });
+    product.compute_panels(0..left.rows, &mut spans)
 }
 
 /// `out = epilogue(left * right)`, with the rows of `out` being `out_stride` apart. Panics if the

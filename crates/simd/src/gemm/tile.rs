@@ -1,14 +1,18 @@
 //! The innermost loop of every matrix product and convolution: a tile of the output, summed in
 //! registers.
 
+use super::crossed;
+use super::multiplier::{Multiplier, Multiply, with_multiplier};
 use crate::Level;
 use crate::buffer::LINE_LEN;
-use crate::vector::{Vector, compiled_for, dispatch, prefetch, unrolled};
+use crate::vector::{Vector, prefetch, unrolled};
 
 /// Lower tiles read their weights as fast as any prefetch could bring them.
-const MIN_PREFETCHING_ROWS: usize = 4;
+pub const MIN_PREFETCHING_ROWS: usize = 4;
 
 /// A column of equally high tiles: `out = clamp(left * right * scale + bias + addend)`.
+///
+/// With a narrow multiplier, the values of `left` and `right` are words of several terms.
 #[derive(Clone, Copy, Default)]
 pub struct Strip {
     pub tiles: usize,
@@ -40,9 +44,23 @@ pub struct Strip {
     /// Null, or laid out like `out`, which it may be.
     pub addend: *const f32,
     pub bounds: Option<[f32; 2]>,
+    /// For integers and crossed floats: null, or a row in whole vectors that is first added to the
+    /// sums, in their type.
+    pub offsets: *const f32,
+    /// For the same: how to read the sums of each row. If it is null, they are stored as they are,
+    /// and nothing else may be asked for.
+    pub row_scales: *const RowScale,
 }
 
-/// Computes the strip, and leaves `left`, `ahead`, `out` and `addend` at the rows below it.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct RowScale {
+    pub factor: f32,
+    /// Added to crossed sums along with the strip's `offsets`.
+    pub offset: f32,
+}
+
+/// Computes the strip, and leaves the pointers that follow its rows at the rows below it.
 ///
 /// # Safety
 /// The strip's pointers cover what its fields describe.
@@ -57,28 +75,40 @@ pub struct Tiles {
 }
 
 macro_rules! kernel_table {
-    ($V:ident: $($vectors:literal => [$($rows:literal)*]),*) => {
-        &[$(&[$(strip::<$V, $rows, $vectors> as Kernel),*]),*]
+    ($M:ident: $($vectors:literal => [$($rows:literal)*]),*) => {
+        &[$(&[$(strip::<$M, $rows, $vectors> as Kernel),*]),*]
     };
 }
 
 impl Tiles {
     #[inline]
     pub fn of(level: Level) -> Tiles {
-        dispatch!(level, V => const { Tiles::of_vector::<V>() })
+        Tiles::with(level, Multiplier::Floats)
+    }
+
+    /// `multiplier` is available at `level`.
+    #[inline]
+    pub fn with(level: Level, multiplier: Multiplier) -> Tiles {
+        with_multiplier!(level, multiplier, M => const { Tiles::of_multiplier::<M>() })
     }
 
     /// The tiles that fit in the level's registers.
-    const fn of_vector<V: Vector>() -> Tiles {
-        let kernels: &[&[Kernel]] = if V::REGISTERS == 32 {
-            kernel_table!(
-                V: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6 7 8], 3 => [1 2 3 4 5 6 7 8],
+    const fn of_multiplier<M: Multiply>() -> Tiles {
+        let kernels: &[&[Kernel]] = match M::V::REGISTERS {
+            32 if M::IS_CROSSED => kernel_table!(
+                M: 1 => [1 2 3 4 5 6], 2 => [1 2 3 4 5 6 7 8], 3 => [1 2 3 4 5 6]
+            ),
+            32 if M::V::LANES > 4 || M::IS_PLAIN => kernel_table!(
+                M: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6 7 8], 3 => [1 2 3 4 5 6 7 8],
                 4 => [1 2 3 4 5 6]
-            )
-        } else {
-            kernel_table!(V: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6])
+            ),
+            32 => kernel_table!(M: 1 => [1 2 3], 2 => [1 2 3], 3 => [1 2 3], 4 => [1 2 3]),
+            _ if M::V::LANES > 4 || M::IS_PLAIN => {
+                kernel_table!(M: 1 => [1 2 3 4 5 6 7 8], 2 => [1 2 3 4 5 6])
+            }
+            _ => kernel_table!(M: 1 => [1 2 3], 2 => [1 2 3]),
         };
-        Tiles { lanes: V::LANES, kernels }
+        Tiles { lanes: M::V::LANES, kernels }
     }
 
     /// Whole vectors that hold `columns`. `lanes` is a power of two, so this needs no division.
@@ -91,7 +121,12 @@ impl Tiles {
     /// are slow.
     pub fn panel_width(&self, columns: usize) -> usize {
         let vectors = self.vectors(columns).max(1);
-        vectors.div_ceil(vectors.div_ceil(self.kernels.len())) * self.lanes
+        let most = match self.kernels.len() {
+            // Crossed tiles are fastest two vectors wide, and slowest one wide.
+            3 if vectors.is_multiple_of(2) || vectors % 3 == 1 => 2,
+            most => most,
+        };
+        vectors.div_ceil(vectors.div_ceil(most)) * self.lanes
     }
 
     /// Computes `rows` by `columns`, at most a panel wide, while prefetching `ahead_len` values at
@@ -126,25 +161,38 @@ impl Tiles {
     }
 }
 
-unsafe fn strip<V: Vector, const ROWS: usize, const VECTORS: usize>(strip: &mut Strip) {
-    compiled_for!(V, {
-        let strip = &mut *strip;
-        for _ in 0..strip.tiles {
-            if strip.out_is_cold {
-                prefetch_tile::<V, ROWS, VECTORS>(strip.out, strip.out_stride);
-                if !strip.addend.is_null() && strip.addend != strip.out {
-                    prefetch_tile::<V, ROWS, VECTORS>(strip.addend, strip.out_stride);
+unsafe fn strip<M: Multiply, const ROWS: usize, const VECTORS: usize>(strip: &mut Strip) {
+    M::enter(
+        #[inline(always)]
+        || {
+            let strip = &mut *strip;
+            for _ in 0..strip.tiles {
+                if strip.out_is_cold {
+                    prefetch_tile::<M::V, ROWS, VECTORS>(strip.out, strip.out_stride);
+                    if !strip.addend.is_null() && strip.addend != strip.out {
+                        prefetch_tile::<M::V, ROWS, VECTORS>(strip.addend, strip.out_stride);
+                    }
+                }
+                // SAFETY: the strip's pointers cover `tiles` tiles, and have moved on to this one.
+                unsafe {
+                    let mut sums = if const { M::IS_CROSSED } {
+                        crossed::sum::<M::V, M, ROWS, VECTORS>(strip)
+                    } else {
+                        sum::<M::V, M, ROWS, VECTORS>(strip)
+                    };
+                    if const { M::IS_INTEGER || M::IS_CROSSED } {
+                        scale_rows::<M::V, M, ROWS, VECTORS>(&mut sums, strip);
+                    }
+                    finish(sums, strip);
+                }
+                strip.left = strip.left.wrapping_add(ROWS * strip.list_stride);
+                strip.out = strip.out.wrapping_add(ROWS * strip.out_stride);
+                if !strip.addend.is_null() {
+                    strip.addend = strip.addend.wrapping_add(ROWS * strip.out_stride);
                 }
             }
-            // SAFETY: the strip's pointers cover `tiles` tiles, and have moved on to this one.
-            unsafe { finish::<V, ROWS, VECTORS>(sum::<V, ROWS, VECTORS>(strip), strip) };
-            strip.left = strip.left.wrapping_add(ROWS * strip.list_stride);
-            strip.out = strip.out.wrapping_add(ROWS * strip.out_stride);
-            if !strip.addend.is_null() {
-                strip.addend = strip.addend.wrapping_add(ROWS * strip.out_stride);
-            }
-        }
-    })
+        },
+    )
 }
 
 #[inline(always)]
@@ -160,7 +208,7 @@ fn prefetch_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
 }
 
 #[inline(always)]
-unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(
+unsafe fn sum<V: Vector, M: Multiply<V = V>, const ROWS: usize, const VECTORS: usize>(
     strip: &mut Strip,
 ) -> [[V; VECTORS]; ROWS] {
     // A multiplication takes several cycles, so a small tile sums alternate steps apart to have
@@ -191,7 +239,7 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(
             });
             macro_rules! step {
                 ($sums:expr, $k:expr, $prefetches_for:expr) => {{
-                    multiply_add($sums, left, $k, right);
+                    multiply_add::<V, M, ROWS, VECTORS>($sums, left, $k, right);
                     right = right.wrapping_add(right_stride);
                     if ROWS >= MIN_PREFETCHING_ROWS && $prefetches_for > 0 {
                         prefetch(ahead);
@@ -201,7 +249,7 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(
             }
             // A loop of its own, since a step that is not a constant costs an addition for each
             // row.
-            if left_gap > 0 {
+            if const { M::IS_PLAIN } && left_gap > 0 {
                 for k in skip..skip + depth {
                     step!(&mut sums[0], k * (left_gap + 1), 1);
                 }
@@ -229,14 +277,14 @@ unsafe fn sum<V: Vector, const ROWS: usize, const VECTORS: usize>(
     let mut total = sums[0];
     for part in &sums[1..ways] {
         unrolled!(row in ROWS => {
-            unrolled!(v in VECTORS => { total[row][v] = total[row][v] + part[row][v] });
+            unrolled!(v in VECTORS => { total[row][v] = M::add(total[row][v], part[row][v]) });
         });
     }
     total
 }
 
 #[inline(always)]
-unsafe fn multiply_add<V: Vector, const ROWS: usize, const VECTORS: usize>(
+unsafe fn multiply_add<V: Vector, M: Multiply<V = V>, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[V; VECTORS]; ROWS],
     left: [*const f32; ROWS],
     k: usize,
@@ -248,8 +296,42 @@ unsafe fn multiply_add<V: Vector, const ROWS: usize, const VECTORS: usize>(
         unrolled!(v in VECTORS => { weights[v] = V::load(right.add(v * V::LANES)) });
         unrolled!(row in ROWS => {
             let x = V::splat(*left[row].add(k));
-            unrolled!(v in VECTORS => { sums[row][v] = x.mul_add(weights[v], sums[row][v]) });
+            unrolled!(v in VECTORS => {
+                sums[row][v] = M::multiply_add(x, weights[v], sums[row][v]);
+            });
         });
+    }
+}
+
+#[inline(always)]
+unsafe fn scale_rows<V: Vector, M: Multiply<V = V>, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    strip: &mut Strip,
+) {
+    // SAFETY: `offsets` has `VECTORS` whole vectors, and `row_scales` an item for each row. Those
+    // that are null are not read, and crossed sums have scales.
+    unsafe {
+        if !strip.offsets.is_null() {
+            unrolled!(row in ROWS => {
+                unrolled!(v in VECTORS => {
+                    let mut offset = V::load(strip.offsets.add(v * V::LANES));
+                    if M::IS_CROSSED {
+                        offset = M::add(offset, V::splat((*strip.row_scales.add(row)).offset));
+                    }
+                    sums[row][v] = M::add(sums[row][v], offset);
+                });
+            });
+        }
+        if !strip.row_scales.is_null() {
+            unrolled!(row in ROWS => {
+                let factor = V::splat((*strip.row_scales.add(row)).factor);
+                unrolled!(v in VECTORS => {
+                    let sum = sums[row][v];
+                    sums[row][v] = if M::IS_INTEGER { sum.integers_to_floats() } else { sum } * factor;
+                });
+            });
+            strip.row_scales = strip.row_scales.add(ROWS);
+        }
     }
 }
 

@@ -7,11 +7,13 @@ mod functions;
 mod hyperbolic;
 mod lanes;
 mod power;
+mod ramp;
 mod rows;
 
 pub use doubles::DoubleFunction;
 use lanes::Pair;
 pub use power::power;
+pub use ramp::Ramp;
 pub use rows::{layer_norm, log_softmax, rms_norm, softmax};
 
 use crate::Level;

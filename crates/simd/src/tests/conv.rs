@@ -1,5 +1,5 @@
 use super::{Extras, Random, check_everywhere, sum_tolerance};
-use crate::{Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry};
+use crate::{Arithmetic, Axis, ConvFilter, DepthwiseFilter, FilterShape, Geometry, Pooling};
 
 pub fn axis(
     input: usize,
@@ -95,6 +95,9 @@ fn convolutions() {
         (square(30, 1, 1, 48), 2, 24),
         (square(30, 1, 2, 40), 1, 96),
         (square(40, 5, 1, 8), 1, 1),
+        (Geometry { columns: axis(130, 39, 1, 1, [19; 2]), ..square(5, 3, 1, 8) }, 1, 8),
+        (Geometry { columns: axis(900, 64, 2, 1, [0; 2]), ..square(1, 1, 1, 1) }, 1, 1),
+        (Geometry { rows: axis(50, 32, 1, 1, [15, 16]), batch: 3, ..square(9, 1, 1, 1) }, 1, 51),
     ];
     for _ in 0..200 {
         let (groups, inputs) =
@@ -114,6 +117,55 @@ fn convolutions() {
             let epilogue = case.extras.epilogue(out);
             filter.convolve(&geometry, &case.input, out, epilogue, pool).unwrap();
         });
+    }
+}
+
+#[test]
+fn pixels_abreast_do_not_share_an_infinity() {
+    let geometry = Geometry { columns: axis(256, 31, 1, 1, [15; 2]), ..square(1, 1, 1, 2) };
+    let mut input = vec![1.0; 512];
+    input[200] = f32::INFINITY;
+    let want: Vec<_> = (0..256usize).map(|x| f64::from(u8::from(x.abs_diff(100) <= 15))).collect();
+    check_everywhere("an infinity", &want, 0.0, |out, pool| {
+        let filter = ConvFilter::new(&[1.0; 62], [1, 31, 2, 1], None, pool).unwrap();
+        filter.convolve(&geometry, &input, out, Default::default(), pool).unwrap();
+        out.iter_mut().for_each(|value| *value = f32::from(!value.is_finite()));
+    });
+}
+
+#[test]
+fn poolings() {
+    let mut random = Random(13);
+    for _ in 0..100 {
+        let channels = random.pick(&[1, 10, 16, 28, 100]);
+        let mut geometry = random_geometry(&mut random, channels);
+        [geometry.rows.dilation, geometry.columns.dilation] = [1; 2];
+        let Geometry { batch, rows, columns, .. } = geometry;
+        let input = random.values(batch * rows.input * columns.input * channels);
+        let pooling = random.pick(&[Pooling::Max, Pooling::MaxWithZeros, Pooling::Mean]);
+        let output = |index: usize| {
+            let [line, x] = [index / channels / columns.output, index / channels % columns.output];
+            let tap = |tap: usize| {
+                let y = rows.position(line % rows.output, tap / columns.kernel);
+                let x = columns.position(x, tap % columns.kernel);
+                let pixel = || (line / rows.output * rows.input + y) * columns.input + x;
+                (y < rows.input && x < columns.input)
+                    .then(|| f64::from(input[pixel() * channels + index % channels]))
+                    .or((pooling == Pooling::MaxWithZeros).then_some(0.0))
+            };
+            let taps: Vec<_> = (0..rows.kernel * columns.kernel).filter_map(tap).collect();
+            match pooling {
+                Pooling::Mean => taps.iter().sum::<f64>() / taps.len() as f64,
+                _ => taps.into_iter().fold(-9.0, f64::max),
+            }
+        };
+        let want: Vec<_> = (0..geometry.output_pixels() * channels).map(output).collect();
+        if !want.is_empty() {
+            check_everywhere(&format!("{pooling:?} {geometry:?}"), &want, 1e-6, |out, pool| {
+                pooling.run(&geometry, &input, out, pool);
+                out.iter_mut().for_each(|value| *value = value.clamp(-9.0, 9.0));
+            });
+        }
     }
 }
 
@@ -152,6 +204,33 @@ fn winograd_convolutions_round_little_more_than_direct_ones() {
                 assert_ne!(out, direct, "the two algorithms round differently");
             },
         );
+    }
+}
+
+#[test]
+fn narrow_convolutions_keep_three_digits() {
+    let mut random = Random(12);
+    let layers = [
+        (square(30, 7, 2, 3), 1, 64),
+        (square(14, 3, 1, 64), 1, 70),
+        (square(29, 3, 1, 33), 1, 24),
+        (square(7, 3, 1, 200), 1, 130),
+        (square(12, 1, 2, 41), 1, 96),
+        (square(9, 5, 1, 10), 2, 50),
+    ];
+    for (geometry, groups, outputs) in layers {
+        let case = Case::new(&mut random, geometry, groups, outputs);
+        let size = (case.shape[..3].iter().product::<usize>() as f64).sqrt() / 3.0;
+        for arithmetic in [Arithmetic::Int16, Arithmetic::Bfloat16] {
+            let name = format!("{arithmetic:?} {geometry:?}");
+            check_everywhere(&name, &case.want, 0.02 * size, |out, pool| {
+                let scale = case.extras.scale.as_deref();
+                let filter = ConvFilter::new(&case.weights, case.shape, scale, pool).unwrap();
+                let filter = filter.allowing_winograd().allowing(arithmetic);
+                let epilogue = case.extras.epilogue(out);
+                filter.convolve(&geometry, &case.input, out, epilogue, pool).unwrap();
+            });
+        }
     }
 }
 

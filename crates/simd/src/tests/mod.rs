@@ -1,13 +1,15 @@
 //! Each kernel against plain loops in `f64`, at every level that the machine has.
 
 mod conv;
+mod crossed;
 mod gemm;
 mod math;
+mod narrow;
 mod winograd;
 
 use ff_pool::ThreadPool;
 
-use crate::{Activation, Epilogue, Level, Residual};
+use crate::{Activation, Epilogue, Level, Ramp, Residual};
 
 /// A seeded xorshift generator.
 struct Random(u64);
@@ -41,6 +43,8 @@ struct Extras {
     residual: Option<Vec<f32>>,
     in_place: bool,
     activation: Activation,
+    lines: [Vec<f32>; 3],
+    ramp: Option<Ramp>,
     columns: usize,
 }
 
@@ -54,7 +58,11 @@ impl Extras {
         ]);
         let scale = random.maybe_values(columns);
         let bias = random.maybe_values(columns);
+        let lines = [(); 3].map(|()| random.values(columns));
+        let [above, below, shift] = lines.clone();
         Extras {
+            ramp: (random.below(3) == 0).then(|| Ramp::new(above, below, shift)),
+            lines,
             scale,
             bias,
             residual: random.maybe_values(rows * columns),
@@ -74,7 +82,12 @@ impl Extras {
             }
             Some(values) => Residual::Values(values),
         };
-        Epilogue { bias: self.bias.as_deref(), residual, activation: self.activation }
+        Epilogue {
+            bias: self.bias.as_deref(),
+            residual,
+            activation: self.activation,
+            ramp: self.ramp.as_ref().map(|ramp| (ramp, 0)),
+        }
     }
 
     fn finish(&self, index: usize, sum: f64) -> f64 {
@@ -85,7 +98,12 @@ impl Extras {
         let value = sum * at(&self.scale, column, 1.0)
             + at(&self.bias, column, 0.0)
             + at(&self.residual, index, 0.0);
-        math::activate(self.activation, value)
+        let value = math::activate(self.activation, value);
+        let [above, below, shift] = self.lines.each_ref().map(|line| f64::from(line[column]));
+        match self.ramp {
+            Some(_) => value * if value < 0.0 { below } else { above } + shift,
+            None => value,
+        }
     }
 }
 

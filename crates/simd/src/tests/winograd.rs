@@ -164,7 +164,16 @@ fn both_kinds_of_tile_get_the_epilogue_once() {
             let [scale, bias, residual] = lens.map(|len| Some(random.values(len)));
             layer.check(
                 "an epilogue",
-                Some(&Extras { scale, bias, residual, in_place, activation, columns }),
+                Some(&Extras {
+                    scale,
+                    bias,
+                    residual,
+                    in_place,
+                    activation,
+                    lines: [(); 3].map(|()| vec![0.0; columns]),
+                    ramp: None,
+                    columns,
+                }),
             );
         }
     }

@@ -12,6 +12,8 @@ operators!(
 
 impl F32x8 {
     intrinsics! {
+        fn words(self) -> __m256i { _mm256_castps_si256(self.0) }
+        fn of_words(words: __m256i) -> Self { Self(_mm256_castsi256_ps(words)) }
         fn first(count: usize) -> __m256i {
             _mm256_cmpgt_epi32(
                 _mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)
@@ -34,7 +36,7 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn enter<R>(body: impl FnOnce() -> R) -> R {
         // SAFETY: the type is used only where its level is available.
-        unsafe { crate::level::with_avx2(body) }
+        unsafe { crate::level::WithFeatures::with_avx2(body) }
     }
 
     intrinsics! {
@@ -70,6 +72,17 @@ impl Vector for F32x8 {
                 x - (whole - biased),
                 Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(whole.0))))
             )
+        }
+        fn add_integers(self, other: Self) -> Self {
+            Self::of_words(_mm256_add_epi32(self.words(), other.words()))
+        }
+        fn integers_to_floats(self) -> Self { Self(_mm256_cvtepi32_ps(self.words())) }
+        fn multiply_pairs(self, other: Self) -> Self {
+            Self::of_words(_mm256_madd_epi16(self.words(), other.words()))
+        }
+        fn round_to_pairs(self, next: Self) -> Self {
+            let mixed = _mm256_packs_epi32(_mm256_cvtps_epi32(self.0), _mm256_cvtps_epi32(next.0));
+            Self::of_words(_mm256_permute4x64_epi64::<0b11_01_10_00>(mixed))
         }
         fn sum(self) -> f32 {
             let four =

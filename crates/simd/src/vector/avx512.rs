@@ -15,6 +15,13 @@ fn first(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16
 }
 
+impl F32x16 {
+    intrinsics! {
+        fn words(self) -> __m512i { _mm512_castps_si512(self.0) }
+        fn of_words(words: __m512i) -> Self { Self(_mm512_castsi512_ps(words)) }
+    }
+}
+
 impl Vector for F32x16 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
@@ -23,7 +30,7 @@ impl Vector for F32x16 {
     #[inline(always)]
     fn enter<R>(body: impl FnOnce() -> R) -> R {
         // SAFETY: the type is used only where its level is available.
-        unsafe { crate::level::with_avx512(body) }
+        unsafe { crate::level::WithFeatures::with_avx512(body) }
     }
 
     intrinsics! {
@@ -59,6 +66,18 @@ impl Vector for F32x16 {
         fn split_power_of_two(self) -> (Self, Self) {
             let fraction = Self(_mm512_reduce_ps::<_MM_FROUND_NO_EXC>(self.0));
             (fraction, Self::splat(1.0).scale(self - fraction))
+        }
+        fn add_integers(self, other: Self) -> Self {
+            Self::of_words(_mm512_add_epi32(self.words(), other.words()))
+        }
+        fn integers_to_floats(self) -> Self { Self(_mm512_cvtepi32_ps(self.words())) }
+        fn multiply_pairs(self, other: Self) -> Self {
+            Self::of_words(_mm512_madd_epi16(self.words(), other.words()))
+        }
+        fn round_to_pairs(self, next: Self) -> Self {
+            let mixed = _mm512_packs_epi32(_mm512_cvtps_epi32(self.0), _mm512_cvtps_epi32(next.0));
+            let order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+            Self::of_words(_mm512_permutexvar_epi64(order, mixed))
         }
         fn sum(self) -> f32 { _mm512_reduce_add_ps(self.0) }
     }

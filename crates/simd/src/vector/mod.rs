@@ -202,6 +202,42 @@ pub trait Vector:
         Self::select(mask, Self::splat(1.0), Self::zero()).sum() > 0.0
     }
 
+    /// The wrapping sums of lanes that hold `i32`.
+    #[inline(always)]
+    fn add_integers(self, other: Self) -> Self {
+        map_words(self, other, u32::wrapping_add)
+    }
+
+    /// The nearest floats to lanes that hold `i32`.
+    #[inline(always)]
+    fn integers_to_floats(self) -> Self {
+        map_words(self, self, |word, _| (word as i32 as f32).to_bits())
+    }
+
+    /// For lanes that hold two `i16`, the wrapping sum of their products, as `i32`.
+    #[inline(always)]
+    fn multiply_pairs(self, other: Self) -> Self {
+        map_words(self, other, |a, b| {
+            let product =
+                |shift: u32| i32::from((a >> shift) as i16) * i32::from((b >> shift) as i16);
+            product(0).wrapping_add(product(16)) as u32
+        })
+    }
+
+    /// The lanes of `self` and then of `next`, as the nearest `i16`. NaN gives any.
+    #[inline(always)]
+    fn round_to_pairs(self, next: Self) -> Self {
+        let halves = [self.to_array(), next.to_array()];
+        let term = |at: usize| {
+            u32::from(halves[at / Self::LANES][at % Self::LANES].round_ties_even() as i16 as u16)
+        };
+        let mut words = [0.0; MAX_LANES];
+        for (lane, word) in words[..Self::LANES].iter_mut().enumerate() {
+            *word = f32::from_bits(term(2 * lane) | term(2 * lane + 1) << 16);
+        }
+        Self::read(&words)
+    }
+
     /// Keeps NaN.
     #[inline(always)]
     fn clamp(self, low: f32, high: f32) -> Self {
@@ -230,6 +266,15 @@ pub trait Vector:
         // SAFETY: the count is within the slice.
         unsafe { self.store_first(values.as_mut_ptr(), values.len().min(Self::LANES)) }
     }
+}
+
+#[inline(always)]
+fn map_words<V: Vector>(a: V, b: V, function: impl Fn(u32, u32) -> u32) -> V {
+    let mut words = a.to_array();
+    for (word, other) in words[..V::LANES].iter_mut().zip(b.to_array()) {
+        *word = f32::from_bits(function(word.to_bits(), other.to_bits()));
+    }
+    V::read(&words)
 }
 
 /// Implements the arithmetic operators of a vector type with intrinsics.

@@ -8,8 +8,8 @@ use ff_framework::einsum::Equation;
 use ff_tensor::DType;
 
 use crate::form::{
-    Axes, Blocks, Contraction, Function, Ir, ListOp, Node, NodeId, Op, Padding, Reduction, Value,
-    Window,
+    Axes, Blocks, Contraction, Function, Ir, ListOp, Node, NodeId, Op, Padding, Pool, Pooling,
+    Reduction, Value, Window,
 };
 
 /// An op with a larger stride, dilation or margin stays opaque, so that rules can add them without
@@ -33,11 +33,14 @@ pub fn recognise(ir: &Ir, id: NodeId) -> Option<Op> {
         "Sum" => reduce(Reduction::Sum)?,
         "MatMul" => node.dot(["transpose_a", "transpose_b"])?,
         "BatchMatMul" if !node.have_same_batch() => return None,
+        "BatchMatMulV3" if ir.dtype(node.inputs[0]).width() == 1 => node.byte_dot()?,
         "BatchMatMul" | "BatchMatMulV2" | "BatchMatMulV3" => node.dot(["adj_x", "adj_y"])?,
         "Einsum" => node.einsum()?,
         "Conv2D" => Op::Conv { window: node.window()?, is_depthwise: false },
         "DepthwiseConv2dNative" => Op::Conv { window: node.window()?, is_depthwise: true },
         "Conv2DBackpropInput" => Op::ConvTranspose(node.window()?),
+        "MaxPool" => node.pool(Pooling::Max)?,
+        "AvgPool" => node.pool(Pooling::Mean)?,
         "Softmax" => Op::Softmax,
         "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => node.batch_norm()?,
         "Reshape" | "Squeeze" | "ExpandDims" => Op::Reshape,
@@ -137,7 +140,7 @@ pub fn applies_region(node: &Node) -> bool {
 pub fn broadcasts(node: &Node) -> bool {
     let name = node.op_name();
     node.inputs.len() == 1
-        || !matches!(name, "AddN" | "BiasAdd" | "LeakyReluGrad")
+        || !matches!(name, "AddN" | "BiasAdd" | "LeakyReluGrad" | "Select")
             && same_shape_function(name).is_none()
 }
 
@@ -243,12 +246,22 @@ impl Spelt<'_> {
                 Some(Function::LeakyReluGrad(self.attrs.get("alpha").ok()?))
             }
             "RealDiv" => Some(Function::Div),
+            "Select" => self.selects_alike().then_some(Function::Select),
             "SelectV2" => Some(Function::Select),
             "TruncateMod" => Some(Function::Mod),
             _ => broadcasting_function(name)
                 .or_else(|| own_function(name.strip_prefix('_')?))
                 .or_else(|| same_shape_function(name).filter(|_| are_alike())),
         }
+    }
+
+    /// The first Select takes a vector for a choice of rows, unless it has one element.
+    fn selects_alike(&self) -> bool {
+        let &[condition, a, b] = self.inputs else { return false };
+        let is_single = self.ir.shape(condition).element_count() == Some(1)
+            && self.rank(0).zip(self.rank(1)).is_some_and(|(own, rank)| own <= rank.min(1))
+            && (self.rank(0) == Some(0) || self.ir.shape(a).dim(0) == Some(1));
+        self.ir.have_same_shape(a, b) && (is_single || self.ir.have_same_shape(condition, a))
     }
 
     fn adds_along_last_axis(&self) -> bool {
@@ -287,6 +300,14 @@ impl Spelt<'_> {
             .when(self.rank(0)? >= 2 && self.rank(1)? >= 2 && self.has_real_operands())
     }
 
+    fn byte_dot(&self) -> Option<Op> {
+        let transposed = [self.attrs.get("adj_x").ok()?, self.attrs.get("adj_y").ok()?];
+        let is_byte = |&input: &Value| matches!(self.ir.dtype(input), DType::I8 | DType::U8);
+        let is_valid =
+            self.inputs.iter().all(is_byte) && self.ir.dtype(Value::first(self.id)) == DType::I32;
+        Op::ByteDot { transposed }.when(self.rank(0)? >= 2 && self.rank(1)? >= 2 && is_valid)
+    }
+
     fn einsum(&self) -> Option<Op> {
         let &[a, b] = self.inputs else { return None };
         let equation = Equation::parse(self.attrs.get("equation").ok()?, 2).ok()?;
@@ -297,20 +318,31 @@ impl Spelt<'_> {
         Op::Einsum(Box::new(contraction)).when(self.has_real_operands())
     }
 
-    fn window(&self) -> Option<Window> {
-        let spatial = |name: &str| match self.attrs.get::<Vec<usize>>(name).ok()?[..] {
+    fn spatial(&self, name: &str) -> Option<[usize; 2]> {
+        match self.attrs.get::<Vec<usize>>(name).ok()?[..] {
             [1, rows @ 1..=MAX_STEP, columns @ 1..=MAX_STEP, 1] => Some([rows, columns]),
             _ => None,
-        };
-        let amounts = pairs(&self.attrs.get::<Vec<usize>>("explicit_paddings").ok()?)?;
+        }
+    }
+
+    fn pool(&self, pooling: Pooling) -> Option<Op> {
+        let pool = Pool { pooling, window: self.window()?, size: self.spatial("ksize")? };
+        Some(Op::Pool(Box::new(pool)))
+    }
+
+    fn window(&self) -> Option<Window> {
+        let amounts: Vec<usize> =
+            self.attrs.optional("explicit_paddings").ok()?.unwrap_or_default();
+        let amounts = pairs(&amounts)?;
         let padding = match (self.attrs.get("padding").ok()?, &amounts[..]) {
             ("SAME", []) => Padding::Same,
             ("VALID", []) => Padding::NONE,
             ("EXPLICIT", &[[0, 0], rows, columns, [0, 0]]) => Padding::Explicit([rows, columns]),
             _ => return None,
         };
-        let window =
-            Window { strides: spatial("strides")?, dilations: spatial("dilations")?, padding };
+        let is_dilated = self.attrs.contains("dilations");
+        let dilations = if is_dilated { self.spatial("dilations")? } else { [1; 2] };
+        let window = Window { strides: self.spatial("strides")?, dilations, padding };
         (self.attrs.get("data_format") == Ok("NHWC")).then_some(window)
     }
 

@@ -1,29 +1,42 @@
-//! Convolutions in a row, run a strip of the image at a time, so that what passes between them
-//! stays in the cache.
+//! Convolutions and poolings in a row, run a strip of the image at a time, so that what passes
+//! between them stays in the cache.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use ff_framework::{Kernel, KernelCtx};
-use ff_pool::ThreadPool;
-use ff_simd::{Epilogue, Geometry};
+use ff_pool::INLINE;
+use ff_simd::{Arithmetic, Epilogue, Geometry};
 use ff_tensor::{DType, Result, Tensor, element_count, invalid};
 
-use super::FusedLinear;
 use super::linear::split_inputs;
+use super::{FusedLinear, Pool};
+use crate::window::output_shape;
 
 /// The values in one thread's strips of all the images between layers: part of a second-level
 /// cache.
 const STRIPS_LEN: usize = 64 << 10;
 
-/// Convolutions of either kind, each reading the output of the one before.
+/// Each link reads the output of the one before.
 ///
 /// Input 0 goes to the first; input 1, if any, is the residual of the last. It pays when the images
 /// between them are too large for the second-level cache, and the filters are small.
-pub struct Chain(pub Vec<FusedLinear>);
+pub struct Chain(pub Vec<Link>);
+
+pub enum Link {
+    /// A convolution of either kind.
+    Layer(FusedLinear),
+    Pool(Pool),
+}
+
+impl Link {
+    fn layer(&self) -> Option<&FusedLinear> {
+        if let Link::Layer(layer) = self { Some(layer) } else { None }
+    }
+}
 
 struct Stage<'a> {
-    layer: &'a FusedLinear,
+    link: &'a Link,
     geometry: Geometry,
     /// The values in a row of the output.
     line_len: usize,
@@ -36,19 +49,35 @@ struct Strip {
 }
 
 impl Kernel for Chain {
+    fn arithmetic(&self) -> Option<&'static str> {
+        let mut each =
+            self.0.iter().filter_map(Link::layer).map(|layer| layer.weights.arithmetic());
+        Some(each.find(|&own| own != Arithmetic::Float32).unwrap_or_default().name())
+    }
+
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let pool = cx.pool();
         let (x, residual) = split_inputs(cx)?;
         let mut shape = x.dims("convolution input")?;
         let mut stages = Vec::new();
-        for layer in &self.0 {
-            let sizes = layer.sizes(shape)?;
-            shape = sizes.output_shape();
+        for link in &self.0 {
+            let geometry;
+            (geometry, shape) = match link {
+                Link::Layer(layer) => {
+                    layer.sizes(shape).map(|each| (each.geometry, each.output_shape()))
+                }
+                Link::Pool(pool) => {
+                    pool.geometry(shape).map(|each| (each, output_shape(&each, each.channels)))
+                }
+            }?;
             element_count(&shape)?;
-            stages.push(Stage { layer, geometry: sizes.geometry, line_len: shape[2] * shape[3] });
+            stages.push(Stage { link, geometry, line_len: shape[2] * shape[3] });
         }
-        let last = stages.last().ok_or_else(|| invalid!("a chain needs a layer"))?;
-        let (mut out, epilogue) = last.layer.prepare(&shape, residual)?;
+        let last = stages.last().ok_or_else(|| invalid!("a chain needs a link"))?;
+        let (mut out, epilogue) = match last.link.layer() {
+            Some(layer) => layer.prepare(&shape, residual)?,
+            None => (Tensor::alloc(DType::F32, &shape)?, Epilogue::default()),
+        };
         let x = x.data()?;
         let failure = OnceLock::new();
         // A task recomputes the rows that it shares with its neighbour, so there are no more tasks
@@ -131,7 +160,6 @@ fn produce(
     out: &mut [f32],
     epilogue: Epilogue,
 ) -> Result<()> {
-    static THIS_THREAD: ThreadPool = ThreadPool::new(1);
     let earlier = &stages[..stages.len() - 1];
     let stage = &stages[stages.len() - 1];
     let (axis, needed) = stage.geometry.rows.part(rows);
@@ -149,17 +177,17 @@ fn produce(
             if kept < needed.len() {
                 let rows = needed.start + kept..needed.end;
                 let out = &mut values[kept * line_len..];
-                produce(earlier, strips, image, rows, out, source.layer.epilogue()?)?;
+                let epilogue = source.link.layer().map(FusedLinear::epilogue).transpose()?;
+                produce(earlier, strips, image, rows, out, epilogue.unwrap_or_default())?;
             }
             strip.rows = needed;
             values
         }
     };
-    stage.layer.convolve(
-        &Geometry { batch: 1, rows: axis, ..stage.geometry },
-        input,
-        out,
-        epilogue,
-        &THIS_THREAD,
-    )
+    let geometry = &Geometry { batch: 1, rows: axis, ..stage.geometry };
+    match stage.link {
+        Link::Layer(layer) => layer.convolve(geometry, input, out, epilogue, &INLINE)?,
+        Link::Pool(pool) => pool.pooling.run(geometry, input, out, &INLINE),
+    }
+    Ok(())
 }

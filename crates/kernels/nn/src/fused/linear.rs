@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use ff_framework::{Kernel, KernelCtx};
 use ff_kernels_common::exhausted;
+use ff_kernels_common::widening::{narrow, widen};
 use ff_pool::ThreadPool;
 use ff_simd::{
-    Activation, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Geometry, Matrix, PackedMatrix,
-    Residual,
+    Activation, Arithmetic, ConvFilter, DepthwiseFilter, Epilogue, FilterShape, Geometry, Matrix,
+    PackedMatrix, Ramp, Residual,
 };
 use ff_tensor::{DType, Dims, Result, Shape, Tensor, invalid, require};
 
@@ -30,7 +31,7 @@ pub enum Linear {
 enum Packed {
     /// With whether the weights were transposed.
     Dense(PackedMatrix, bool),
-    Conv(Window, FilterShape, ConvFilter),
+    Conv(Window, FilterShape, Box<ConvFilter>),
     Depthwise(Window, FilterShape, DepthwiseFilter),
 }
 
@@ -39,16 +40,19 @@ pub struct PackedWeights {
     packed: Packed,
     channels: usize,
     len: usize,
-    /// Of a depthwise filter, which cannot be unpacked, and is small.
+    dtype: DType,
+    /// If the packed form cannot be unpacked.
     original: Option<Tensor>,
 }
 
 impl PackedWeights {
-    /// The weights of each output channel are multiplied by its `channel_scale`.
+    /// The weights of each output channel are multiplied by its `channel_scale`. They are floats of
+    /// 16 or 32 bits, and are multiplied in `arithmetic` if that is faster than `f32`.
     pub fn new(
         linear: &Linear,
         weights: &Tensor,
         channel_scale: Option<&[f32]>,
+        arithmetic: Arithmetic,
         pool: &ThreadPool,
     ) -> Result<Self> {
         let channels = match *linear {
@@ -60,18 +64,24 @@ impl PackedWeights {
         };
         let scales = channel_scale.map_or(channels, <[f32]>::len);
         require!(scales == channels, "{scales} scales do not suit {channels} output channels")?;
-        let values = weights.data()?;
+        let wide = widen(weights.clone())?;
+        let values = wide.data()?;
         let packed = match *linear {
             Linear::Dense { transpose_weights } => {
                 let [rows, columns] = weights.dims("the weights")?;
                 let matrix = Matrix::new(values, rows, columns).transposed_if(transpose_weights);
-                PackedMatrix::new(matrix, channel_scale, pool)
+                PackedMatrix::rounded(matrix, channel_scale, arithmetic, pool)
                     .map(|packed| Packed::Dense(packed, transpose_weights))
             }
             Linear::Conv(window) => {
                 let shape = weights.dims("convolution filter")?;
-                ConvFilter::new(values, shape, channel_scale, pool)
-                    .map(|filter| Packed::Conv(window, shape, filter.allowing_winograd()))
+                ConvFilter::new(values, shape, channel_scale, pool).map(|filter| {
+                    Packed::Conv(
+                        window,
+                        shape,
+                        filter.allowing_winograd().allowing(arithmetic).into(),
+                    )
+                })
             }
             Linear::Depthwise(window) => {
                 let shape = weights.dims("convolution filter")?;
@@ -79,13 +89,22 @@ impl PackedWeights {
                     .map(|filter| Packed::Depthwise(window, shape, filter))
             }
         };
-        let original = matches!(linear, Linear::Depthwise(_)).then(|| weights.clone());
-        Ok(PackedWeights {
-            packed: packed.map_err(exhausted)?,
-            channels,
-            len: values.len(),
-            original,
-        })
+        let packed = packed.map_err(exhausted)?;
+        let can_unpack = match &packed {
+            Packed::Dense(matrix, _) => matrix.arithmetic() == Arithmetic::Float32,
+            Packed::Conv(..) => true,
+            Packed::Depthwise(..) => false,
+        };
+        let original = (!can_unpack).then(|| weights.clone());
+        Ok(PackedWeights { packed, channels, len: values.len(), dtype: weights.dtype(), original })
+    }
+
+    pub fn arithmetic(&self) -> Arithmetic {
+        match &self.packed {
+            Packed::Dense(matrix, _) => matrix.arithmetic(),
+            Packed::Conv(.., filter) => filter.arithmetic(),
+            Packed::Depthwise(..) => Arithmetic::Float32,
+        }
     }
 
     /// The size of the output's last dimension.
@@ -96,8 +115,10 @@ impl PackedWeights {
 
 impl ff_framework::Packed for PackedWeights {
     fn unpack(&self) -> Result<Tensor> {
-        let mut weights =
-            self.original.clone().map_or_else(|| Tensor::alloc(DType::F32, &[self.len]), Ok)?;
+        if let Some(original) = &self.original {
+            return Ok(original.clone());
+        }
+        let mut weights = Tensor::alloc(DType::F32, &[self.len])?;
         match &self.packed {
             Packed::Dense(matrix, is_transposed) => {
                 matrix.unpack(*is_transposed, weights.data_mut()?)
@@ -105,7 +126,7 @@ impl ff_framework::Packed for PackedWeights {
             Packed::Conv(.., filter) => filter.unpack(weights.data_mut()?),
             Packed::Depthwise(..) => {}
         }
-        Ok(weights)
+        narrow(weights, self.dtype)
     }
 
     fn byte_len(&self) -> usize {
@@ -113,16 +134,26 @@ impl ff_framework::Packed for PackedWeights {
     }
 }
 
-/// `activation(linear(x) + bias + residual)`. Input 0 is `x`; input 1, if any, is a residual of the
-/// output's shape.
+/// `ramp(activation(linear(x) + bias + residual))`. Input 0 is `x`; input 1, if any, is a residual of
+/// the output's shape.
 pub struct FusedLinear {
     pub weights: Arc<PackedWeights>,
     /// One value per output channel.
     pub bias: Option<Vec<f32>>,
     pub activation: Activation,
+    /// Of the output's channels.
+    pub ramp: Option<Ramp>,
 }
 
 impl FusedLinear {
+    pub fn new(
+        weights: Arc<PackedWeights>,
+        bias: Option<Vec<f32>>,
+        activation: Activation,
+    ) -> Self {
+        FusedLinear { weights, bias, activation, ramp: None }
+    }
+
     /// Without a residual.
     #[inline]
     pub fn epilogue(&self) -> Result<Epilogue<'_>> {
@@ -133,7 +164,12 @@ impl FusedLinear {
             biases == channels,
             "Must provide as many biases as channels: {biases} vs. {channels}"
         )?;
-        Ok(Epilogue { bias, residual: Residual::None, activation: self.activation })
+        Ok(Epilogue {
+            bias,
+            residual: Residual::None,
+            activation: self.activation,
+            ramp: self.ramp.as_ref().map(|ramp| (ramp, 0)),
+        })
     }
 
     /// The output, and the epilogue that suits it. A residual that nobody else holds becomes the
@@ -237,6 +273,10 @@ pub(super) fn split_inputs<'a>(
 }
 
 impl Kernel for FusedLinear {
+    fn arithmetic(&self) -> Option<&'static str> {
+        Some(self.weights.arithmetic().name())
+    }
+
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let pool = cx.pool();
         let (x, residual) = split_inputs(cx)?;

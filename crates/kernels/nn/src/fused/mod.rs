@@ -1,17 +1,21 @@
-//! Kernels that stand for several ops, which the optimiser puts in their place. All take and give
-//! `f32`.
+//! Kernels that stand for several ops, which the optimiser puts in their place. All but one take
+//! and give `f32`.
 
 mod attention;
+mod bytes;
 mod chain;
 mod linear;
+mod pool;
 mod rows;
 mod transposed;
 
 pub use attention::Attention;
-pub use chain::Chain;
-pub use ff_simd::Activation;
+pub use bytes::{ByteProduct, PackedBytes};
+pub use chain::{Chain, Link};
+pub use ff_simd::{Activation, Arithmetic};
 pub use linear::{FusedLinear, Linear, PackedWeights};
-pub use rows::{Activate, LayerNorm};
+pub use pool::Pool;
+pub use rows::{Activate, ApplyRamp, LayerNorm};
 pub use transposed::TransposedConv;
 
 pub use crate::window::{Padding, Window};

@@ -1,7 +1,7 @@
 //! Fused kernels that work in place.
 
 use ff_framework::{Kernel, KernelCtx};
-use ff_simd::{Activation, layer_norm, rms_norm};
+use ff_simd::{Activation, Ramp, layer_norm, rms_norm};
 use ff_tensor::{DType, Dims, Result, Tensor, require};
 
 /// Element-wise work is shared out in runs of this many values: whole cache lines.
@@ -61,5 +61,17 @@ pub struct Activate(pub Activation);
 impl Kernel for Activate {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         update_rows(cx, RUN, self.0.cost(), |values| self.0.apply(values))
+    }
+}
+
+/// A ramp by itself, along the last axis.
+pub struct ApplyRamp(pub Ramp);
+
+impl Kernel for ApplyRamp {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        let shape = cx.input(0).shape();
+        let len = self.0.channels();
+        require!(shape.last() == Some(&len), "Incompatible shapes: {} vs. [{len}]", Dims(shape))?;
+        update_rows(cx, len, 1, |rows| self.0.apply(rows))
     }
 }

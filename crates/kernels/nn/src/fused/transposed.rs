@@ -22,6 +22,10 @@ pub struct TransposedConv {
 }
 
 impl Kernel for TransposedConv {
+    fn arithmetic(&self) -> Option<&'static str> {
+        self.layer.arithmetic()
+    }
+
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let Geometry { batch, rows, columns, channels } = self.forward;
         let weights = self.layer.matrix()?;

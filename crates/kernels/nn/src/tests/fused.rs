@@ -26,8 +26,10 @@ fn layer(
     scale: Option<&[f32]>,
     activation: Activation,
 ) -> FusedLinear {
-    let weights =
-        Arc::new(PackedWeights::new(&linear, weights, scale, &ThreadPool::new(1)).unwrap());
+    let weights = Arc::new(
+        PackedWeights::new(&linear, weights, scale, Arithmetic::Float32, &ThreadPool::new(1))
+            .unwrap(),
+    );
     FusedLinear {
         bias: Some(values(&noise([weights.channels()], 3)).to_vec()),
         weights,

@@ -4,15 +4,16 @@ mod recurrence;
 
 use ff_framework::{Device, Kernel, NodeInfo};
 use ff_ir::{
-    Builtin, Elementwise, Function, Fused, Layer, Operand, Padding, Pattern, Product, Window,
+    Builtin, Elementwise, Function, Fused, Layer, Link, Operand, Padding, Pattern, Product, Window,
 };
 use ff_kernels_math::fusion::{self, Fusion, Place, Stage};
 use ff_kernels_nn::fused;
-use ff_simd::Activation;
+use ff_simd::{Activation, Arithmetic};
 use ff_tensor::{DType, Result, status};
 
 use self::recurrence::Recurrence;
 use super::store::Packer;
+use crate::config::Precision;
 
 const _: () = assert!(Elementwise::MAX_REGIONS <= fusion::MAX_INPUTS);
 
@@ -23,6 +24,8 @@ impl Cpu<'_> {
     pub fn accepts(pattern: Pattern, dtype: DType) -> bool {
         match pattern {
             Pattern::Elementwise | Pattern::TableLookup => dtype.is_plain(),
+            Pattern::ByteProduct => dtype == DType::I32,
+            Pattern::Widening => matches!(dtype, DType::F16 | DType::BF16),
             _ => dtype == DType::F32,
         }
     }
@@ -38,9 +41,21 @@ impl Cpu<'_> {
         Ok(match op {
             Fused::Activation(function) => Box::new(fused::Activate(activation(Some(*function))?)),
             Fused::Attention(each) => Box::new(attention(each)),
-            Fused::Chain(layers) => {
-                Box::new(fused::Chain(layers.iter().map(layer).collect::<Result<_>>()?))
+            Fused::ByteProduct(each) => {
+                let is_transposed = each.product == Product::Dense { is_transposed: true };
+                let pack =
+                    |tensor: &_| fused::PackedBytes::new(tensor, is_transposed, self.0.pool());
+                Box::new(fused::ByteProduct(packer.pack(each, None, pack)?))
             }
+            Fused::Chain(links) => {
+                let link = |link: &Link| match link {
+                    Link::Layer(each) => layer(each).map(fused::Link::Layer),
+                    Link::Pool(each) => Ok(fused::Link::Pool(pool(each))),
+                };
+                Box::new(fused::Chain(links.iter().map(link).collect::<Result<_>>()?))
+            }
+            Fused::Pool(each) => Box::new(pool(each)),
+            Fused::Ramp(each) => Box::new(fused::ApplyRamp(ramp(each))),
             Fused::Elementwise(elementwise) => Box::new(self.fusion(elementwise)?),
             Fused::Layer(each) => Box::new(layer(each)?),
             Fused::LayerNorm(norm) => Box::new(layer_norm(norm)),
@@ -60,8 +75,19 @@ impl Cpu<'_> {
     /// all its weights.
     fn layer(self, layer: &Layer, packer: Packer) -> Result<fused::FusedLinear> {
         let kind = linear(layer.product);
+        let arithmetic = match (packer.precision, layer.weights.dtype()) {
+            (Precision::Fast, _) => Arithmetic::Int16,
+            (Precision::Full, DType::BF16) => Arithmetic::Bfloat16,
+            (Precision::Full, _) => Arithmetic::Float32,
+        };
         let weights = packer.pack(layer, None, |tensor| {
-            fused::PackedWeights::new(&kind, tensor, layer.scale.as_deref(), self.0.pool())
+            fused::PackedWeights::new(
+                &kind,
+                tensor,
+                layer.scale.as_deref(),
+                arithmetic,
+                self.0.pool(),
+            )
         })?;
         if layer.weights.as_variable().is_some_and(|weight| weight.release_for(weights.clone())) {
             ff_tensor::release_cached_memory();
@@ -70,6 +96,7 @@ impl Cpu<'_> {
             weights,
             bias: layer.bias.clone(),
             activation: activation(layer.activation)?,
+            ramp: layer.ramp.as_ref().map(ramp),
         })
     }
 
@@ -131,6 +158,20 @@ pub fn layer_norm(norm: &ff_ir::LayerNorm) -> fused::LayerNorm {
         scale: norm.scale.clone(),
         offset: norm.offset.clone(),
     }
+}
+
+fn ramp(ramp: &ff_ir::Ramp) -> ff_simd::Ramp {
+    let ff_ir::Ramp { slopes: [above, below], shift } = ramp.clone();
+    ff_simd::Ramp::new(above, below, shift)
+}
+
+fn pool(pool: &ff_ir::Pool) -> fused::Pool {
+    let pooling = match pool.pooling {
+        ff_ir::Pooling::Max => ff_simd::Pooling::Max,
+        ff_ir::Pooling::MaxWithZeros => ff_simd::Pooling::MaxWithZeros,
+        ff_ir::Pooling::Mean => ff_simd::Pooling::Mean,
+    };
+    fused::Pool { pooling, window: window(pool.window), size: pool.size }
 }
 
 pub fn linear(product: Product) -> fused::Linear {

@@ -122,6 +122,10 @@ impl Recurrence {
 }
 
 impl Kernel for Recurrence {
+    fn arithmetic(&self) -> Option<&'static str> {
+        self.layer.arithmetic()
+    }
+
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let cell = &self.cell;
         let matrix = self.layer.matrix()?;

@@ -69,6 +69,7 @@ impl Context {
     pub fn new(options: &ContextOptions) -> Result<Context> {
         let config = &options.config;
         let settings = SessionConfig::from_proto(&options.config);
+        settings.precision.clone()?;
         let executor =
             if options.is_async { Executor::asynchronous(0)? } else { Executor::synchronous() };
         let context = Context(Arc::new(State {

@@ -41,6 +41,10 @@ impl Winograd<'_> {
         });
         let (_, residuals) = epilogue.pointers(out);
         let residual = if residuals.is_null() { Residual::None } else { Residual::InPlace };
+        // The columns may start and end within a panel of this filter, whose other results are
+        // dropped.
+        let step = self.filter.panel_width;
+        let panels = columns.start / step * step..outputs.min(columns.end.next_multiple_of(step));
         let left = Left::Listed {
             pointers: &windows,
             segments: TAPS,
@@ -50,6 +54,9 @@ impl Winograd<'_> {
         // and the residuals are laid out like it. `gathered` has a row for each pixel.
         unsafe {
             if !residuals.is_null() {
+                if panels != columns {
+                    gathered.as_ptr().write_bytes(0, offsets.len() * outputs);
+                }
                 rows.clone()
                     .for_each(|(row, offset)| row.copy_from(residuals.add(offset), columns.len()));
             }
@@ -60,7 +67,7 @@ impl Winograd<'_> {
                 outputs,
                 Epilogue { residual, ..epilogue },
             )
-            .compute(0..offsets.len(), columns.clone())?;
+            .compute(0..offsets.len(), panels)?;
             rows.for_each(|(row, offset)| row.copy_to(out.add(offset), columns.len()));
         }
         Ok(())

@@ -9,6 +9,7 @@
 
 mod direct;
 mod guard;
+mod narrow;
 mod transforms;
 
 use std::ops::Range;
@@ -22,10 +23,9 @@ use super::{Axis, Geometry};
 use crate::buffer::LINE_LEN;
 use crate::gemm::tile::{Strip, Tiles};
 use crate::huge_pages::WeightBuffer;
-use crate::math::Block;
 use crate::scratch::Scratch;
 use crate::vector::dispatch;
-use crate::{Epilogue, OutOfMemory, PackedMatrix};
+use crate::{Arithmetic, Epilogue, OutOfMemory, PackedMatrix};
 
 const KERNEL_SIDE: usize = 3;
 const TAPS: usize = KERNEL_SIDE * KERNEL_SIDE;
@@ -58,6 +58,8 @@ pub struct FilterCache {
     is_suitable: OnceLock<bool>,
     /// The transformed filter, if it is small: for each panel, blocks of input channels in turn.
     kept: OnceLock<WeightBuffer>,
+    /// The transformed filter as 16-bit integers: a matrix for each point, unless it is extreme.
+    rounded: OnceLock<Option<Vec<PackedMatrix>>>,
 }
 
 /// 4x4 outputs, and the 6x6 inputs that they read.
@@ -81,6 +83,8 @@ pub struct Winograd<'a> {
     grid: [usize; 2],
     tiles: usize,
     block: Blocking,
+    /// Whether the products are of 16-bit integers.
+    is_narrow: bool,
 }
 
 impl<'a> Winograd<'a> {
@@ -88,6 +92,7 @@ impl<'a> Winograd<'a> {
     /// and whose filter suits the method.
     pub fn plan(
         filter: &'a PackedMatrix,
+        arithmetic: Arithmetic,
         cache: &'a FilterCache,
         geometry: &'a Geometry,
         pool: &ThreadPool,
@@ -102,10 +107,12 @@ impl<'a> Winograd<'a> {
         let kernels = Tiles::of(filter.level);
         let grid = [rows, columns].map(|axis| axis.output.div_ceil(OUTPUT_SIDE));
         let tiles = batch * grid[0] * grid[1];
-        let block =
-            if channels * filter.columns() <= MAX_KEPT_CHANNEL_PAIRS { KEPT } else { FRESH };
+        let is_narrow = arithmetic == Arithmetic::Int16
+            && channels.min(filter.columns()) >= narrow::MIN_CHANNELS;
+        let is_small = channels * filter.columns() <= MAX_KEPT_CHANNEL_PAIRS;
+        let block = if is_small || is_narrow { KEPT } else { FRESH };
 
-        let plan = Winograd { filter, cache, geometry, kernels, grid, tiles, block };
+        let plan = Winograd { filter, cache, geometry, kernels, grid, tiles, block, is_narrow };
         if !plan.is_faster(tiles, geometry.output_pixels()) {
             return None;
         }
@@ -123,6 +130,11 @@ impl<'a> Winograd<'a> {
         let [inputs, outputs] =
             [channels, self.filter.columns()].map(|channels| self.kernels.vectors(channels) as f64);
         let transforms = TILE_COST * (1.0 + inputs / outputs);
+        if self.is_narrow {
+            let products = tiles.max(narrow::TILES_PER_READ) * POINTS * channels / 2;
+            let direct = pixels as f64 * (TAPS * channels / 2) as f64;
+            return products as f64 + tiles as f64 * transforms < 0.8 * direct;
+        }
         let refresh = if block.keeps_filter {
             0.0
         } else {
@@ -141,14 +153,17 @@ impl<'a> Winograd<'a> {
         pool: &ThreadPool,
     ) -> Result<(), OutOfMemory> {
         let outputs = self.filter.columns();
-        if self.block.keeps_filter && self.cache.kept.get().is_none() {
+        let rounded = if self.is_narrow { self.rounded_filter(pool)? } else { None };
+        if rounded.is_none() && self.block.keeps_filter && self.cache.kept.get().is_none() {
             _ = self.cache.kept.set(self.transform_whole_filter(pool)?);
         }
         epilogue.assert_covers(self.geometry.output_pixels(), outputs, outputs);
         let threads = pool.threads();
-        let panels = outputs.div_ceil(self.filter.panel_width);
+        let panel_width = rounded.map_or(self.filter, |points| &points[0]).panel_width;
+        let panels = outputs.div_ceil(panel_width);
         let mut blocks = self.tiles.div_ceil(self.block.tiles);
-        let mut groups = (self.tiles.div_ceil(blocks) * outputs).div_ceil(MAX_SUMS).min(panels);
+        let sums = if rounded.is_some() { 1 } else { self.tiles.div_ceil(blocks) * outputs };
+        let mut groups = sums.div_ceil(MAX_SUMS).min(panels);
         if blocks * groups < 4 * threads && !(blocks * groups).is_multiple_of(threads) {
             match groups.next_multiple_of(threads) {
                 even if even <= panels => groups = even,
@@ -166,14 +181,19 @@ impl<'a> Winograd<'a> {
             };
             let tiles = share(self.tiles, blocks, block);
             let panels = share(panels, groups, group);
-            let columns = panels.start * self.filter.panel_width
-                ..outputs.min(panels.end * self.filter.panel_width);
+            let columns = panels.start * panel_width..outputs.min(panels.end * panel_width);
             let mut tiles = self.locate(tiles, input, &zeros);
             // SAFETY: `input` and `zeros` are live, and no other task has these tiles and columns
             // of `out`.
             unsafe {
                 let uneven = self.take_uneven(&mut tiles);
-                self.compute(&tiles, columns.clone(), out.get(), epilogue)?;
+                match rounded {
+                    _ if tiles.is_empty() => Ok(()),
+                    Some(filter) => {
+                        self.compute_narrow(filter, &tiles, columns.clone(), out.get(), epilogue)
+                    }
+                    None => self.compute(&tiles, columns.clone(), out.get(), epilogue),
+                }?;
                 self.compute_directly(&uneven, columns, out.get(), epilogue)
             }
         })
@@ -210,9 +230,6 @@ impl<'a> Winograd<'a> {
         out: *mut f32,
         epilogue: Epilogue,
     ) -> Result<(), OutOfMemory> {
-        if tiles.is_empty() {
-            return Ok(());
-        }
         let width = columns.len().next_multiple_of(self.kernels.lanes);
         let sums = Scratch::new(POINTS * (tiles.len() * width + SKEW))?;
         let sums_planes = Planes { start: sums.as_ptr(), stride: tiles.len() * width + SKEW };
@@ -422,7 +439,7 @@ impl<'a> Winograd<'a> {
         let width = self.geometry.columns.output;
         let outputs = self.filter.columns();
         let corner = tile.corner * outputs + columns.start;
-        let (bounds, activation) = epilogue.activation.split();
+        let (bounds, finish) = epilogue.split();
         let (bias, residual) =
             epilogue.from(corner, columns.start).pointers(out.wrapping_add(corner));
         let out = out.wrapping_add(corner);
@@ -435,9 +452,8 @@ impl<'a> Winograd<'a> {
         unsafe {
             dispatch!(self.filter.level, V => transforms::output::<V>(sums, &destination));
             for y in 0..size[0] {
-                let row =
-                    Block::in_place(out.add(y * width * outputs), size[1], columns.len(), outputs);
-                activation.apply_to(self.filter.level, row);
+                let row = out.add(y * width * outputs);
+                finish.apply(self.filter.level, row, [size[1], outputs], columns.clone());
             }
         }
     }

@@ -5,12 +5,16 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::null;
 
-use super::{FEW_ROWS, Left, MAX_BLOCK_ROWS, Product, Right};
+use super::{BLOCK_LEN, FEW_ROWS, Left, MAX_BLOCK_ROWS, Product, Right};
+use crate::buffer::LINE_LEN;
+use crate::gemm::crossed::ROUND;
 use crate::gemm::dots::{REDUCTION_COST, dots};
-use crate::gemm::tile::Strip;
-use crate::math::Block;
+use crate::gemm::multiplier::Multiplier;
+use crate::gemm::packed::Encoding;
+use crate::gemm::tile::{Strip, Tiles};
+use crate::gemm::words::{Rows, Words};
 use crate::scratch::Scratch;
-use crate::{Matrix, OutOfMemory};
+use crate::{Bytes, Matrix, OutOfMemory};
 
 /// The values in a block of a panel. The next block is prefetched meanwhile.
 const PANEL_BLOCK_LEN: usize = 24 << 10;
@@ -27,11 +31,26 @@ fn turn_round() -> bool {
 }
 
 impl Product<'_> {
-    /// Lists where the block's rows are, then multiplies them by each panel.
     pub(super) fn compute_block(
         &self,
         rows: Range<usize>,
         columns: Range<usize>,
+    ) -> Result<(), OutOfMemory> {
+        let count = columns.len().div_ceil(self.panel_width);
+        let is_backwards = count > 1 && self.rows <= FEW_ROWS && turn_round();
+        let mut panels = (0..count).map(|index| {
+            let index = if is_backwards { count - 1 - index } else { index };
+            let column = columns.start + self.panel_width * index;
+            column..columns.end.min(column + self.panel_width)
+        });
+        self.compute_panels(rows, &mut panels)
+    }
+
+    /// Lists where the block's rows are, then multiplies them by each panel.
+    pub(crate) fn compute_panels(
+        &self,
+        rows: Range<usize>,
+        panels: &mut dyn Iterator<Item = Range<usize>>,
     ) -> Result<(), OutOfMemory> {
         let mut list = [MaybeUninit::<*const f32>::uninit(); MAX_BLOCK_ROWS];
         let mut list_rows = |first: *const f32, stride: usize| {
@@ -42,7 +61,7 @@ impl Product<'_> {
             list.as_ptr().cast::<*const f32>()
         };
         let scratch;
-        let left = match self.left {
+        let mut left = match self.left {
             Left::Matrix(matrix) if matrix.transposed && matrix.columns > 0 => {
                 let width = matrix.columns.next_multiple_of(self.tiles.lanes);
                 scratch = Scratch::new(rows.len().saturating_mul(width))?;
@@ -61,6 +80,7 @@ impl Product<'_> {
                 matrix.values.as_ptr().wrapping_add(rows.start * matrix.stride),
                 matrix.stride,
             ),
+            Left::Bytes(_) => null(),
             Left::Patches(patches) => {
                 scratch = patches.list(rows.clone())?;
                 scratch.as_ptr().cast()
@@ -71,24 +91,69 @@ impl Product<'_> {
             }
             Left::Listed { pointers, segments, .. } => pointers[rows.start * segments..].as_ptr(),
         };
-        if let Some(right) = self.right_for_dots() {
-            // SAFETY: `left` lists the rows, and this task alone has this part of the output.
-            return unsafe { self.compute_dots(left, right, rows, columns) };
+        let words;
+        let mut tiles = self.tiles;
+        let mut row_scales = null();
+        let mut offsets: &[f32] = &[];
+        if let Some(encoding) = self.encoding {
+            let multiplier;
+            // SAFETY: `left` lists the rows, unless they are bytes.
+            (words, multiplier) = unsafe { self.words(encoding, left, rows.clone()) }?;
+            left = list_rows(words.row(0), words.stride);
+            tiles = Tiles::with(self.level, multiplier);
+            match self.left {
+                Left::Bytes(Bytes { is_signed: false, .. }) => {}
+                Left::Bytes(_) => offsets = &encoding.offsets,
+                _ if multiplier != encoding.multiplier => row_scales = words.scales(0),
+                _ => (offsets, row_scales) = (&encoding.offsets, words.scales(0)),
+            }
+        } else if let Some(right) = self.right_for_dots() {
+            for panel in panels {
+                // SAFETY: `left` lists the rows, and this task alone has this part of the output.
+                unsafe { self.compute_dots(left, right, rows.clone(), panel) }?;
+            }
+            return Ok(());
         }
         let packing = match self.right {
             Right::Packed(_) => Scratch::new(0)?,
             Right::Matrix(_) => Scratch::new(PANEL_BLOCK_LEN)?,
         };
-        let count = columns.len().div_ceil(self.panel_width);
-        let is_backwards = self.rows <= FEW_ROWS && turn_round();
-        for index in 0..count {
-            let column = columns.start
-                + self.panel_width * if is_backwards { count - 1 - index } else { index };
-            let panel = column..columns.end.min(column + self.panel_width);
+        for panel in panels {
+            let offsets = if offsets.is_empty() { null() } else { offsets[panel.start..].as_ptr() };
+            let whole = Strip { row_scales, offsets, ..self.strip(left, rows.start, panel.start) };
             // SAFETY: `left` lists the rows, and this task alone has this part of the output.
-            unsafe { self.compute_panel(left, rows.clone(), panel, packing.as_ptr()) };
+            unsafe { self.compute_panel(tiles, whole, rows.clone(), panel, packing.as_ptr()) };
         }
         Ok(())
+    }
+
+    /// A copy of `rows`, and the multiplier that reads it.
+    ///
+    /// # Safety
+    /// `list` has the segments of `rows`, unless they are bytes.
+    unsafe fn words(
+        &self,
+        &Encoding { multiplier, ref factors, .. }: &Encoding,
+        list: *const *const f32,
+        rows: Range<usize>,
+    ) -> Result<(Words, Multiplier), OutOfMemory> {
+        if let Left::Bytes(bytes) = self.left {
+            return Ok((bytes.words(rows, multiplier, true)?, multiplier));
+        }
+        let [segments, segment_len] = self.source;
+        let source = Rows { list, count: rows.len(), segments, segment_len };
+        // An odd number of cache lines spreads the rows of a tile over the cache's sets.
+        let words = Words::new(rows.len(), (self.segment_len.div_ceil(LINE_LEN) | 1) * LINE_LEN)?;
+        let mut crosses = self.rows > FEW_ROWS;
+        // SAFETY: the weights were packed for this multiplier, and the rows are readable.
+        unsafe {
+            if multiplier == Multiplier::CrossedFloats {
+                crosses = words.cross(self.level, source, factors, 0, crosses);
+            } else {
+                words.round((self.level, multiplier), source, factors, 0);
+            }
+        }
+        Ok((words, if crosses { multiplier } else { multiplier.uncrossed() }))
     }
 
     /// The right matrix, if multiplying along the sum would be faster than the tiles.
@@ -153,7 +218,8 @@ impl Product<'_> {
         } else {
             0
         })?;
-        let mut strip = self.strip(left, rows.start, columns.start);
+        let mut strip =
+            Strip { bounds: self.bounds, ..self.strip(left, rows.start, columns.start) };
         (strip.right, strip.right_stride) = (by_column.values.as_ptr(), by_column.stride);
         // SAFETY: `left` lists the segments of `rows`, `new` has checked the depth and the
         // epilogue, the product alone has its output, and the copy has room for the columns.
@@ -163,10 +229,7 @@ impl Product<'_> {
                 (strip.right, strip.right_stride) = (copy.as_ptr(), width);
             }
             dots(self.level, &strip, rows.len(), columns.len());
-            self.activation.apply_to(
-                self.level,
-                Block::in_place(strip.out, rows.len(), columns.len(), self.out_stride),
-            );
+            self.finish.apply(self.level, strip.out, [rows.len(), self.out_stride], columns);
         }
         Ok(())
     }
@@ -177,38 +240,53 @@ impl Product<'_> {
     fn streams_left(&self, left: Matrix) -> bool {
         let is_dense = !left.transposed && left.stride == left.columns;
         is_dense
+            && self.encoding.is_none()
             && self.rows > 4 * self.columns
             && left.columns * self.panel_width <= PANEL_BLOCK_LEN
+    }
+
+    /// The same for a left matrix that is copied, whose weights stay in the cache.
+    #[inline]
+    fn streams_copies(&self, left: Matrix) -> bool {
+        let is_dense = !left.transposed && left.stride == left.columns;
+        is_dense
+            && self.encoding.is_some()
+            && self.rows > 2 * self.columns
+            && self.segment_len * self.columns <= BLOCK_LEN
     }
 
     /// How many segments, and how many values of each, make a block of a panel `width` wide.
     #[inline]
     fn depth_block(&self, width: usize) -> (usize, usize) {
-        if self.segments * self.segment_len * width <= PANEL_BLOCK_LEN {
+        // Partial sums are floats, which would not hold those of bytes.
+        let is_exact = matches!(self.left, Left::Bytes(_));
+        if is_exact || self.segments * self.segment_len * width <= PANEL_BLOCK_LEN {
             return (self.segments, self.segment_len);
         }
         let equal_parts = |len: usize, limit: usize| len.div_ceil(len.div_ceil(limit));
         match PANEL_BLOCK_LEN / width {
-            limit if self.segment_len > limit => (1, equal_parts(self.segment_len, limit)),
+            limit if self.segment_len > limit => {
+                let limit = limit - limit % ROUND;
+                (1, equal_parts(self.segment_len, limit).next_multiple_of(ROUND))
+            }
             limit => (equal_parts(self.segments, limit / self.segment_len), self.segment_len),
         }
     }
 
     /// # Safety
-    /// `left` lists the segments of `rows`, and `packing` has room for a block if the right matrix
-    /// is not packed.
+    /// `whole` is the strip of `rows` and the panel, and `packing` has room for a block if the
+    /// right matrix is not packed.
     #[inline]
     unsafe fn compute_panel(
         &self,
-        left: *const *const f32,
+        tiles: Tiles,
+        mut whole: Strip,
         rows: Range<usize>,
         panel: Range<usize>,
         packing: *mut f32,
     ) {
         let width = self.tiles.vectors(panel.len()) * self.tiles.lanes;
         let (segments_per_block, depth_per_block) = self.depth_block(width);
-        let (bounds, activation) = self.activation.split();
-        let mut whole = self.strip(left, rows.start, panel.start);
         let mut segment = 0;
         let mut skip = 0;
         loop {
@@ -241,6 +319,12 @@ impl Product<'_> {
                         .wrapping_add((rows.start + LEFT_ROWS_AHEAD) * matrix.stride);
                     (start, rows.len() * matrix.stride)
                 }
+                // Each panel fetches its share of the rows that are to be copied next.
+                (Left::Matrix(matrix), _) if self.streams_copies(matrix) => {
+                    let len = rows.len() * matrix.stride;
+                    let start = rows.end * matrix.stride + len * panel.start / self.columns;
+                    (matrix.values.as_ptr().wrapping_add(start), len * width / self.columns)
+                }
                 // The next block to pack is at least half of the memory that follows this one.
                 (_, Right::Matrix(matrix))
                     if right == packing && !matrix.transposed && matrix.stride <= 2 * width =>
@@ -252,16 +336,17 @@ impl Product<'_> {
                 }
                 _ => (right.wrapping_add(ahead_len), ahead_len),
             };
-            let left = left.wrapping_add(segment);
-            let bounds = bounds.filter(|_| is_last);
+            let left = whole.left.wrapping_add(segment);
+            let bounds = self.bounds.filter(|_| is_last);
             let mut strip =
                 Strip { left, segments, skip, depth, right, right_stride, ahead, bounds, ..whole };
             // SAFETY: `left` lists the segments of `rows`, `right` is this block in whole vectors,
             // `new` has checked the epilogue, and the product alone has its output.
-            unsafe { self.tiles.run(&mut strip, rows.len(), panel.len(), ahead_len) };
+            unsafe { tiles.run(&mut strip, rows.len(), panel.len(), ahead_len) };
             if is_last {
                 break;
             }
+            whole.offsets = null();
             (whole.bias, whole.addend, whole.out_is_cold) = (null(), whole.out.cast_const(), false);
             (segment, skip) = if skip + depth < self.segment_len {
                 (segment, skip + depth)
@@ -270,11 +355,6 @@ impl Product<'_> {
             };
         }
         // SAFETY: these are the values just written.
-        unsafe {
-            activation.apply_to(
-                self.level,
-                Block::in_place(whole.out, rows.len(), panel.len(), self.out_stride),
-            )
-        };
+        unsafe { self.finish.apply(self.level, whole.out, [rows.len(), self.out_stride], panel) };
     }
 }

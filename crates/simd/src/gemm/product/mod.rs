@@ -6,10 +6,12 @@ use std::ops::Range;
 
 use ff_pool::{ThreadPool, share};
 
+use super::packed::Encoding;
 use super::tile::Tiles;
-use super::{Matrix, PackedMatrix};
+use super::{Arithmetic, Bytes, Matrix, PackedMatrix};
 use crate::conv::{Patches, Taps};
-use crate::{Activation, Epilogue, Level, OutOfMemory};
+use crate::epilogue::Finish;
+use crate::{Epilogue, Level, OutOfMemory};
 
 /// The most rows that share one pass over the right matrix.
 const MAX_BLOCK_ROWS: usize = 256;
@@ -27,6 +29,7 @@ const PRODUCTS_PER_OPERATION: usize = 6;
 #[derive(Clone, Copy)]
 pub enum Left<'a> {
     Matrix(Matrix<'a>),
+    Bytes(Bytes<'a>),
     Patches(&'a Patches<'a>),
     Taps(&'a Taps<'a>),
     /// For each row in turn, where its `segments` runs of `segment_len` values are.
@@ -51,7 +54,10 @@ pub struct Product<'a> {
     right: Right<'a>,
     rows: usize,
     columns: usize,
-    /// A row of the left matrix is `segments` runs of `segment_len` values.
+    encoding: Option<&'a Encoding>,
+    /// The segments in a row of the left matrix, and the values in each.
+    source: [usize; 2],
+    /// The same as the tiles read it. An encoded row is one segment of words.
     segments: usize,
     segment_len: usize,
     panel_width: usize,
@@ -60,7 +66,8 @@ pub struct Product<'a> {
     scale: *const f32,
     bias: *const f32,
     residual: *const f32,
-    activation: Activation,
+    bounds: Option<[f32; 2]>,
+    finish: Finish<'a>,
 }
 
 // SAFETY: tasks write disjoint parts of `out`, and only read the rest.
@@ -82,6 +89,7 @@ impl<'a> Product<'a> {
     ) -> Self {
         let (rows, segments, segment_len) = match left {
             Left::Matrix(matrix) => (matrix.rows, 1, matrix.columns),
+            Left::Bytes(bytes) => (bytes.rows, 1, bytes.columns),
             Left::Patches(patches) => (patches.rows(), patches.segments(), patches.segment_len()),
             Left::Taps(taps) => (taps.rows(), taps.segments(), taps.segment_len()),
             Left::Listed { pointers, segments, segment_len } => {
@@ -92,12 +100,22 @@ impl<'a> Product<'a> {
             Right::Packed(packed) => (packed.level, packed.rows(), packed.columns()),
             Right::Matrix(matrix) => (Level::current(), matrix.rows, matrix.columns),
         };
+        assert_eq!(segments * segment_len, depth, "the inner dimensions differ");
+        let source = [segments, segment_len];
+        let (encoding, [segments, segment_len]) = match right {
+            Right::Packed(PackedMatrix { encoding: Some(encoding), height, .. }) => {
+                (Some(encoding), [1, *height])
+            }
+            _ => (None, source),
+        };
+        let takes_bytes = encoding.is_some_and(|encoding| encoding.arithmetic == Arithmetic::Int8);
+        assert_eq!(takes_bytes, matches!(left, Left::Bytes(_)), "only one operand is of bytes");
+        assert!(encoding.is_none() || !matches!(left, Left::Taps(_)), "taps cannot be encoded");
         let tiles = Tiles::of(level);
         let panel_width = match right {
             Right::Packed(packed) => packed.panel_width,
             Right::Matrix(_) => tiles.panel_width(columns),
         };
-        assert_eq!(segments * segment_len, depth, "the inner dimensions differ");
         assert!(out_stride >= columns, "the rows of the output overlap");
         then.assert_covers(rows, columns, out_stride);
         let (bias, residual) = then.pointers(out);
@@ -105,11 +123,11 @@ impl<'a> Product<'a> {
             Right::Packed(packed) => packed.scale_from(0),
             Right::Matrix(_) => std::ptr::null(),
         };
-        let activation = then.activation;
+        let (bounds, finish) = then.split();
         #[rustfmt::skip]
         return Product {
-            level, tiles, left, right, rows, columns, segments, segment_len, panel_width, out,
-            out_stride, scale, bias, residual, activation,
+            level, tiles, left, right, rows, columns, encoding, source, segments, segment_len,
+            panel_width, out, out_stride, scale, bias, residual, bounds, finish,
         };
     }
 
@@ -117,7 +135,7 @@ impl<'a> Product<'a> {
     #[inline]
     pub fn cost(&self) -> usize {
         let per_output = self.segments * self.segment_len
-            + PRODUCTS_PER_OPERATION * (1 + self.activation.cost());
+            + PRODUCTS_PER_OPERATION * (1 + self.finish.activation.cost());
         let outputs = self.rows.max(FEW_ROWS).saturating_mul(self.columns.max(self.tiles.lanes));
         outputs.saturating_mul(per_output) / PRODUCTS_PER_OPERATION
     }
@@ -158,7 +176,11 @@ impl<'a> Product<'a> {
 
     fn run_in_parallel(&self, tasks: usize, pool: &ThreadPool) -> Result<(), OutOfMemory> {
         let panels = self.columns.div_ceil(self.panel_width);
-        let (row_tasks, column_tasks) = self.partition(tasks, pool.threads(), panels);
+        let (row_tasks, mut column_tasks) = self.partition(tasks, pool.threads(), panels);
+        if self.encoding.is_some() {
+            // Each part of the columns copies the rows again.
+            column_tasks = column_tasks.min(pool.threads().div_ceil(row_tasks));
+        }
         pool.try_run(row_tasks * column_tasks, |task| {
             let panels = share(panels, column_tasks, task % column_tasks);
             let columns =
