@@ -17,6 +17,13 @@ pub trait Kernel: std::any::Any + Send + Sync {
     /// unchecked.
     fn compute(&self, cx: &mut KernelCtx) -> Result<()>;
 
+    /// The only output, if the inputs are so small that a call would take longer than the work. A
+    /// kernel that gives one has no state. `None` leaves the inputs to [`compute`](Self::compute),
+    /// and so any error.
+    fn compute_small(&self, _inputs: &[&Tensor]) -> Option<Tensor> {
+        None
+    }
+
     /// The type that it multiplies in, for profiles, if that may be another than its result's.
     fn arithmetic(&self) -> Option<&'static str> {
         None

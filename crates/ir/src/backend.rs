@@ -19,6 +19,7 @@ pub enum Pattern {
     /// Of 8-bit integers, with constant weights.
     ByteProduct,
     Elementwise,
+    GatedLayer,
     Layer,
     LayerChain,
     LayerNorm,
@@ -26,6 +27,8 @@ pub enum Pattern {
     /// By itself, or at the end of a layer.
     Ramp,
     Recurrence,
+    /// Of the result of element-wise ops.
+    Reduction,
     RmsNorm,
     /// A large variable that is only looked up stays a variable, so that an update need not copy
     /// it.

@@ -30,6 +30,39 @@ pub fn zeros(len: usize) -> Result<Vec<f32>, OutOfMemory> {
     Ok(values)
 }
 
+/// Values that start on a cache line, so that no vector of them straddles two.
+#[derive(Clone, Default)]
+pub struct Aligned {
+    lines: Box<[Line]>,
+    len: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Line([f32; LINE_LEN]);
+
+impl FromIterator<f32> for Aligned {
+    fn from_iter<I: IntoIterator<Item = f32>>(values: I) -> Aligned {
+        let values = Vec::from_iter(values);
+        let line = |chunk: &[f32]| {
+            let mut line = Line::default();
+            line.0[..chunk.len()].copy_from_slice(chunk);
+            line
+        };
+        Aligned { lines: values.chunks(LINE_LEN).map(line).collect(), len: values.len() }
+    }
+}
+
+impl std::ops::Deref for Aligned {
+    type Target = [f32];
+
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        // SAFETY: the lines are floats without padding, and hold at least `len`.
+        unsafe { std::slice::from_raw_parts(self.lines.as_ptr().cast(), self.len) }
+    }
+}
+
 /// Room for `f32` values, uninitialised at first.
 pub struct Buffer {
     start: NonNull<f32>,

@@ -19,6 +19,7 @@ macro_rules! dtypes {
             }
 
             /// Bytes that one element takes in a buffer.
+            #[inline]
             pub const fn width(self) -> usize {
                 match self { $(DType::$variant => $width,)+ }
             }
@@ -66,11 +67,13 @@ impl DType {
     }
 
     /// Whether elements are just bytes, owning nothing.
+    #[inline]
     pub const fn is_plain(self) -> bool {
         !matches!(self, DType::Invalid | DType::String | DType::Resource | DType::Variant)
     }
 
     /// The type whose Rust element stores this one: a quantised type is stored as its integer.
+    #[inline]
     pub const fn storage(self) -> DType {
         use DType::*;
         match self {

@@ -134,3 +134,17 @@ pub fn release_cached_memory() {
         *cache = Vec::new();
     }
 }
+
+/// Has the system map the pages inside these bytes at once, which takes half as long as a fault for
+/// each. A refusal costs only that.
+pub(crate) fn fault_in(start: *mut u8, len: usize) {
+    const PAGE: usize = 4 << 10;
+    let first = start.addr().next_multiple_of(PAGE);
+    let end = (start.addr() + len) / PAGE * PAGE;
+    if first + SMALLEST_CACHED <= end {
+        // SAFETY: the advice changes no contents, wherever the range lies.
+        unsafe {
+            libc::madvise(start.with_addr(first).cast(), end - first, libc::MADV_POPULATE_WRITE)
+        };
+    }
+}

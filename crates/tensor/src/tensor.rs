@@ -58,6 +58,13 @@ impl Tensor {
         })
     }
 
+    /// As [`alloc`](Self::alloc), for a large tensor that the system is about to fill from a file.
+    pub fn alloc_resident(dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        let tensor = Tensor::alloc(dtype, shape)?;
+        crate::memory::fault_in(tensor.data, tensor.byte_len());
+        Ok(tensor)
+    }
+
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Tensor> {
         let mut tensor = Tensor::alloc(dtype, shape)?;
         if dtype.is_plain() {
@@ -336,9 +343,12 @@ impl Tensor {
     }
 
     /// The value of an integer tensor that has one element.
+    #[inline]
     pub fn to_index(&self) -> Result<i64> {
-        self.expect_one_element()?;
-        Ok(self.to_indices()?[0])
+        match self.dtype {
+            DType::I32 => self.item::<i32>().map(|&index| index.into()),
+            _ => self.expect_one_element().and_then(|()| Ok(self.to_indices()?[0])),
+        }
     }
 
     /// The same buffer under another shape.

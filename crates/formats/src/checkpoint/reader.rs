@@ -102,7 +102,7 @@ impl Reader {
             self.stored(name, entry, dtype, region)?;
         }
 
-        let mut out = Tensor::alloc(dtype, &wanted.shape())?;
+        let mut out = Tensor::alloc_resident(dtype, &wanted.shape())?;
         for (region, entry) in &pieces {
             let stored = self.stored(name, entry, dtype, region)?;
             let shared = region.intersection(&wanted);

@@ -2,7 +2,7 @@
 
 use ff_tensor::Shape;
 
-use super::{Builtin, Function, Pool, Weights, Window};
+use super::{Builtin, Function, Pool, Reduction, Weights, Window};
 
 #[derive(Clone, Debug)]
 pub enum Fused {
@@ -10,15 +10,22 @@ pub enum Fused {
     Attention(Attention),
     /// Takes 8-bit integers to their 32-bit product with dense weights. The layer has nothing else.
     ByteProduct(Layer),
-    /// Each link reads the one before. Input 1, if any, is the residual of the last.
+    /// Each link reads the one before. Input 1, if any, is the residual of the last. Output 1, if
+    /// any, is the mean pixel of each image of output 0.
     Chain(Vec<Link>),
     Elementwise(Elementwise),
+    /// A pointwise convolution of input 0 times input 1, which has a value for each image and
+    /// channel. Input 2, if any, is the residual.
+    GatedConv(Layer),
     Layer(Layer),
     LayerNorm(LayerNorm),
+    /// Dense layers, each of the one before.
+    Perceptron(Vec<Layer>),
     Pool(Pool),
     Ramp(Ramp),
     /// A whole loop, with the layer that its hidden state goes through.
     Recurrence(Cell, Layer),
+    Reduced(Reduced),
     TransposedConv(TransposedConv),
 }
 
@@ -130,6 +137,17 @@ impl Elementwise {
     pub const MAX_STAGES: usize = 32;
 }
 
+/// A reduction of the last axes of the one output of some `Map`s.
+#[derive(Clone, Debug)]
+pub struct Reduced {
+    pub maps: Elementwise,
+    /// `Max`, `Mean`, `Min` or `Sum`.
+    pub reduction: Reduction,
+    /// The elements that make one of the result.
+    pub row_len: usize,
+    pub shape: Shape,
+}
+
 /// An input, or some consecutive columns of its last axis.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region {
@@ -195,6 +213,8 @@ impl Fused {
             Fused::Activation(_) => "_Activate",
             Fused::Attention(_) => "_Attention",
             Fused::ByteProduct(_) => "_ByteMatMul",
+            Fused::GatedConv(_) => "_GatedConv2D",
+            Fused::Perceptron(_) => "_FusedMatMulChain",
             Fused::Pool(_) => "_Pool",
             Fused::Ramp(_) => "_Ramp",
             Fused::Chain(_) => "_FusedConvChain",
@@ -207,6 +227,7 @@ impl Fused {
             Fused::LayerNorm(LayerNorm { is_centred: true, .. }) => "_LayerNorm",
             Fused::LayerNorm(_) => "_RmsNorm",
             Fused::Recurrence(..) => "_Recurrence",
+            Fused::Reduced(_) => "_ElementwiseReduce",
             Fused::TransposedConv(_) => "_TransposedConv",
         }
     }

@@ -22,7 +22,7 @@ pub use builtin::Builtin;
 pub use function::Function;
 pub use fused::{
     Attention, Cell, CellInput, Elementwise, Fused, Layer, LayerNorm, Link, Operand, Product, Ramp,
-    Region, Stage, TransposedConv,
+    Reduced, Region, Stage, TransposedConv,
 };
 pub use graph::Ir;
 pub use guard::Guard;

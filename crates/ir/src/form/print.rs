@@ -126,6 +126,8 @@ fn describe(fused: &Fused) -> String {
             };
             format!("Chain({})", listed(links.iter().map(link)))
         }
+        Fused::GatedConv(each) => format!("Gated({})", layer(each)),
+        Fused::Perceptron(layers) => format!("Perceptron({})", listed(layers.iter().map(layer))),
         Fused::Pool(pool) => format!("{pool:?}"),
         Fused::Ramp(_) => "Ramp".into(),
         Fused::Elementwise(each) => format!("Elementwise({})", stages(&each.stages)),
@@ -139,6 +141,7 @@ fn describe(fused: &Fused) -> String {
                 stages(&cell.gates.stages)
             )
         }
+        Fused::Reduced(each) => format!("{:?}({})", each.reduction, stages(&each.maps.stages)),
         Fused::TransposedConv(conv) => {
             format!("TransposedConv({:?}, {})", conv.window, layer(&conv.layer))
         }

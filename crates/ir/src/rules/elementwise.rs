@@ -10,7 +10,10 @@ use foldhash::HashMap;
 use super::activation::function_of;
 use super::columns::column_slice;
 use crate::backend::{Backend, Pattern};
-use crate::form::{Elementwise, Function, Fused, Ir, NodeId, Op, Operand, Region, Stage, Value};
+use crate::form::{
+    Elementwise, Function, Fused, Ir, NodeId, Op, Operand, Reduced, Reduction, Region, Stage, Value,
+};
+use crate::rewriter::Rewriter;
 use crate::tensorflow::spell;
 
 /// A set of element-wise nodes that become one step. That runs where the last of them did, so the
@@ -27,13 +30,40 @@ pub fn fuse(ir: &mut Ir, backend: &dyn Backend) -> Result<()> {
     let groups = find_groups(ir, backend).into_iter().filter(|group| group.members.len() > 1);
     let mut by_last: HashMap<_, _> =
         groups.filter_map(|group| Some((group.members.last()?.0, group))).collect();
-    if by_last.is_empty() {
-        return Ok(());
-    }
     ir.sweep(|ir, id| {
-        by_last.remove(&id).and_then(|group| replace(ir, group));
+        match by_last.remove(&id) {
+            Some(group) => _ = replace(ir, group),
+            None => Rewriter::at(ir, id, backend).apply(&[absorb_into_reduction]),
+        }
         Ok(())
     })
+}
+
+/// Longer rows are reduced in blocks, which round differently.
+const MAX_REDUCED_ROW: usize = 8192;
+
+fn absorb_into_reduction(ir: &mut Rewriter, root: Value) -> Option<Value> {
+    use Reduction::{Max, Mean, Min, Sum};
+    let (&Op::Reduce { reduction: reduction @ (Max | Mean | Min | Sum), ref axes, .. }, &[x, ..]) =
+        ir.definition(root)?
+    else {
+        return None;
+    };
+    ir.wants(Pattern::Reduction, root).filter(|()| ir.is_private(x))?;
+    let [input, shape] = [ir.shape(x).known()?, ir.shape(root).known()?];
+    let first = input.len() - axes.len();
+    let row_len = input[first..].iter().product();
+    (axes.first() == Some(&first) && (2..=MAX_REDUCED_ROW).contains(&row_len)).then_some(())?;
+    let (maps, inputs) = match ir[x.node].op.fused() {
+        Some(Fused::Elementwise(maps)) => (maps.clone(), ir[x.node].inputs.to_vec()),
+        _ => {
+            let assembly = assemble(ir, vec![(x.node, stage(ir, x.node, ir.backend)?)])?;
+            (assembly.fusion, assembly.inputs)
+        }
+    };
+    let reduced =
+        (maps.outputs.len() == 1).then_some(Reduced { maps, reduction, row_len, shape })?;
+    Some(ir.add_fused_like(Fused::Reduced(reduced), &inputs, root))
 }
 
 fn find_groups(ir: &Ir, backend: &dyn Backend) -> Vec<Group> {

@@ -70,6 +70,8 @@ pub const SWEEPS: &[&[Rule]] = &[
     ],
     &[
         chain::join,
+        chain::absorb_mean,
+        convolution::absorb_gate,
         convolution::take_transposed_weights,
         cache::absorb_transposes,
         cache::absorb_repeats,
@@ -78,4 +80,5 @@ pub const SWEEPS: &[&[Rule]] = &[
         // Layers have left reshapes beside each other.
         simplify::merge_reshapes,
     ],
+    &[chain::join_dense],
 ];

@@ -27,7 +27,7 @@ mod special;
 mod tests;
 mod xla;
 
-pub use elementwise::fusion;
+pub use elementwise::{fusion, reduced};
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.

@@ -1,7 +1,7 @@
 //! MatMul and the three BatchMatMuls.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_common::exhausted;
 use ff_kernels_common::number::{Number, add_scaled};
 use ff_kernels_common::widening::{convert, narrow, widen};
@@ -139,16 +139,50 @@ fn multiply_bytes(
 }
 
 fn product_kernel(batch: Batch, transposes: [bool; 2], dtype: DType) -> Result<Box<dyn Kernel>> {
-    kernel(move |cx| {
-        let out = multiply(
-            widen(cx.take_input(0))?,
-            widen(cx.take_input(1))?,
-            batch,
-            transposes,
-            cx.pool(),
-        )?;
-        cx.set_output(0, narrow(out, dtype)?)
-    })
+    Ok(Box::new(MatMul { batch, transposes, dtype }))
+}
+
+struct MatMul {
+    batch: Batch,
+    transposes: [bool; 2],
+    dtype: DType,
+}
+
+impl Kernel for MatMul {
+    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
+        if let Some(out) = self.compute_small(&[cx.input(0), cx.input(1)]) {
+            return cx.set_output(0, out);
+        }
+        let [a, b] = [widen(cx.take_input(0))?, widen(cx.take_input(1))?];
+        let out = multiply(a, b, self.batch, self.transposes, cx.pool())?;
+        cx.set_output(0, narrow(out, self.dtype)?)
+    }
+
+    #[inline]
+    fn compute_small(&self, inputs: &[&Tensor]) -> Option<Tensor> {
+        /// Multiply-adds that take less time than setting up the vectors.
+        const MAX_WORK: usize = 128;
+        let [a, b] = inputs else { return None };
+        let (&[rows, depth], &[b_depth, columns]) = (a.shape(), b.shape()) else { return None };
+        let is_small = (1..=MAX_WORK).contains(&a.len().saturating_mul(columns));
+        if !is_small
+            || self.dtype != DType::F32
+            || self.transposes != [false; 2]
+            || depth != b_depth
+        {
+            return None;
+        }
+        let [a, b]: [&[f32]; 2] = [a.data().ok()?, b.data().ok()?];
+        let mut out = Tensor::alloc(DType::F32, &[rows, columns]).ok()?;
+        let values = out.data_mut().ok()?;
+        for row in 0..rows {
+            for column in 0..columns {
+                let term = |k: usize| a[row * depth + k] * b[k * columns + column];
+                values[row * columns + column] = (0..depth).fold(0.0, |sum, k| sum + term(k));
+            }
+        }
+        Some(out)
+    }
 }
 
 pub fn require_same_depth(a_depth: usize, b_depth: usize, a: &[usize], b: &[usize]) -> Result<()> {

@@ -58,7 +58,7 @@ impl PlanCache {
     pub fn find(&self, args: &[Tensor]) -> Option<Arc<Plan>> {
         let plans = self.specialised.read();
         let fits = |each: &&Specialised| {
-            each.shapes.iter().zip(args).all(|(shape, arg)| **shape == *arg.shape())
+            each.shapes.iter().zip(args).all(|(shape, arg)| shape.iter().eq(arg.shape()))
         };
         let found = plans.get(&hash_of(args)).filter(fits)?;
         found.last_use.store(self.clock.load(Relaxed), Relaxed);

@@ -13,6 +13,7 @@ mod parallel;
 mod per_thread;
 mod placement;
 mod remote;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 mod trace;

@@ -44,6 +44,12 @@ impl ThreadStates {
         ThreadStates { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), slots: Arc::default() }
     }
 
+    /// No other has had it.
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     /// Locks the calling thread's state. `visit` must not call back into a context.
     #[inline]
     pub fn own<R>(&self, visit: impl FnOnce(&mut ThreadState) -> R) -> R {

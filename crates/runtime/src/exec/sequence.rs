@@ -203,22 +203,32 @@ impl Sequence {
             outputs.resize_with(step.outputs.len(), || None);
         }
         let outputs = &mut outputs[..step.outputs.len()];
-        let values = step.inputs.iter().map(|&read| self.read(read, slots));
         if let Action::Compute(kernel) = &step.action {
-            inputs.extend(values.map(Option::unwrap_or_default));
+            // Each copy of a tensor on the way would cost as much as a small kernel.
+            for &read in &step.inputs {
+                match read {
+                    Read::Constant(index) => inputs.push(self.constants[index].clone()),
+                    Read::Share(slot) => inputs.push(slots[slot].clone().unwrap_or_default()),
+                    Read::Take(slot) => match slots[slot].take() {
+                        Some(value) => inputs.push(value),
+                        None => inputs.push(Tensor::default()),
+                    },
+                }
+            }
             kernel.compute(&mut KernelCtx::new(env, inputs, outputs))?;
             if let Some(output) = outputs.iter().position(Option::is_none) {
                 return Err(status!(Internal, "the kernel did not set output {output}"));
             }
         } else {
+            let values = step.inputs.iter().map(|&read| self.read(read, slots));
             step.execute_conditional(env, values, inputs, outputs)?;
         }
         inputs.clear();
         for (output, slot) in outputs.iter_mut().zip(&step.outputs) {
-            // The slot is empty already, so a dead output need not touch it.
-            if let (Some(value), Some(slot)) = (output.take(), slot) {
-                slots[*slot] = Some(value);
+            if let Some(slot) = slot {
+                std::mem::swap(&mut slots[*slot], output);
             }
+            *output = None;
         }
         Ok(())
     }

@@ -192,7 +192,10 @@ impl Session {
         let hash = foldhash::fast::FixedState::default().hash_one(key);
         let graph = self.graph.read();
         let is_current = |prepared: &&Arc<Prepared>| {
-            (&*prepared.feeds, &*prepared.fetches, &*prepared.targets) == key
+            // `memcmp` takes a hundred times as long on the dangling pointer of an empty slice.
+            prepared.feeds.iter().eq(request.feeds)
+                && prepared.fetches.iter().eq(request.fetches)
+                && prepared.targets.iter().eq(request.targets)
                 && prepared.edit_count == graph.edit_count()
                 && prepared.gpu == self.devices.chosen()
         };

@@ -1,5 +1,7 @@
 //! Convolution of each channel by itself, vectorised across channels.
 
+use std::array::from_fn;
+
 use ff_pool::{SharedPtr, ThreadPool, share};
 
 use super::geometry::volume;
@@ -12,6 +14,10 @@ use crate::{Epilogue, Level, Matrix, OutOfMemory};
 
 /// Outputs summed together along a row: with their weights, they fit in sixteen registers.
 const TILE: usize = 7;
+/// Rows of the output that are taken together, so that they find each other's inputs in the cache.
+const BAND: usize = 4;
+/// The channels of one row that are taken before the next row's.
+const GROUP: usize = 128;
 
 /// The packed filter of a depthwise convolution.
 pub struct DepthwiseFilter {
@@ -104,41 +110,44 @@ impl DepthwiseFilter {
         let cost_per_value =
             (rows.kernel * columns.kernel).div_ceil(4) + epilogue.activation.cost();
         let tasks = pool.tasks_for(out.len().saturating_mul(cost_per_value)).min(lines);
-        let kernel = dispatch!(self.level, V => row_kernel::<V>(geometry));
+        let kernel = dispatch!(self.level, V => band_kernel::<V>(geometry));
         let (bounds, finish) = epilogue.split();
         let start = SharedPtr(out.as_mut_ptr());
+        let row = |line: usize| {
+            let image = line / rows.output;
+            let y = line % rows.output;
+            let taps = rows.taps(y);
+            let first_row =
+                if taps.is_empty() { 0 } else { image * rows.input + rows.position(y, taps.start) };
+            let out = start.get().wrapping_add(line * line_len);
+            let (bias, residual) = epilogue.from(line * line_len, 0).pointers(out);
+            Row {
+                geometry,
+                input: input.as_ptr().wrapping_add(first_row * columns.input * channels),
+                height: taps.len(),
+                input_stride: rows.dilation.wrapping_mul(columns.input * channels),
+                weights: self
+                    .weights
+                    .as_ptr()
+                    .wrapping_add(taps.start * columns.kernel * self.weight_stride),
+                weight_stride: self.weight_stride,
+                channels,
+                out,
+                bias,
+                residual,
+                bounds,
+                finish,
+                level: self.level,
+            }
+        };
         pool.run(tasks, |task| {
-            for line in share(lines, tasks, task) {
-                let image = line / rows.output;
-                let y = line % rows.output;
-                let taps = rows.taps(y);
-                let first_row = if taps.is_empty() {
-                    0
-                } else {
-                    image * rows.input + rows.position(y, taps.start)
-                };
-                let out = start.get().wrapping_add(line * line_len);
-                let (bias, residual) = epilogue.from(line * line_len, 0).pointers(out);
-                let row = Row {
-                    geometry,
-                    input: input.as_ptr().wrapping_add(first_row * columns.input * channels),
-                    height: taps.len(),
-                    input_stride: rows.dilation.wrapping_mul(columns.input * channels),
-                    weights: self
-                        .weights
-                        .as_ptr()
-                        .wrapping_add(taps.start * columns.kernel * self.weight_stride),
-                    weight_stride: self.weight_stride,
-                    channels,
-                    out,
-                    bias,
-                    residual,
-                    bounds,
-                    finish,
-                    level: self.level,
-                };
-                // SAFETY: the lengths have been checked, and no other task has this line.
-                unsafe { kernel(&row) };
+            let lines = share(lines, tasks, task);
+            let bands = lines.len().div_ceil(BAND);
+            for band in (0..bands).map(|band| share(lines.len(), bands, band)) {
+                let rows: [_; BAND] =
+                    from_fn(|at| row(lines.start + (band.start + at).min(band.end - 1)));
+                // SAFETY: the lengths have been checked, and no other task has these lines.
+                unsafe { kernel(&rows[..band.len()]) };
             }
         });
         Ok(())
@@ -158,38 +167,50 @@ fn repeat<'a>(values: &[f32], times: usize, target: &'a Scratch) -> &'a [f32] {
 
 /// Common windows get a kernel that loads each input once per row of taps; the rest go a tap at a
 /// time.
-fn row_kernel<V: Vector>(geometry: &Geometry) -> unsafe fn(&Row) {
+fn band_kernel<V: Vector>(geometry: &Geometry) -> unsafe fn(&[Row]) {
     match (geometry.columns.kernel, geometry.columns.stride, geometry.columns.dilation) {
-        (3, 1, 1) => convolve_row::<V, 3, 1>,
-        (3, 2, 1) => convolve_row::<V, 3, 2>,
-        (5, 1, 1) => convolve_row::<V, 5, 1>,
-        (5, 2, 1) => convolve_row::<V, 5, 2>,
-        (7, 1, 1) => convolve_row::<V, 7, 1>,
-        _ => convolve_row::<V, 1, 1>,
+        (3, 1, 1) => convolve_band::<V, 3, 1>,
+        (3, 2, 1) => convolve_band::<V, 3, 2>,
+        (5, 1, 1) => convolve_band::<V, 5, 1>,
+        (5, 2, 1) => convolve_band::<V, 5, 2>,
+        (7, 1, 1) => convolve_band::<V, 7, 1>,
+        _ => convolve_band::<V, 1, 1>,
     }
 }
 
 /// Takes `TAPS` taps at a time, from input columns of which neighbouring outputs are `STEP` apart.
-unsafe fn convolve_row<V: Vector, const TAPS: usize, const STEP: usize>(row: &Row) {
+unsafe fn convolve_band<V: Vector, const TAPS: usize, const STEP: usize>(rows: &[Row]) {
     compiled_for!(V, {
-        let row = *row;
-        let width = row.geometry.columns.output;
-        let channels = row.channels;
-        let bounds = row.bounds;
+        let Row { geometry, channels, bounds, finish, level, .. } = rows[0];
+        let width = geometry.columns.output;
         let whole = channels - channels % V::LANES;
         for x in (0..width).step_by(TILE) {
-            let tile = Tile { row: &row, x, outputs: TILE.min(width - x), bounds };
-            // SAFETY: `row` describes valid memory, and the tile and the lanes are cut to it.
+            let outputs = TILE.min(width - x);
+            let tile = |row| Tile { row, x, outputs, bounds };
+            let fast = if tile(&rows[0]).is_regular::<TAPS>() { whole } else { 0 };
+            // SAFETY: the rows describe valid memory, and the tile and the lanes are cut to it.
             unsafe {
-                let fast = if tile.is_regular::<TAPS>() { whole } else { 0 };
-                for channel in (0..fast).step_by(V::LANES) {
-                    tile.compute::<V, TAPS, STEP, true>(channel, V::LANES);
+                for first in (0..fast).step_by(GROUP) {
+                    for row in rows {
+                        let row = *row;
+                        let tile = Tile { row: &row, x, outputs, bounds };
+                        for channel in (first..fast.min(first + GROUP)).step_by(V::LANES) {
+                            tile.compute::<V, TAPS, STEP, true>(channel, V::LANES);
+                        }
+                    }
                 }
-                for channel in (fast..channels).step_by(V::LANES) {
-                    tile.compute::<V, TAPS, STEP, false>(channel, V::LANES.min(channels - channel));
+                for row in rows {
+                    for channel in (fast..channels).step_by(V::LANES) {
+                        let lanes = V::LANES.min(channels - channel);
+                        tile(row).compute::<V, TAPS, STEP, false>(channel, lanes);
+                    }
+                    finish.apply(
+                        level,
+                        row.out.add(x * channels),
+                        [outputs, channels],
+                        0..channels,
+                    );
                 }
-                let out = row.out.add(x * channels);
-                row.finish.apply(row.level, out, [tile.outputs, channels], 0..channels);
             }
         }
     })

@@ -158,7 +158,8 @@ impl ConvFilter {
         self.matrix.unpack(false, out);
     }
 
-    fn direct_matrix(&self, pool: &ThreadPool) -> Result<&PackedMatrix, OutOfMemory> {
+    /// A row for each tap and input channel, in the form that multiplies fastest.
+    pub fn direct_matrix(&self, pool: &ThreadPool) -> Result<&PackedMatrix, OutOfMemory> {
         let pays = || crossed::pays(self.matrix.size(), count_segments(self.shape));
         let is_plain = self.arithmetic == Arithmetic::Float32
             && (self.shape[..2] != [3, 3] || !self.matrix.level.scope(pays));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{FilterShape, Geometry};
 use crate::scratch::{Scratch, VALUES_PER_POINTER};
-use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch};
+use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, unrolled};
 use crate::{Level, OutOfMemory};
 
 /// With fewer channels than this, a segment spans a whole row of the window, so that it is long
@@ -12,7 +12,7 @@ use crate::{Level, OutOfMemory};
 const FEW_CHANNELS: usize = 32;
 
 /// Rows of a window that are shorter than this are copied, so that the window is one segment.
-const SHORT_ROW: usize = 24;
+const SHORT_ROW: usize = 8;
 /// So few outputs do too little with each tap to pay for listing it.
 const FEW_OUTPUTS: usize = 8;
 
@@ -144,54 +144,75 @@ impl<'a> Patches<'a> {
     fn list_stacked(&self, pixels: Range<usize>) -> Result<Scratch, OutOfMemory> {
         let Geometry { rows, columns, channels, .. } = *self.geometry;
         let row_len = columns.kernel * channels;
-        let step = rows.stride.min(rows.kernel);
+        let width = columns.output;
+        let lines = pixels.start / width..(pixels.end - 1) / width + 1;
+        // The rows of the input that a stack has, or null, and where each line's window starts.
+        let mut sources = Vec::with_capacity(lines.len() * rows.kernel);
+        let mut starts = Vec::with_capacity(lines.len());
+        for line in lines.clone() {
+            let y = line % rows.output;
+            let is_stacked = y > 0 && line > lines.start;
+            let kept = if is_stacked { rows.kernel.saturating_sub(rows.stride) } else { 0 };
+            starts.push(sources.len() - kept);
+            sources.extend((kept..rows.kernel).map(|tap| match rows.position(y, tap) {
+                row if row < rows.input => {
+                    let row = line / rows.output * rows.input + row;
+                    self.input.as_ptr().wrapping_add(row * columns.input * channels)
+                }
+                _ => std::ptr::null(),
+            }));
+        }
         let list_len = pixels.len().saturating_mul(VALUES_PER_POINTER);
         let copy_len = pixels.len().saturating_mul(self.segment_len());
-        let scratch = Scratch::new(list_len.saturating_add(copy_len).saturating_add(MAX_LANES))?;
+        let scratch =
+            Scratch::new(list_len.saturating_add(copy_len).saturating_add(2 * MAX_LANES))?;
         let list = scratch.as_ptr().cast::<*const f32>();
-        let mut target = scratch.as_ptr().wrapping_add(list_len);
-        let width = columns.output;
-        // SAFETY: the buffer holds a pointer and a whole window for each pixel, and a vector more.
+        let interior = columns.interior();
+        let [first_x, last_x] = [pixels.start % width, (pixels.end - 1) % width];
+        // SAFETY: the buffer holds a pointer and a whole window for each pixel, and two vectors more.
         // Only taps inside the input are read.
         dispatch!(Level::current(), V => compiled_for!(V, unsafe {
-            for first in pixels.start..pixels.end.min(pixels.start + width) {
-                let x = first % width;
-                let across = columns.taps(x);
-                let offset = columns.position(x, across.start).wrapping_mul(channels);
-                let line = first / width;
-                let mut y = line % rows.output;
-                let mut image = (line - y) / rows.output * rows.input;
-                let mut is_stacked = false;
-                for pixel in (first..pixels.end).step_by(width) {
-                    let kept = if is_stacked { rows.kernel - step } else { 0 };
-                    list.add(pixel - pixels.start).write(target.sub(kept * row_len));
-                    for tap in kept..rows.kernel {
-                        let row = rows.position(y, tap);
-                        let start = image.wrapping_add(row).wrapping_mul(columns.input * channels);
-                        let source = self.input.as_ptr().wrapping_add(start.wrapping_add(offset));
-                        if row < rows.input && across.len() == columns.kernel {
-                            for at in (0..row_len).step_by(V::LANES) {
-                                let lanes = V::LANES.min(row_len - at);
-                                V::load_first(source.add(at), lanes).store(target.add(at));
-                            }
-                        } else {
-                            (0..row_len).step_by(V::LANES).for_each(|at| V::zero().store(target.add(at)));
-                            if row < rows.input && !across.is_empty() {
-                                let len = across.len() * channels;
-                                target.add(across.start * channels).copy_from(source, len);
-                            }
-                        }
-                        target = target.add(row_len);
-                    }
-                    y += 1;
-                    is_stacked = y < rows.output;
-                    if !is_stacked {
-                        y = 0;
-                        image += rows.input;
-                    }
+            let mut target = scratch.as_ptr().add(list_len);
+            let mut x = first_x;
+            for index in 0..pixels.len().min(width) {
+                let own = &starts[usize::from(x < first_x)..starts.len() - usize::from(x > last_x)];
+                for (line, start) in own.iter().enumerate() {
+                    list.add(index + line * width).write(target.add((start - own[0]) * row_len));
                 }
+                let sources = &sources[own[0]..own[own.len() - 1] + rows.kernel];
+                let taps = if interior.contains(&x) { 0..columns.kernel } else { columns.taps(x) };
+                let offset = columns.position(x, taps.start).wrapping_mul(channels);
+                for &source in sources {
+                    if !source.is_null() && taps.len() == columns.kernel {
+                        copy_short::<V>(source.add(offset), target, row_len);
+                    } else {
+                        target.write_bytes(0, row_len);
+                        if !source.is_null() && !taps.is_empty() {
+                            let len = taps.len() * channels;
+                            target.add(taps.start * channels).copy_from(source.add(offset), len);
+                        }
+                    }
+                    target = target.add(row_len);
+                }
+                x = if x + 1 < width { x + 1 } else { 0 };
             }
         }));
         Ok(scratch)
+    }
+}
+
+/// # Safety
+/// `source` has `len` values, which is not zero, and `target` room for them in whole vectors.
+#[inline(always)]
+unsafe fn copy_short<V: Vector>(source: *const f32, target: *mut f32, len: usize) {
+    let last = (len - 1) / V::LANES * V::LANES;
+    // SAFETY: as the caller says.
+    unsafe {
+        unrolled!(v in SHORT_ROW / V::LANES => {
+            if v * V::LANES < last {
+                V::load(source.add(v * V::LANES)).store(target.add(v * V::LANES));
+            }
+        });
+        V::load_first(source.add(last), len - last).store(target.add(last));
     }
 }

@@ -19,24 +19,17 @@ use ff_pool::{SharedPtr, ThreadPool};
 use super::multiplier::{Multiplier, Multiply};
 use super::packed::Encoding;
 use super::tile::{MIN_PREFETCHING_ROWS, RowScale, Strip};
-use super::words::{Rows, Words, copy_cost};
+use super::words::{PerRow, Rows, Words, copy_cost};
 use super::{Arithmetic, Matrix, PackedMatrix};
+use crate::buffer::Aligned;
 use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, prefetch, unrolled};
 use crate::{Level, OutOfMemory};
 
 /// The terms in a round: a pair, a plain one, a pair of the other sign, and a plain one. Those that
 /// are left over at the end are plain.
 pub const ROUND: usize = 6;
-/// For each position, the sign with which its product with the next has to be added to the sum.
-const SIGNS: [f32; ROUND + MAX_LANES] = {
-    let mut signs = [0.0; ROUND + MAX_LANES];
-    let mut at = 0;
-    while at < signs.len() {
-        signs[at] = [-1.0, 0.0, 0.0, 1.0, 0.0, 0.0][at % ROUND];
-        at += 1;
-    }
-    signs
-};
+/// For each term of a round, the sign with which its product with the next has to be added.
+const SIGNS: [f32; ROUND] = [-1.0, 0.0, 0.0, 1.0, 0.0, 0.0];
 
 /// Smaller weights are more often read for a single row, which the copy would only slow down.
 const MIN_LEN: usize = 96 * 64;
@@ -52,8 +45,6 @@ const LEFT_MEAN_SQUARES: std::ops::Range<f32> = 1e-28..1e28;
 /// A row on the left needs in effect so many large terms, `(Σ|x|)² / Σx²`, that no column's weights
 /// are small for all of them.
 const MIN_LARGE_TERMS: f32 = 4.0;
-/// Rows are copied so many at a time, so that the first has reached the cache when it is read back.
-const ROWS_PER_PASS: usize = 4;
 
 /// The power of two within a factor of 1.42 of the square root of a normal number.
 #[inline(always)]
@@ -67,6 +58,12 @@ fn inverse(power: f32) -> f32 {
     f32::from_bits((254 << 23) - power.to_bits())
 }
 
+/// [`SIGNS`] for each of so many words, in whole vectors.
+pub fn signs(words: usize) -> Aligned {
+    let sign = |at: usize| if at < words - words % ROUND { SIGNS[at % ROUND] } else { 0.0 };
+    (0..words.next_multiple_of(MAX_LANES)).map(sign).collect()
+}
+
 impl PackedMatrix {
     /// As [`PackedMatrix::new`], in the form that multiplies fastest in `f32` here. Results may
     /// have half as much rounding error again.
@@ -76,7 +73,7 @@ impl PackedMatrix {
         pool: &ThreadPool,
     ) -> Result<PackedMatrix, OutOfMemory> {
         let crossed = match pays([source.rows, source.columns], 1) {
-            true => PackedMatrix::crossed(source, column_scale, pool)?,
+            true => PackedMatrix::crossed(source, column_scale, true, pool)?,
             false => None,
         };
         crossed.map_or_else(|| PackedMatrix::new(source, column_scale, pool), Ok)
@@ -86,29 +83,18 @@ impl PackedMatrix {
     pub(crate) fn crossed(
         source: Matrix,
         column_scale: Option<&[f32]>,
+        is_lasting: bool,
         pool: &ThreadPool,
     ) -> Result<Option<PackedMatrix>, OutOfMemory> {
         let factor = |energy: f32| match energy / source.columns as f32 {
             0.0 => Some(0.0),
             square => MEAN_SQUARES.contains(&square).then(|| rough_root(square)),
         };
-        let factors = source.row_energies(pool).into_iter().map(factor).collect();
-        match factors {
-            Some(factors) => PackedMatrix::crossed_with(source, column_scale, factors, pool),
-            None => Ok(None),
-        }
-    }
-
-    /// Each row has a factor: a moderate power of two, or zero if it is all zeros.
-    pub(crate) fn crossed_with(
-        source: Matrix,
-        column_scale: Option<&[f32]>,
-        factors: Box<[f32]>,
-        pool: &ThreadPool,
-    ) -> Result<Option<PackedMatrix>, OutOfMemory> {
+        let factors: Option<Aligned> = source.row_energies(pool).into_iter().map(factor).collect();
+        let Some(factors) = factors else { return Ok(None) };
         let Matrix { rows: depth, columns, .. } = source;
         let multiplier = Multiplier::CrossedFloats;
-        let mut packed = PackedMatrix::of_floats(source, None, multiplier, pool)?;
+        let mut packed = PackedMatrix::of_floats(source, None, multiplier, is_lasting, pool)?;
         assert!(multiplier.is_available(packed.level) && factors.len() == depth);
         let [mut gains, mut offsets] =
             [(); 2].map(|()| vec![0.0; columns.next_multiple_of(MAX_LANES)]);
@@ -134,7 +120,15 @@ impl PackedMatrix {
         packed.column_scale = Some(gains.iter().enumerate().map(scale).collect());
         let [gains, offsets] = [gains, offsets].map(Vec::into);
         let arithmetic = Arithmetic::Float32;
-        packed.encoding = Some(Encoding { arithmetic, multiplier, depth, factors, offsets, gains });
+        packed.encoding = Some(Encoding {
+            arithmetic,
+            multiplier,
+            depth,
+            factors,
+            signs: signs(depth),
+            offsets,
+            gains,
+        });
         Ok(Some(packed))
     }
 }
@@ -243,34 +237,57 @@ impl Words {
         &self,
         level: Level,
         source: Rows,
-        factors: &[f32],
+        [factors, signs]: [&[f32]; 2],
         first: usize,
         scales: bool,
     ) -> bool {
         let depth = source.segments * source.segment_len;
-        assert!(first + source.count <= self.rows() && depth <= self.stride);
-        assert!(factors.len() == depth);
+        assert!(first + source.count <= self.rows() && signs.len() <= self.stride);
+        assert!(factors.len() == depth && depth <= signs.len());
+        let per_term = (depth as f32).recip();
         // SAFETY: the source is readable, and there is room for it and for two vectors more.
         dispatch!(level, V => compiled_for!(V, unsafe {
-            for start in (0..source.count).step_by(ROWS_PER_PASS) {
-                let rows = start..source.count.min(start + ROWS_PER_PASS);
-                let mut energies = [0.0; ROWS_PER_PASS];
-                for (energy, index) in energies.iter_mut().zip(rows.clone()) {
+            let [mut energies, mut sizes, mut offsets] = [PerRow::new(), PerRow::new(), PerRow::new()];
+            let count = PerRow::count::<V>(depth);
+            for start in (0..source.count).step_by(count) {
+                let rows = start..source.count.min(start + count);
+                for (lane, index) in rows.clone().enumerate() {
                     let target = self.row(first + index);
-                    let mut sums = [V::zero(); 2];
+                    // The terms may end before the last vector does.
+                    V::zero().store(target.add(signs.len() - V::LANES));
+                    let mut sums = [V::zero(); 3];
                     source.row(index, factors).for_each::<V>(true, #[inline(always)] |at, a, b| {
                         a.store(target.add(at));
                         b.store(target.add(at + V::LANES));
-                        sums = [a.mul_add(a, sums[0]), b.mul_add(b, sums[1])];
+                        let size = a.abs() + b.abs();
+                        sums = [a.mul_add(a, sums[0]), b.mul_add(b, sums[1]), size + sums[2]];
                     });
-                    *energy = (sums[0] + sums[1]).sum();
+                    energies.set(lane, sums[0] + sums[1]);
+                    sizes.set(lane, sums[2]);
                 }
-                for (energy, index) in energies.into_iter().zip(rows).filter(|_| scales) {
-                    let row = std::slice::from_raw_parts_mut(self.row(first + index), depth);
-                    match scale_row::<V>(row, energy) {
-                        Some(scale) => self.scales(first + index).write(scale),
-                        None => return self.cross(level, source, factors, first, false),
+                if !scales {
+                    continue;
+                }
+                let energy = energies.sum::<V>().to_array();
+                let size = sizes.sum::<V>().to_array();
+                let mut row_factors = [0.0; MAX_LANES];
+                for (lane, index) in rows.clone().enumerate() {
+                    let square = energy[lane] * per_term;
+                    let is_even = size[lane] * size[lane] >= MIN_LARGE_TERMS * energy[lane];
+                    if LEFT_MEAN_SQUARES.contains(&square) && is_even {
+                        row_factors[lane] = rough_root(square);
+                        let gain = inverse(row_factors[lane]);
+                        offsets.set(lane, scale_row::<V>(self.row(first + index), signs, gain));
+                    } else if size[lane] == 0.0 {
+                        offsets.set(lane, V::zero());
+                    } else {
+                        return self.cross(level, source, [factors, signs], first, false);
                     }
+                }
+                let offset = offsets.sum::<V>().to_array();
+                for (lane, index) in rows.enumerate() {
+                    let scale = RowScale { factor: row_factors[lane], offset: offset[lane] };
+                    self.scales(first + index).write(scale);
                 }
             }
             scales
@@ -278,68 +295,73 @@ impl Words {
     }
 }
 
+/// Calls `visit` with the position of each vector of `signs`, that of the words, the same one word
+/// further on, and the signs.
+///
+/// # Safety
+/// `words` has as many values as `signs`, which are whole vectors and not empty.
 #[inline(always)]
-fn scale_row<V: Vector>(row: &mut [f32], energy: f32) -> Option<RowScale> {
-    let square = energy * (row.len() as f32).recip();
-    if !LEFT_MEAN_SQUARES.contains(&square) {
-        let bits = row.iter().fold(0, |bits, term| bits | term.to_bits());
-        return (bits << 1 == 0).then_some(RowScale::default());
-    }
-    let factor = rough_root(square);
-    let gain = V::splat(inverse(factor));
-    let paired = row.len() - row.len() % ROUND;
-    let start = row.as_mut_ptr();
-    let [mut offset, mut size] = [V::zero(); 2];
-    let mut at = 0;
-    let mut phase = 0;
-    // SAFETY: every vector is cut to the row, and to the signs.
+unsafe fn for_each_pair<V: Vector>(
+    words: *const f32,
+    signs: &[f32],
+    mut visit: impl FnMut(usize, V, V, V),
+) {
+    let last = signs.len() - V::LANES;
+    // SAFETY: as the caller says.
     unsafe {
-        while at + V::LANES < paired {
-            let terms = V::load(start.add(at)) * gain;
-            let signed = V::load(start.add(at + 1)) * V::load(SIGNS.as_ptr().add(phase));
-            offset = terms.mul_add(signed, offset);
-            size = size + terms.abs();
-            terms.store(start.add(at));
-            at += V::LANES;
-            phase += V::LANES % ROUND;
-            phase -= if phase >= ROUND { ROUND } else { 0 };
+        let mut own = V::load(words);
+        for at in (0..last).step_by(V::LANES) {
+            let next = V::load(words.add(at + V::LANES));
+            visit(at, own, own.shifted(next), V::load(signs.as_ptr().add(at)));
+            own = next;
         }
-        let next = V::load_first(start.add(at + 1), paired.saturating_sub(at + 1));
-        let terms = V::load_first(start.add(at), paired - at) * gain;
-        offset = terms.mul_add(next * V::load(SIGNS.as_ptr().add(phase)), offset);
+        visit(last, own, own.shifted(V::zero()), V::load(signs.as_ptr().add(last)));
     }
-    for rest in row[at..].chunks_mut(V::LANES) {
-        let terms = V::read(rest) * gain;
-        size = size + terms.abs();
-        terms.write(rest);
-    }
-    let is_even = (size.sum() * factor).powi(2) >= MIN_LARGE_TERMS * energy;
-    is_even.then(|| RowScale { factor, offset: offset.sum() * inverse(factor) })
 }
 
-/// The offset of a row or column of words that hold pairs of integers.
+/// Multiplies the row by `gain`, and returns lanes that add up to its offset.
+///
+/// # Safety
+/// As for [`for_each_pair`]. The values after the row's own are finite.
 #[inline(always)]
-pub fn integer_offset<V: Vector>(words: &[f32]) -> f32 {
-    let paired = words.len() - words.len() % ROUND;
-    let mut sums = V::zero();
-    let mut phase = 0;
-    for at in (0..paired).step_by(V::LANES) {
-        let lanes = V::LANES.min(paired - at - 1);
-        // SAFETY: the lanes are within the words, and the vector within the signs.
-        let [terms, next, signs] = unsafe {
-            let start = words.as_ptr().add(at);
-            let signs = V::load(SIGNS.as_ptr().add(phase));
-            [V::load_first(start, lanes), V::load_first(start.add(1), lanes), signs]
-        };
-        let firsts = V::select(V::zero().less_than(signs.abs()), terms, V::zero());
-        sums = sums.add_integers(firsts.multiply_pairs(next));
-        phase += V::LANES % ROUND;
-        phase -= if phase >= ROUND { ROUND } else { 0 };
+unsafe fn scale_row<V: Vector>(row: *mut f32, signs: &[f32], gain: f32) -> V {
+    let gain = V::splat(gain);
+    let mut offsets = [V::zero(); 2];
+    // SAFETY: as the caller says.
+    unsafe {
+        for_each_pair::<V>(
+            row,
+            signs,
+            #[inline(always)]
+            |at, own, next, signs| {
+                (own * gain).store(row.add(at));
+                offsets = [offsets[1], (own * gain).mul_add(next * signs, offsets[0])];
+            },
+        );
     }
-    let lanes = sums.to_array();
-    f32::from_bits(
-        lanes[..V::LANES].iter().fold(0u32, |sum, lane| sum.wrapping_sub(lane.to_bits())),
-    )
+    (offsets[0] + offsets[1]) * gain
+}
+
+/// For words that hold pairs of integers, lanes that add up to minus their offset.
+///
+/// # Safety
+/// As for [`for_each_pair`].
+#[inline(always)]
+pub unsafe fn integer_offset<V: Vector>(words: *const f32, signs: &[f32]) -> V {
+    let mut sums = V::zero();
+    // SAFETY: as the caller says.
+    unsafe {
+        for_each_pair::<V>(
+            words,
+            signs,
+            #[inline(always)]
+            |_, own, next, signs| {
+                let firsts = V::select(V::zero().less_than(signs.abs()), own, V::zero());
+                sums = sums.add_integers(firsts.multiply_pairs(next));
+            },
+        );
+    }
+    sums
 }
 
 /// The sums of a tile, before its offsets.
@@ -397,9 +419,9 @@ pub unsafe fn sum<V: Vector, M: Multiply<V = V>, const ROWS: usize, const VECTOR
             pair!(k, 3, true);
             plain!(k, 5);
             if ROWS >= MIN_PREFETCHING_ROWS {
-                for _ in 0..ROUND / 2 {
+                for _ in 0..ROUND {
                     prefetch(ahead);
-                    ahead = ahead.wrapping_add(2 * ahead_step);
+                    ahead = ahead.wrapping_add(ahead_step);
                 }
             }
             right = right.add(ROUND * width);

@@ -3,12 +3,14 @@
 mod bytes;
 pub(crate) mod crossed;
 mod dots;
+mod gated;
 mod matrix;
 pub(crate) mod multiplier;
 pub(crate) mod narrow;
 mod packed;
 pub(crate) mod product;
 mod rounding;
+mod row;
 pub(crate) mod tile;
 mod wide;
 pub(crate) mod words;
@@ -17,6 +19,7 @@ pub(crate) mod x86;
 
 pub use bytes::Bytes;
 use ff_pool::{SharedPtr, ThreadPool};
+pub use gated::gemm_gated;
 pub use matrix::Matrix;
 pub(crate) use matrix::assert_holds;
 pub use multiplier::Arithmetic;
@@ -35,6 +38,9 @@ pub fn gemm_packed(
     pool: &ThreadPool,
 ) -> Result<(), OutOfMemory> {
     assert_holds(out.len(), left.rows, right.columns(), right.columns());
+    if row::multiply(left, right, out, &epilogue) {
+        return Ok(());
+    }
     // SAFETY: `out` is borrowed, and large enough.
     unsafe {
         Product::new(
@@ -100,18 +106,20 @@ pub fn gemm(
     epilogue: Epilogue,
     pool: &ThreadPool,
 ) -> Result<(), OutOfMemory> {
+    /// Fewer rows would not pay for scaling the right matrix.
+    const MIN_CROSSED_ROWS: usize = 192;
+    /// Of the copy of the right matrix.
+    const MAX_CROSSED_LEN: usize = 16 << 20;
     assert_holds(out.len(), left.rows, right.columns, out_stride);
+    let may_cross = left.rows >= MIN_CROSSED_ROWS
+        && right.rows.min(right.columns) >= 128
+        && right.rows.saturating_mul(right.columns) <= MAX_CROSSED_LEN
+        && crossed::pays([right.rows, right.columns], 1);
+    let crossed = if may_cross { PackedMatrix::crossed(right, None, false, pool)? } else { None };
+    let right = crossed.as_ref().map_or(Right::Matrix(right), Right::Packed);
     // SAFETY: `out` is borrowed, and large enough.
-    unsafe {
-        Product::new(
-            Left::Matrix(left),
-            Right::Matrix(right),
-            out.as_mut_ptr(),
-            out_stride,
-            epilogue,
-        )
-    }
-    .run(pool)
+    unsafe { Product::new(Left::Matrix(left), right, out.as_mut_ptr(), out_stride, epilogue) }
+        .run(pool)
 }
 
 /// Fills `out` with the `count` equally large products of `operands(index)`. Panics if the shapes

@@ -2,11 +2,13 @@
 
 use ff_pool::{SharedPtr, ThreadPool};
 
+use super::crossed::signs;
 use super::multiplier::Multiplier;
 use super::packed::Encoding;
 use super::tile::Tiles;
 use super::words::{Rows, Words, copy_cost};
 use super::{Arithmetic, Bytes, Matrix, PackedMatrix};
+use crate::buffer::Aligned;
 use crate::scratch::Scratch;
 use crate::vector::MAX_LANES;
 use crate::{Level, OutOfMemory};
@@ -29,7 +31,7 @@ impl Arithmetic {
 }
 
 /// The length of each row, unless one is extreme.
-pub fn row_lengths(source: Matrix, pool: &ThreadPool) -> Option<Box<[f32]>> {
+pub fn row_lengths(source: Matrix, pool: &ThreadPool) -> Option<Aligned> {
     let energies = source.row_energies(pool);
     // Trained networks have dead rows, whose weights decay without reaching zero.
     let has_ordinary_row = energies.iter().any(|energy| (1e-12..).contains(energy));
@@ -53,7 +55,7 @@ impl PackedMatrix {
         let arithmetic = arithmetic.for_weights([source.rows, source.columns], 1);
         let factors = match arithmetic {
             Arithmetic::Int16 => row_lengths(source, pool),
-            _ => Some(Box::default()),
+            _ => Some(Aligned::default()),
         };
         match Multiplier::best(arithmetic, Level::current()).zip(factors) {
             Some((multiplier, factors)) => {
@@ -69,14 +71,15 @@ impl PackedMatrix {
         source: Matrix,
         column_scale: Option<&[f32]>,
         multiplier: Multiplier,
-        factors: Box<[f32]>,
+        factors: Aligned,
         pool: &ThreadPool,
     ) -> Result<PackedMatrix, OutOfMemory> {
         let Matrix { rows: depth, columns, .. } = source;
         let level = Level::current();
         assert!(multiplier.is_available(level) && multiplier.terms_per_word() == 2);
         assert!(column_scale.is_none_or(|scale| scale.len() == columns), "one scale per column");
-        let divisors: Vec<_> = factors.iter().map(|factor| factor.recip()).collect();
+        let signs = signs(depth.div_ceil(2));
+        let divisors: Aligned = factors.iter().map(|factor| factor.recip()).collect();
         let mut scales = column_scale.map_or_else(|| vec![1.0; columns], <[f32]>::to_vec);
         let mut packed = PackedMatrix::uninitialised(depth.div_ceil(2), columns, multiplier, true)?;
         let is_crossed = multiplier == Multiplier::CrossedPairs;
@@ -97,7 +100,7 @@ impl PackedMatrix {
             // other task has this panel.
             unsafe {
                 by_column.pack(level, None, floats.as_ptr(), width);
-                words.round((level, multiplier), rows, &divisors, 0);
+                words.round((level, multiplier), rows, [&divisors, &signs], 0);
                 for (column, scale) in scales.iter_mut().enumerate() {
                     let own = words.scales(column).read();
                     *scale *= own.factor;
@@ -117,6 +120,7 @@ impl PackedMatrix {
             multiplier,
             depth,
             factors,
+            signs,
             offsets: if is_crossed { offsets.into() } else { Box::default() },
             gains: Box::default(),
         });
@@ -165,12 +169,13 @@ impl PackedMatrix {
         let offsets =
             if multiplier == Multiplier::FusedQuads { offsets } else { Vec::new() }.into();
         let arithmetic = Arithmetic::Int8;
-        let factors = Box::default();
+        let [factors, signs] = Default::default();
         packed.encoding = Some(Encoding {
             arithmetic,
             multiplier,
             depth,
             factors,
+            signs,
             offsets,
             gains: Box::default(),
         });

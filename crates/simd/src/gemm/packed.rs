@@ -5,7 +5,7 @@ use ff_pool::{ThreadPool, share};
 use super::multiplier::Multiplier;
 use super::tile::Tiles;
 use super::{Arithmetic, Matrix};
-use crate::buffer::zeros;
+use crate::buffer::{Aligned, zeros};
 use crate::huge_pages::WeightBuffer;
 use crate::{Level, OutOfMemory};
 
@@ -36,7 +36,9 @@ pub struct Encoding {
     /// For 16-bit integers and crossed floats: what each row has been divided by, to make all
     /// alike. It multiplies the left operand instead, so that an input keeps its digits if it is
     /// small but has large weights.
-    pub factors: Box<[f32]>,
+    pub factors: Aligned,
+    /// For crossed words: see [`signs`](super::crossed::signs).
+    pub signs: Aligned,
     /// Added to each column's sums, in their type. For quads, it makes up for the shift that makes
     /// signed bytes unsigned.
     pub offsets: Box<[f32]>,
@@ -54,7 +56,7 @@ impl PackedMatrix {
         column_scale: Option<&[f32]>,
         pool: &ThreadPool,
     ) -> Result<PackedMatrix, OutOfMemory> {
-        PackedMatrix::of_floats(source, column_scale, Multiplier::Floats, pool)
+        PackedMatrix::of_floats(source, column_scale, Multiplier::Floats, true, pool)
     }
 
     /// With panels that suit the multiplier, but no encoding.
@@ -62,11 +64,12 @@ impl PackedMatrix {
         source: Matrix,
         column_scale: Option<&[f32]>,
         multiplier: Multiplier,
+        is_lasting: bool,
         pool: &ThreadPool,
     ) -> Result<PackedMatrix, OutOfMemory> {
         let Matrix { rows, columns, .. } = source;
         assert!(column_scale.is_none_or(|scale| scale.len() == columns), "one scale per column");
-        let mut packed = PackedMatrix::uninitialised(rows, columns, multiplier, true)?;
+        let mut packed = PackedMatrix::uninitialised(rows, columns, multiplier, is_lasting)?;
         packed.column_scale = column_scale.map(Box::from);
         let PackedMatrix { level, panel_width, .. } = packed;
         let tiles = Tiles::of(level);

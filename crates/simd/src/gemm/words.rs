@@ -102,3 +102,48 @@ impl Row {
         }
     }
 }
+
+/// A vector for each of up to `LANES` rows, whose lanes are folded for all at once. One at a time,
+/// that would take as long as the rest of a short row's work.
+pub struct PerRow([f32; MAX_LANES * MAX_LANES]);
+
+impl PerRow {
+    /// How many rows of this length to take at once, so that they stay in the first-level cache.
+    pub fn count<V: Vector>(depth: usize) -> usize {
+        (4096 / depth.max(1)).clamp(2, V::LANES)
+    }
+
+    #[inline(always)]
+    pub fn new() -> PerRow {
+        PerRow([0.0; MAX_LANES * MAX_LANES])
+    }
+
+    #[inline(always)]
+    pub fn set<V: Vector>(&mut self, row: usize, vector: V) {
+        vector.write(&mut self.0[row * V::LANES..][..V::LANES]);
+    }
+
+    #[inline(always)]
+    pub fn sum<V: Vector>(&self) -> V {
+        self.fold(
+            #[inline(always)]
+            |a: V, b| a + b,
+        )
+    }
+
+    /// A lane for each row.
+    #[inline(always)]
+    pub fn fold<V: Vector>(&self, combine: impl Fn(V, V) -> V) -> V {
+        let mut columns = std::mem::MaybeUninit::<[f32; MAX_LANES * MAX_LANES]>::uninit();
+        let columns = columns.as_mut_ptr().cast::<f32>();
+        // SAFETY: both arrays hold a square, and the second is written before it is read.
+        unsafe {
+            V::transpose(self.0.as_ptr(), V::LANES, columns, V::LANES);
+            let mut halves = [V::load(columns), V::load(columns.add(V::LANES))];
+            for lane in 2..V::LANES {
+                halves[lane % 2] = combine(halves[lane % 2], V::load(columns.add(lane * V::LANES)));
+            }
+            combine(halves[0], halves[1])
+        }
+    }
+}

@@ -76,15 +76,7 @@ fn largest<V: Vector>(row: &[f32]) -> V {
     for chunk in chunks {
         best = V::read(chunk).max(best);
     }
-    let mut lanes = best.to_array();
-    let mut width = V::LANES;
-    while width > 1 {
-        width /= 2;
-        for i in 0..width {
-            lanes[i] = if lanes[i] > lanes[i + width] { lanes[i] } else { lanes[i + width] };
-        }
-    }
-    V::splat(lanes[0])
+    V::splat(best.largest())
 }
 
 #[inline(always)]

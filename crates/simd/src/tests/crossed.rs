@@ -6,7 +6,7 @@ use super::{Extras, Random, sum_tolerance};
 use crate::{Epilogue, Level, Matrix, PackedMatrix, gemm_packed};
 
 fn pack(weights: &[f32], [k, n]: [usize; 2]) -> Option<PackedMatrix> {
-    PackedMatrix::crossed(Matrix::new(weights, k, n), None, &INLINE).unwrap()
+    PackedMatrix::crossed(Matrix::new(weights, k, n), None, false, &INLINE).unwrap()
 }
 
 fn multiply(a: &[f32], packed: &PackedMatrix) -> Vec<f32> {
@@ -33,13 +33,15 @@ fn is_available() -> bool {
 fn crossed_products_with_epilogues() {
     let mut random = Random(31);
     let pool = ThreadPool::new(2);
-    let mut shapes = vec![[1, 2001, 70], [49, 1900, 130], [300, 96, 48], [9, 7000, 65]];
+    let mut shapes =
+        vec![[1, 2001, 70], [49, 1900, 130], [300, 96, 48], [9, 7000, 65], [40, 3000, 112]];
     shapes.extend((0..60).map(|_| [30, 120, 140].map(|most| 2 + random.below(most))));
     for [m, k, n] in shapes.into_iter().filter(|_| is_available()) {
         let [a, b] = [m * k, k * n].map(|len| random.values(len));
         let extras = Extras::new(&mut random, m, n);
         let right = Matrix::new(&b, k, n);
-        let packed = PackedMatrix::crossed(right, extras.scale.as_deref(), &pool).unwrap().unwrap();
+        let packed =
+            PackedMatrix::crossed(right, extras.scale.as_deref(), false, &pool).unwrap().unwrap();
         let mut out = vec![f32::NAN; m * n];
         let epilogue = extras.epilogue(&mut out);
         gemm_packed(Matrix::new(&a, m, k), &packed, &mut out, epilogue, &pool).unwrap();
@@ -125,7 +127,7 @@ fn crossed_weights_unpack_bit_for_bit() {
     for transposed in [false, true].into_iter().filter(|_| is_available()) {
         let source = Matrix::new(&weights, k, n).transposed_if(transposed);
         let mut back = vec![1.0; k * n];
-        PackedMatrix::crossed(source, None, &INLINE)
+        PackedMatrix::crossed(source, None, false, &INLINE)
             .unwrap()
             .unwrap()
             .unpack(transposed, &mut back);

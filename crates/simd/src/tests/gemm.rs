@@ -1,7 +1,7 @@
 use ff_pool::INLINE;
 
 use super::{Extras, Random, check_everywhere, sum_tolerance};
-use crate::{Matrix, PackedMatrix, gemm, gemm_batched, gemm_packed};
+use crate::{Arithmetic, Matrix, PackedMatrix, gemm, gemm_batched, gemm_gated, gemm_packed};
 
 /// A random matrix with gaps between its rows, perhaps stored transposed.
 struct Operand {
@@ -91,6 +91,28 @@ fn unpacked_products_leave_the_gaps_of_the_output() {
         check_everywhere(&format!("{shape:?}"), &want, sum_tolerance(k), |out, pool| {
             gemm(a.view(), b.view(), out, stride, Default::default(), pool).unwrap();
         });
+    }
+}
+
+#[test]
+fn gated_products() {
+    let mut random = Random(7);
+    for [m, k, n] in [[200, 32, 16], [9, 40, 30], [49, 300, 100]] {
+        let [a, gate, b] = [m * k, k, k * n].map(|len| random.values(len));
+        let extras = Extras::new(&mut random, m, n);
+        let term = |i: usize, j: usize| f64::from(a[i / n * k + j] * gate[j] * b[j * n + i % n]);
+        let want: Vec<_> =
+            (0..m * n).map(|i| extras.finish(i, (0..k).map(|j| term(i, j)).sum())).collect();
+        for (arithmetic, tolerance) in
+            [(Arithmetic::Float32, sum_tolerance(k)), (Arithmetic::Int16, 0.01)]
+        {
+            check_everywhere(&format!("{m}x{k}x{n}"), &want, tolerance, |out, pool| {
+                let scale = extras.scale.as_deref();
+                let packed = PackedMatrix::rounded(Matrix::new(&b, k, n), scale, arithmetic, pool);
+                let epilogue = extras.epilogue(out);
+                gemm_gated(&a, &gate, &packed.unwrap(), out, epilogue, pool).unwrap();
+            });
+        }
     }
 }
 

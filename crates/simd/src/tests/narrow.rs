@@ -60,7 +60,7 @@ fn products_of_pairs_with_epilogues() {
             let right = Matrix::new(&b, k, n);
             let is_exact = multiplier == Multiplier::BfloatPairs;
             let factors =
-                if is_exact { Box::default() } else { row_lengths(right, &INLINE).unwrap() };
+                if is_exact { Default::default() } else { row_lengths(right, &INLINE).unwrap() };
             let scale = extras.scale.as_deref();
             let packed = PackedMatrix::of_pairs(right, scale, multiplier, factors, pool).unwrap();
             let mut out = vec![f32::NAN; m * n];

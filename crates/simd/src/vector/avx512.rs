@@ -79,6 +79,16 @@ impl Vector for F32x16 {
             let order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
             Self::of_words(_mm512_permutexvar_epi64(order, mixed))
         }
+        fn shifted(self, next: Self) -> Self {
+            Self::of_words(_mm512_alignr_epi32::<1>(next.words(), self.words()))
+        }
+        fn largest(self) -> f32 {
+            let eight =
+                _mm256_max_ps(_mm512_castps512_ps256(self.0), _mm512_extractf32x8_ps::<1>(self.0));
+            let four = _mm_max_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps::<1>(eight));
+            let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
+        }
         fn sum(self) -> f32 { _mm512_reduce_add_ps(self.0) }
     }
 

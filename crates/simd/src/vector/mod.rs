@@ -202,6 +202,29 @@ pub trait Vector:
         Self::select(mask, Self::splat(1.0), Self::zero()).sum() > 0.0
     }
 
+    /// The lanes from the second on, and then the first of `next`.
+    #[inline(always)]
+    fn shifted(self, next: Self) -> Self {
+        let mut lanes = self.to_array();
+        lanes.copy_within(1..Self::LANES, 0);
+        lanes[Self::LANES - 1] = next.to_array()[0];
+        Self::read(&lanes)
+    }
+
+    /// Of lanes that are not NaN.
+    #[inline(always)]
+    fn largest(self) -> f32 {
+        let mut lanes = self.to_array();
+        let mut width = Self::LANES;
+        while width > 1 {
+            width /= 2;
+            for i in 0..width {
+                lanes[i] = if lanes[i] > lanes[i + width] { lanes[i] } else { lanes[i + width] };
+            }
+        }
+        lanes[0]
+    }
+
     /// The wrapping sums of lanes that hold `i32`.
     #[inline(always)]
     fn add_integers(self, other: Self) -> Self {

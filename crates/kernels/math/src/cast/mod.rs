@@ -75,6 +75,7 @@ fn truncating_converter(from: DType, to: DType, bits: u32) -> Result<Loop> {
 }
 
 /// The tensor in another dtype, or itself if it has that one.
+#[inline]
 pub fn convert(tensor: Tensor, dtype: DType, pool: &ThreadPool) -> Result<Tensor> {
     if tensor.dtype() == dtype {
         Ok(tensor)

@@ -79,14 +79,14 @@ struct Instruction {
 pub struct Fusion {
     shape: Shape,
     inputs: Vec<Input>,
-    layout: Layout<MAX_INPUTS>,
+    pub(super) layout: Layout<MAX_INPUTS>,
     instructions: Vec<Instruction>,
     output_types: Vec<DType>,
     /// The element width of each register.
     registers: Vec<usize>,
     /// The inputs that the last output may overwrite.
     reusable: Vec<usize>,
-    cost: usize,
+    pub(super) cost: usize,
 }
 
 impl Fusion {
@@ -166,7 +166,7 @@ impl Fusion {
     }
 
     /// Computes `elements` of the outputs, which is what `outputs` hold.
-    fn run_part(
+    pub(super) fn run_part(
         &self,
         walk: Walk,
         sources: &[Source],
@@ -230,6 +230,36 @@ impl Fusion {
         Ok(())
     }
 
+    pub(super) fn check_shapes(&self, cx: &KernelCtx) -> Result<()> {
+        self.inputs.iter().try_for_each(|Input { position, shape, .. }| {
+            let given = cx.input(*position).shape();
+            require!(
+                given == &shape[..],
+                "expected the shape {}, but got {}",
+                Dims(shape),
+                Dims(given)
+            )
+        })
+    }
+
+    /// The input at the position `reused` has become an output.
+    #[inline]
+    pub(super) fn sources<'a>(
+        &self,
+        cx: &'a KernelCtx,
+        reused: Option<usize>,
+    ) -> Result<[Source<'a>; MAX_INPUTS]> {
+        let mut sources = [None; MAX_INPUTS];
+        for (source, input) in sources.iter_mut().zip(&self.inputs) {
+            if Some(input.position) != reused {
+                let tensor = cx.input(input.position);
+                let width = tensor.dtype().width();
+                *source = Some((&tensor.bytes()?[input.first_column * width..], width));
+            }
+        }
+        Ok(sources)
+    }
+
     fn run(
         &self,
         sources: &[Source],
@@ -264,15 +294,7 @@ impl Fusion {
 
 impl Kernel for Fusion {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
-        for Input { position, shape, .. } in &self.inputs {
-            let given = cx.input(*position).shape();
-            require!(
-                given == &shape[..],
-                "expected the shape {}, but got {}",
-                Dims(shape),
-                Dims(given)
-            )?;
-        }
+        self.check_shapes(cx)?;
         let is_spare = |&&index: &&usize| {
             let input = cx.input(self.inputs[index].position);
             input.is_exclusive() && Some(&input.dtype()) == self.output_types.last()
@@ -284,14 +306,7 @@ impl Kernel for Fusion {
             outputs.push(Tensor::alloc(dtype, &self.shape)?);
         }
         outputs.extend(reused.map(|position| cx.take_input(position)));
-        let mut sources = [None; MAX_INPUTS];
-        for (source, input) in
-            sources.iter_mut().zip(&self.inputs).filter(|(_, input)| Some(input.position) != reused)
-        {
-            let tensor = cx.input(input.position);
-            let width = cx.input(input.position).dtype().width();
-            *source = Some((&tensor.bytes()?[input.first_column * width..], width));
-        }
+        let sources = self.sources(cx, reused)?;
         self.run(&sources[..self.inputs.len()], &mut outputs, cx.pool())?;
         cx.set_outputs(outputs)
     }

@@ -4,10 +4,13 @@
 mod broadcast;
 pub mod fusion;
 mod loops;
+pub mod reduced;
 mod staging;
 
 use broadcast::Layout;
 pub use broadcast::{common_shape, gather_each};
+use std::borrow::Borrow;
+
 use ff_framework::{Kernel, KernelCtx, NodeInfo, ShapeCtx};
 use ff_kernels_common::widening::narrowest;
 use ff_pool::ThreadPool;
@@ -50,20 +53,22 @@ impl Loop {
     /// The input with the result's shape, if the work is small and each input is that long or a
     /// single element.
     #[inline(always)]
-    fn flat_leader(&self, inputs: &[Tensor]) -> Option<usize> {
-        let size = |index: usize| (inputs[index].len(), inputs[index].rank());
+    fn flat_leader(&self, inputs: &[impl Borrow<Tensor>]) -> Option<usize> {
+        let input = |index: usize| -> &Tensor { inputs[index].borrow() };
+        let size = |index: usize| (input(index).len(), input(index).rank());
         let leader = (1..inputs.len())
             .fold(0, |leader, index| if size(index) > size(leader) { index } else { leader });
-        let shape = inputs[leader].shape();
-        let len = inputs[leader].len();
+        let shape = input(leader).shape();
+        let len = input(leader).len();
         let is_flat = |input: &Tensor| {
             let is_tail = || {
                 input.shape().iter().rev().zip(shape.iter().rev()).all(|(own, size)| own == size)
             };
             input.rank() <= shape.len() && (input.len() == 1 || input.len() == len && is_tail())
         };
-        (len.saturating_mul(self.cost) < MOST_FLAT_COST && inputs.iter().all(is_flat))
-            .then_some(leader)
+        (len.saturating_mul(self.cost) < MOST_FLAT_COST
+            && (0..inputs.len()).map(input).all(is_flat))
+        .then_some(leader)
     }
 
     #[inline(always)]
@@ -141,6 +146,22 @@ impl Kernel for Loop {
         let pool = cx.pool();
         let out = self.apply_in_pieces(cx.inputs_mut(), pool)?;
         cx.set_output(0, out)
+    }
+
+    fn compute_small(&self, inputs: &[&Tensor]) -> Option<Tensor> {
+        let leader = inputs[self.flat_leader(inputs)?];
+        let mut operands = [Operand::Output; MAX_OPERANDS];
+        for (input, operand) in inputs.iter().zip(&mut operands) {
+            let bytes = input.bytes().ok()?;
+            *operand = if input.len() == leader.len() {
+                Operand::Run(bytes)
+            } else {
+                Operand::Repeat(bytes)
+            };
+        }
+        let mut out = Tensor::alloc(self.output, leader.shape()).ok()?;
+        self.run(&operands[..inputs.len()], out.bytes_mut().ok()?).ok()?;
+        Some(out)
     }
 }
 

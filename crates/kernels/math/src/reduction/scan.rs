@@ -60,7 +60,9 @@ fn build(node: &NodeInfo, scans: &dyn Fn(DType) -> Option<Run>) -> Result<Box<dy
     let exclusive = node.attrs.get("exclusive")?;
     let reverse = node.attrs.get("reverse")?;
     kernel(move |cx| {
-        let x = convert(cx.take_input(0), wide, cx.pool())?;
+        let widened =
+            (wide != dtype).then(|| convert(cx.take_input(0), wide, cx.pool())).transpose()?;
+        let x = widened.as_ref().unwrap_or(cx.input(0));
         let (_, [_, len, inner]) = split_at_axis(x.shape(), cx.input(1))?;
         let mut out = Tensor::alloc(wide, x.shape())?;
         if !x.is_empty() {

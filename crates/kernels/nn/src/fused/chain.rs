@@ -2,14 +2,13 @@
 //! between them stays in the cache.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use ff_framework::{Kernel, KernelCtx};
 use ff_pool::INLINE;
-use ff_simd::{Arithmetic, Epilogue, Geometry};
+use ff_simd::{Epilogue, Geometry, vectorize};
 use ff_tensor::{DType, Result, Tensor, element_count, invalid};
 
-use super::linear::split_inputs;
+use super::linear::{narrowest, split_inputs};
 use super::{FusedLinear, Pool};
 use crate::window::output_shape;
 
@@ -19,8 +18,8 @@ const STRIPS_LEN: usize = 64 << 10;
 
 /// Each link reads the output of the one before.
 ///
-/// Input 0 goes to the first; input 1, if any, is the residual of the last. It pays when the images
-/// between them are too large for the second-level cache, and the filters are small.
+/// Input 0 goes to the first; input 1, if any, is the residual of the last. Output 1, if any, is the
+/// mean pixel of each image of output 0. It pays when the images between them are too large for the second-level cache, and the filters are small.
 pub struct Chain(pub Vec<Link>);
 
 pub enum Link {
@@ -50,13 +49,12 @@ struct Strip {
 
 impl Kernel for Chain {
     fn arithmetic(&self) -> Option<&'static str> {
-        let mut each =
-            self.0.iter().filter_map(Link::layer).map(|layer| layer.weights.arithmetic());
-        Some(each.find(|&own| own != Arithmetic::Float32).unwrap_or_default().name())
+        narrowest(self.0.iter().filter_map(Link::layer))
     }
 
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let pool = cx.pool();
+        let wants_means = cx.output_count() > 1;
         let (x, residual) = split_inputs(cx)?;
         let mut shape = x.dims("convolution input")?;
         let mut stages = Vec::new();
@@ -79,20 +77,57 @@ impl Kernel for Chain {
             None => (Tensor::alloc(DType::F32, &shape)?, Epilogue::default()),
         };
         let x = x.data()?;
-        let failure = OnceLock::new();
+        let lines = shape[0] * shape[1];
+        let sums_per_line = if wants_means { shape[3] } else { 0 };
+        let mut sums = Tensor::zeros(DType::F32, &[lines, sums_per_line])?;
         // A task recomputes the rows that it shares with its neighbour, so there are no more tasks
         // than threads.
-        let lines_per_task = (shape[0] * shape[1]).div_ceil(pool.threads());
-        pool.for_each_chunk(out.data_mut()?, lines_per_task * last.line_len, |task, lines| {
+        let lines_per_task = lines.div_ceil(pool.threads());
+        let mut all_sums = sums.data_mut()?.chunks_mut((lines_per_task * sums_per_line).max(1));
+        let parts = out.data_mut()?.chunks_mut((lines_per_task * last.line_len).max(1));
+        let mut tasks: Vec<_> =
+            parts.map(|part| [part, all_sums.next().unwrap_or_default()]).collect();
+        pool.try_for_each_chunk(&mut tasks, 1, |task, own| {
             let first = task * lines_per_task;
-            if let Err(error) =
-                run_lines(&stages, x, first, lines, epilogue.from(first * last.line_len, 0))
-            {
-                _ = failure.set(error);
+            let [out, sums] = &mut own[0];
+            run_lines(&stages, x, first, [out, sums], epilogue.from(first * last.line_len, 0))
+        })?;
+        if wants_means {
+            let mut means = Tensor::zeros(DType::F32, &[shape[0], 1, 1, shape[3]])?;
+            let images = sums.data()?.chunks((shape[1] * shape[3]).max(1));
+            for (mean, sums) in means.data_mut()?.chunks_mut(shape[3].max(1)).zip(images) {
+                add_pixels(sums, mean);
+                mean.iter_mut().for_each(|sum| *sum /= (shape[1] * shape[2]) as f32);
             }
-        });
-        failure.into_inner().map_or_else(|| cx.set_output(0, out), Err)
+            cx.set_output(1, means)?;
+        }
+        cx.set_output(0, out)
     }
+}
+
+/// Adds each of `pixels` to `sums`.
+fn add_pixels(pixels: &[f32], sums: &mut [f32]) {
+    /// Channels that are summed together, in registers.
+    const CHUNK: usize = 32;
+    let channels = sums.len();
+    let (chunks, rest) = sums.as_chunks_mut::<CHUNK>();
+    vectorize(
+        #[inline(always)]
+        || {
+            for (index, chunk) in chunks.iter_mut().enumerate() {
+                let mut totals = *chunk;
+                for pixel in pixels.chunks_exact(channels) {
+                    let values = &pixel[index * CHUNK..][..CHUNK];
+                    totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+                }
+                *chunk = totals;
+            }
+            for pixel in pixels.chunks_exact(channels) {
+                let values = &pixel[channels - rest.len()..];
+                rest.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+            }
+        },
+    );
 }
 
 /// The most rows that each stage but the last holds, when the last computes `height` at a time.
@@ -105,12 +140,13 @@ fn strip_heights(stages: &[Stage], mut height: usize) -> Vec<usize> {
     heights
 }
 
-/// Fills `out`, the rows from `first` on of the batch's images taken one below the other.
+/// Fills `out`, the rows from `first` on of the batch's images taken one below the other, and adds
+/// the pixels of each to its row of `sums`, if that has any.
 fn run_lines(
     stages: &[Stage],
     x: &[f32],
     first: usize,
-    out: &mut [f32],
+    [out, sums]: [&mut [f32]; 2],
     epilogue: Epilogue,
 ) -> Result<()> {
     let last = &stages[stages.len() - 1];
@@ -145,6 +181,14 @@ fn run_lines(
         let rows = top..image_height.min(top + height.min((out.len() - done) / last.line_len));
         let len = rows.len() * last.line_len;
         produce(stages, &mut strips, image, rows, &mut out[done..][..len], epilogue.from(done, 0))?;
+        if !sums.is_empty() {
+            let channels = last.line_len / last.geometry.columns.output;
+            let own = sums[done / last.line_len * channels..].chunks_mut(channels);
+            out[done..][..len]
+                .chunks(last.line_len)
+                .zip(own)
+                .for_each(|(line, sums)| add_pixels(line, sums));
+        }
         done += len;
     }
     Ok(())

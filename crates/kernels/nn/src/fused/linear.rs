@@ -220,10 +220,19 @@ impl FusedLinear {
     }
 
     /// The packed weights of a dense layer.
+    #[inline]
     pub fn matrix(&self) -> Result<&PackedMatrix> {
         match &self.weights.packed {
             Packed::Dense(matrix, _) => Ok(matrix),
             _ => Err(invalid!("a convolution is not a dense layer")),
+        }
+    }
+
+    /// The packed weights of a convolution, with a row for each tap and input channel.
+    pub(super) fn filter_matrix(&self, pool: &ThreadPool) -> Result<&PackedMatrix> {
+        match &self.weights.packed {
+            Packed::Conv(.., filter) => filter.direct_matrix(pool).map_err(exhausted),
+            _ => Err(invalid!("the layer is not a full convolution")),
         }
     }
 
@@ -260,6 +269,14 @@ impl FusedLinear {
             }
         }
     }
+}
+
+/// The arithmetic of some layers: that of any which is not `f32`.
+pub(super) fn narrowest<'a>(
+    layers: impl IntoIterator<Item = &'a FusedLinear>,
+) -> Option<&'static str> {
+    let mut each = layers.into_iter().map(|layer| layer.weights.arithmetic());
+    Some(each.find(|&own| own != Arithmetic::Float32).unwrap_or_default().name())
 }
 
 /// The input, and the residual if there is one.

@@ -30,11 +30,8 @@ fn layer(
         PackedWeights::new(&linear, weights, scale, Arithmetic::Float32, &ThreadPool::new(1))
             .unwrap(),
     );
-    FusedLinear {
-        bias: Some(values(&noise([weights.channels()], 3)).to_vec()),
-        weights,
-        activation,
-    }
+    let bias = Some(values(&noise([weights.channels()], 3)).to_vec());
+    FusedLinear::new(weights, bias, activation)
 }
 
 #[test]
@@ -99,15 +96,16 @@ fn a_chain_gives_what_its_layers_give_in_turn() {
         windows.into_iter().flat_map(|first| windows.map(|second| (first, second)))
     {
         for shape in [[1, 45, 150, 3], [3, 17, 600, 3], [0, 20, 20, 3]] {
-            let chain = Chain(vec![
+            let layers = [
                 layer(Linear::Conv(first), &noise([3, 3, 3, 40], 1), None, Activation::Relu6),
                 layer(Linear::Depthwise(second), &noise([3, 3, 40, 1], 2), None, Activation::Swish),
                 layer(Linear::Conv(SAME), &noise([1, 1, 40, 2], 3), None, Activation::None),
-            ]);
+            ];
             let x = noise(shape, 4);
-            let before_last = run(&chain.0[1], &[&run(&chain.0[0], &[&x]).unwrap()]).unwrap();
+            let before_last = run(&layers[1], &[&run(&layers[0], &[&x]).unwrap()]).unwrap();
             let residual = noise([&before_last.shape()[..3], &[2]].concat(), 5);
-            let want = run(&chain.0[2], &[&before_last, &residual]).unwrap();
+            let want = run(&layers[2], &[&before_last, &residual]).unwrap();
+            let chain = Chain(layers.into_iter().map(Link::Layer).collect());
             assert_close(&run(&chain, &[&x, &residual]).unwrap(), &want, 1e-4);
             assert_eq!(run(&chain, &[&want]).unwrap_err().code(), Code::InvalidArgument);
         }

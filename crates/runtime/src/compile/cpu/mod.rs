@@ -4,9 +4,11 @@ mod recurrence;
 
 use ff_framework::{Device, Kernel, NodeInfo};
 use ff_ir::{
-    Builtin, Elementwise, Function, Fused, Layer, Link, Operand, Padding, Pattern, Product, Window,
+    Builtin, Elementwise, Function, Fused, Layer, Link, Operand, Padding, Pattern, Product,
+    Reduction, Window,
 };
 use ff_kernels_math::fusion::{self, Fusion, Place, Stage};
+use ff_kernels_math::reduced::{Fold, Reduced};
 use ff_kernels_nn::fused;
 use ff_simd::{Activation, Arithmetic};
 use ff_tensor::{DType, Result, status};
@@ -54,6 +56,10 @@ impl Cpu<'_> {
                 };
                 Box::new(fused::Chain(links.iter().map(link).collect::<Result<_>>()?))
             }
+            Fused::GatedConv(each) => Box::new(fused::GatedConv(layer(each)?)),
+            Fused::Perceptron(layers) => {
+                Box::new(fused::Perceptron(layers.iter().map(layer).collect::<Result<_>>()?))
+            }
             Fused::Pool(each) => Box::new(pool(each)),
             Fused::Ramp(each) => Box::new(fused::ApplyRamp(ramp(each))),
             Fused::Elementwise(elementwise) => Box::new(self.fusion(elementwise)?),
@@ -64,6 +70,15 @@ impl Cpu<'_> {
                 cell: cell.clone(),
                 layer: layer(each)?,
             }),
+            Fused::Reduced(ff_ir::Reduced { maps, reduction, row_len, shape }) => {
+                let fold = match reduction {
+                    Reduction::Max => Fold::Max,
+                    Reduction::Min => Fold::Min,
+                    _ => Fold::Sum,
+                };
+                let is_mean = *reduction == Reduction::Mean;
+                Box::new(Reduced::new(self.fusion(maps)?, fold, is_mean, *row_len, shape.clone())?)
+            }
             Fused::TransposedConv(conv) => {
                 let forward = window(conv.window).geometry(conv.output, conv.filter_size)?;
                 Box::new(fused::TransposedConv { layer: layer(&conv.layer)?, forward })

@@ -12,7 +12,7 @@ use crate::eager::dispatch::{Dispatch, Extras, Outputs};
 use crate::eager::executor::Task;
 use crate::eager::kernel_cache::KernelCache;
 use crate::eager::op::Target;
-use crate::eager::{Call, Executor, Handle, Handles, Op, custom};
+use crate::eager::{Call, Executor, Handle, Handles, Op, custom, shortcut};
 
 impl Context {
     /// Runs the op, or queues it if the thread's executor is asynchronous. As in TensorFlow, the op
@@ -65,6 +65,20 @@ impl Context {
             .iter()
             .find(|input| input.dtype() == DType::Resource && input.parts().is_none());
         op.call.pinned = resource.map(|input| input.location());
+        let is_watched = self.0.is_logging.load(Ordering::Relaxed)
+            || op.cancellation.is_some()
+            || self.active_trace().is_some();
+        let epoch = [self.0.thread_states.id(), self.0.generation.load(Ordering::SeqCst)];
+        let may_cut_short = !is_watched && output_slots > 0;
+        let mut finish = |op: &mut Op, output| {
+            op.rewind();
+            op.inputs.clear();
+            emit(output);
+            Ok(())
+        };
+        if may_cut_short && let Some(output) = shortcut::run(epoch, op) {
+            return finish(op, output);
+        }
         let (cached, executor) = self.0.thread_states.own(|state| {
             let executor = state.executor.as_ref().unwrap_or(&self.0.executor);
             (state.kernels.get(&op.call), executor.is_async().then(|| executor.clone()))
@@ -82,6 +96,11 @@ impl Context {
             {
                 input.copy_for(dispatch.location, &*dispatch.device)?;
             }
+        } else if may_cut_short
+            && executor.is_none()
+            && let Some(output) = shortcut::learn(epoch, op, &dispatch)
+        {
+            return finish(op, output);
         }
         if self.0.is_logging.load(Ordering::Relaxed) {
             eprintln!("Executing op {} in device {}", dispatch.name, dispatch.location);

@@ -315,6 +315,7 @@ impl Context {
     }
 
     pub fn set_thread_executor(&self, executor: Arc<Executor>) {
+        super::shortcut::forget();
         self.0.thread_states.own(|state| state.executor.replace(executor));
     }
 

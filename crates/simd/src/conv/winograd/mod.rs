@@ -105,6 +105,10 @@ impl<'a> Winograd<'a> {
             return None;
         }
         let kernels = Tiles::of(filter.level);
+        // So few outputs are faster as products along the channels.
+        if 4 * filter.columns() < kernels.lanes {
+            return None;
+        }
         let grid = [rows, columns].map(|axis| axis.output.div_ceil(OUTPUT_SIDE));
         let tiles = batch * grid[0] * grid[1];
         let is_narrow = arithmetic == Arithmetic::Int16
@@ -141,7 +145,10 @@ impl<'a> Winograd<'a> {
             FILTER_COST * (channels * tiles.div_ceil(block.tiles)) as f64
         };
         let cost = tiles.max(4) as f64 * ((POINTS * channels) as f64 + transforms) + refresh;
-        cost < 0.8 * pixels as f64 * (TAPS * channels) as f64
+        // Direct products are crossed where that pays.
+        let share =
+            if self.filter.level.has_spare_adders() && !block.keeps_filter { 0.65 } else { 0.8 };
+        cost < share * pixels as f64 * (TAPS * channels) as f64
     }
 
     /// The geometry has been checked against the slices.

@@ -9,7 +9,7 @@ use ff_pool::ThreadPool;
 
 use super::transforms::{self, POINTS, Planes};
 use super::{KEPT, SKEW, TAPS, Tile, Winograd};
-use crate::buffer::{Buffer, zeros};
+use crate::buffer::{Aligned, Buffer, zeros};
 use crate::gemm::multiplier::Multiplier;
 use crate::gemm::narrow::row_lengths;
 use crate::gemm::tile::{RowScale, Strip, Tiles};
@@ -46,7 +46,7 @@ impl<'a> Winograd<'a> {
         };
         let longest =
             |channel| lengths[channel..].iter().copied().step_by(channels).fold(0.0, f32::max);
-        let factors: Box<[f32]> = (0..channels).map(longest).collect();
+        let factors: Aligned = (0..channels).map(longest).collect();
 
         let len = channels * outputs;
         let stride = len.next_multiple_of(MAX_LANES);
@@ -96,7 +96,12 @@ impl<'a> Winograd<'a> {
             // the filter was packed for this multiplier.
             unsafe {
                 dispatch!(level, V => transforms::input::<V>(&tile.pixels, 0..channels, points));
-                words.round((level, narrow.multiplier), rows, &narrow.factors, index * POINTS);
+                words.round(
+                    (level, narrow.multiplier),
+                    rows,
+                    [&narrow.factors, &narrow.signs],
+                    index * POINTS,
+                );
                 for (point, scales) in scales.iter_mut().enumerate() {
                     scales[index] = words.scales(index * POINTS + point).read();
                 }

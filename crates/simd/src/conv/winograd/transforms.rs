@@ -3,7 +3,6 @@
 //! They evaluate and interpolate polynomials at 0, ±A, ±B and infinity. These points round several
 //! times less than the usual ±1 and ±2.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use crate::vector::{Vector, compiled_for, unrolled};
@@ -180,15 +179,18 @@ pub struct Destination {
 impl Destination {
     /// The offsets of a tile with `rows` and `columns` inside an image whose pixels and rows are
     /// these strides apart.
+    #[inline]
     pub fn offsets(
         [rows, columns]: [usize; 2],
         [pixel, row]: [usize; 2],
     ) -> [Option<usize>; OUTPUT_SIDE * OUTPUT_SIDE] {
-        from_fn(|at| {
-            let y = at / OUTPUT_SIDE;
-            let x = at % OUTPUT_SIDE;
-            (y < rows && x < columns).then(|| y * row + x * pixel)
-        })
+        let mut offsets = [None; OUTPUT_SIDE * OUTPUT_SIDE];
+        for (y, offsets) in offsets.chunks_exact_mut(OUTPUT_SIDE).take(rows).enumerate() {
+            for (x, offset) in offsets.iter_mut().take(columns).enumerate() {
+                *offset = Some(y * row + x * pixel);
+            }
+        }
+        offsets
     }
 }
 

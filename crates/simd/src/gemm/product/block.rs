@@ -11,6 +11,7 @@ use crate::gemm::crossed::ROUND;
 use crate::gemm::dots::{REDUCTION_COST, dots};
 use crate::gemm::multiplier::Multiplier;
 use crate::gemm::packed::Encoding;
+use crate::gemm::rounding::MAX_WHOLE_SUM;
 use crate::gemm::tile::{Strip, Tiles};
 use crate::gemm::words::{Rows, Words};
 use crate::scratch::Scratch;
@@ -18,6 +19,7 @@ use crate::{Bytes, Matrix, OutOfMemory};
 
 /// The values in a block of a panel. The next block is prefetched meanwhile.
 const PANEL_BLOCK_LEN: usize = 24 << 10;
+const _: () = assert!(MAX_WHOLE_SUM * 3 * LINE_LEN <= PANEL_BLOCK_LEN);
 /// Up to this many rows read an unpacked right matrix where it is.
 const MAX_ROWS_IN_PLACE: usize = 12;
 /// Two tiles.
@@ -118,11 +120,26 @@ impl Product<'_> {
             Right::Packed(_) => Scratch::new(0)?,
             Right::Matrix(_) => Scratch::new(PANEL_BLOCK_LEN)?,
         };
-        for panel in panels {
+        let multiply = |panel: Range<usize>, part: Range<usize>| {
             let offsets = if offsets.is_empty() { null() } else { offsets[panel.start..].as_ptr() };
             let whole = Strip { row_scales, offsets, ..self.strip(left, rows.start, panel.start) };
             // SAFETY: `left` lists the rows, and this task alone has this part of the output.
-            unsafe { self.compute_panel(tiles, whole, rows.clone(), panel, packing.as_ptr()) };
+            unsafe {
+                self.compute_panel(tiles, whole, rows.clone(), [panel, part], packing.as_ptr())
+            };
+        };
+        let len = self.segment_len;
+        if self.encoding.is_some() && rows.len() * len > BLOCK_LEN {
+            // Long rows stay in the cache only a part at a time.
+            let panels: Vec<_> = panels.collect();
+            let (_, step) = self.depth_block(self.panel_width);
+            for first in (0..len).step_by(step) {
+                panels
+                    .iter()
+                    .for_each(|panel| multiply(panel.clone(), first..len.min(first + step)));
+            }
+        } else {
+            panels.for_each(|panel| multiply(panel, 0..len));
         }
         Ok(())
     }
@@ -133,10 +150,11 @@ impl Product<'_> {
     /// `list` has the segments of `rows`, unless they are bytes.
     unsafe fn words(
         &self,
-        &Encoding { multiplier, ref factors, .. }: &Encoding,
+        encoding: &Encoding,
         list: *const *const f32,
         rows: Range<usize>,
     ) -> Result<(Words, Multiplier), OutOfMemory> {
+        let multiplier = encoding.multiplier;
         if let Left::Bytes(bytes) = self.left {
             return Ok((bytes.words(rows, multiplier, true)?, multiplier));
         }
@@ -148,9 +166,10 @@ impl Product<'_> {
         // SAFETY: the weights were packed for this multiplier, and the rows are readable.
         unsafe {
             if multiplier == Multiplier::CrossedFloats {
-                crosses = words.cross(self.level, source, factors, 0, crosses);
+                crosses =
+                    words.cross(self.level, source, [self.factors, &encoding.signs], 0, crosses);
             } else {
-                words.round((self.level, multiplier), source, factors, 0);
+                words.round((self.level, multiplier), source, [self.factors, &encoding.signs], 0);
             }
         }
         Ok((words, if crosses { multiplier } else { multiplier.uncrossed() }))
@@ -273,6 +292,8 @@ impl Product<'_> {
         }
     }
 
+    /// Adds a part of each segment, which is all of it if there are several.
+    ///
     /// # Safety
     /// `whole` is the strip of `rows` and the panel, and `packing` has room for a block if the
     /// right matrix is not packed.
@@ -282,16 +303,21 @@ impl Product<'_> {
         tiles: Tiles,
         mut whole: Strip,
         rows: Range<usize>,
-        panel: Range<usize>,
+        [panel, part]: [Range<usize>; 2],
         packing: *mut f32,
     ) {
         let width = self.tiles.vectors(panel.len()) * self.tiles.lanes;
         let (segments_per_block, depth_per_block) = self.depth_block(width);
         let mut segment = 0;
-        let mut skip = 0;
+        let mut skip = part.start;
         loop {
+            if segment > 0 || skip > 0 {
+                whole.offsets = null();
+                (whole.bias, whole.addend, whole.out_is_cold) =
+                    (null(), whole.out.cast_const(), false);
+            }
             let segments = segments_per_block.min(self.segments - segment);
-            let depth = depth_per_block.min(self.segment_len - skip);
+            let depth = depth_per_block.min(part.end - skip);
             let first = segment * self.segment_len + skip;
             let span = first..first + segments * depth;
             let is_last = span.end == self.segments * self.segment_len;
@@ -334,6 +360,14 @@ impl Product<'_> {
                         span.len() * matrix.stride,
                     )
                 }
+                (_, Right::Packed(packed)) if part.len() < self.segment_len => {
+                    match panel.start + width {
+                        next if next < self.columns => {
+                            (packed.at(next, first, width).cast_const(), ahead_len)
+                        }
+                        _ => (packed.at(0, span.end, self.panel_width).cast_const(), ahead_len),
+                    }
+                }
                 _ => (right.wrapping_add(ahead_len), ahead_len),
             };
             let left = whole.left.wrapping_add(segment);
@@ -346,8 +380,9 @@ impl Product<'_> {
             if is_last {
                 break;
             }
-            whole.offsets = null();
-            (whole.bias, whole.addend, whole.out_is_cold) = (null(), whole.out.cast_const(), false);
+            if part.end < self.segment_len && skip + depth == part.end {
+                return;
+            }
             (segment, skip) = if skip + depth < self.segment_len {
                 (segment, skip + depth)
             } else {

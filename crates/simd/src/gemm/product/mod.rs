@@ -55,6 +55,8 @@ pub struct Product<'a> {
     rows: usize,
     columns: usize,
     encoding: Option<&'a Encoding>,
+    /// For each term of an encoded row. At first they are the encoding's.
+    pub(super) factors: &'a [f32],
     /// The segments in a row of the left matrix, and the values in each.
     source: [usize; 2],
     /// The same as the tiles read it. An encoded row is one segment of words.
@@ -124,10 +126,11 @@ impl<'a> Product<'a> {
             Right::Matrix(_) => std::ptr::null(),
         };
         let (bounds, finish) = then.split();
+        let factors = encoding.map_or(&[][..], |encoding| &encoding.factors);
         #[rustfmt::skip]
         return Product {
-            level, tiles, left, right, rows, columns, encoding, source, segments, segment_len,
-            panel_width, out, out_stride, scale, bias, residual, bounds, finish,
+            level, tiles, left, right, rows, columns, encoding, factors, source, segments,
+            segment_len, panel_width, out, out_stride, scale, bias, residual, bounds, finish,
         };
     }
 
