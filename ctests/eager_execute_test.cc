@@ -79,6 +79,22 @@ TEST_P(EagerExecute, Execute_MatMul_CPU_Type_Error) {
                 "was expected to be a float tensor but is a double tensor");
 }
 
+// A thread remembers how it ran a small op, which must not outlast what it was true of.
+TEST_P(EagerExecute, TheSameOpOnOtherOperands) {
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(Read(Run("Sub", {Matrix(), Matrix()})), Floats(4, 0));
+    EXPECT_EQ(Read(Run("Sub", {Matrix(), Float(1)})), (Floats{0, 1, 2, 3}));
+    EXPECT_EQ(Read(Run("Sub", {Matrix(), Make<float>({2, 1}, {1, 2})})), (Floats{0, 1, 1, 2}));
+    EXPECT_EQ(Read<int32_t>(Run("Sub", {Make<int32_t>({}, {5}), Make<int32_t>({}, {7})}))[0], -2);
+    EXPECT_EQ(DeviceOf(Run("Sub", {Float(1), Float(2)}, Cpu(1))), Cpu(1));
+    EXPECT_EQ(DeviceOf(Run("Sub", {CopyTo(Float(1), Cpu(1)), Float(2)}, Cpu(0))), Cpu(0));
+    Op transposed = NewOp("MatMul", {Matrix(), Matrix()});
+    TFE_OpSetAttrBool(transposed, "transpose_a", true);
+    EXPECT_EQ(Read(Execute(transposed)), (Floats{10, 14, 14, 20}));
+    EXPECT_EQ(Read(Run("MatMul", {Matrix(), Matrix()})), MatrixSquared());
+  }
+}
+
 TEST_P(EagerExecute, MistakesInTheOp) {
   EXPECT_FALSE(Run("AddV2", {Float(1)}));
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "1 inputs");

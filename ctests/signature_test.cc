@@ -140,6 +140,24 @@ TEST_F(SignatureTest, ATimeoutEndsARun) {
   EXPECT_STATUS(status, TF_DEADLINE_EXCEEDED);
 }
 
+TEST_F(SignatureTest, ThePrecisionIsChecked) {
+  SessionOptions options;
+  LOOK_UP(FF_SessionOptionsSetPrecision)(options, "quick", status);
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "quick");
+  LOOK_UP(FF_SessionOptionsSetPrecision)(options, nullptr, status);
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "precision");
+
+  // The option counts, and not the environment.
+  setenv("FERROFLOW_PRECISION", "slow", 1);
+  session.reset(LOOK_UP(FF_LoadSavedModel)(dir.c_str(), options, status));
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "FERROFLOW_PRECISION");
+  LOOK_UP(FF_SessionOptionsSetPrecision)(options, "fast", status);
+  session.reset(LOOK_UP(FF_LoadSavedModel)(dir.c_str(), options, status));
+  unsetenv("FERROFLOW_PRECISION");
+  Run(nullptr, {"a"}, {a}, {"difference"}, 1);
+  EXPECT_OK(status);
+}
+
 TEST_F(SignatureTest, TheThreadCountTakesEffect) {
   const auto threads = [] { return std::distance(fs::directory_iterator("/proc/self/task"), {}); };
   const Tensor large = MakeTensor({1 << 19, 2}, Floats(1 << 20));

@@ -37,12 +37,12 @@ pub enum Command {
   ferroflow run frozen.pb --input input:0=cat.npy --fetch prob:0 --json")]
     Run(RunArgs),
 
-    /// Measure a model's latency, cold start and peak memory
+    /// Measure a model's latency, throughput, cold start and peak memory
     #[command(after_help = "Examples:
   ferroflow bench my_model
   ferroflow bench my_model --shape image=32,224,224,3 --threads 4
-  ferroflow bench my_model --input cat.npy --seconds 10 --json")]
-    Bench(TimedArgs),
+  ferroflow bench my_model --input cat.npy --callers 8 --seconds 10 --json")]
+    Bench(BenchArgs),
 
     /// Show the steps that a model runs after optimisation, and the time and speed of each
     #[command(after_help = "Examples:
@@ -167,6 +167,17 @@ pub struct TimedArgs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct BenchArgs {
+    #[command(flatten)]
+    pub timed: TimedArgs,
+
+    /// How many threads call the model at once, as those of a server do
+    #[arg(long, value_name = "N", default_value = "1")]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    pub callers: u16,
 }
 
 #[derive(clap::Args)]

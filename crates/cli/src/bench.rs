@@ -6,24 +6,25 @@ use ferroflow::Result;
 use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::{Value, json};
 
-use crate::args::TimedArgs;
+use crate::args::BenchArgs;
 use crate::call::Feed;
+use crate::callers::serve;
 use crate::error::error;
 use crate::made_up::timed_call;
 use crate::text::{json_page, page, table};
-use crate::timing::{Latencies, input_lines, milliseconds, shown};
+use crate::timing::{input_lines, milliseconds, shown};
 
 const PERCENTILES: [(&str, usize); 5] =
     [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
 
-pub fn bench(args: &TimedArgs) -> Result<String> {
+pub fn bench(BenchArgs { timed: args, callers }: &BenchArgs) -> Result<String> {
     let start = Instant::now();
     let call = timed_call(args)?;
     let load = start.elapsed();
     call.run()?;
     let cold_start = start.elapsed();
 
-    let times = Latencies::of(args.seconds, || call.run().map(drop))?;
+    let (times, rate) = serve(usize::from(*callers), args.seconds, &|| call.run().map(drop))?;
     let latencies = PERCENTILES.map(|(name, percent)| (name, times.percentile(percent)));
     let usage =
         getrusage(UsageWho::RUSAGE_SELF).map_err(|error| error!(Internal, "getrusage: {error}"))?;
@@ -34,7 +35,9 @@ pub fn bench(args: &TimedArgs) -> Result<String> {
         return Ok(json_page(&json!({
             "inputs": call.feeds.iter().map(Feed::to_json).collect::<Value>(),
             "threads": threads,
+            "callers": callers,
             "runs": times.runs(),
+            "runs_per_second": rate,
             "latency_ms": latencies.into_iter()
                 .map(|(name, time)| (name, milliseconds(time)))
                 .collect::<Value>(),
@@ -45,6 +48,7 @@ pub fn bench(args: &TimedArgs) -> Result<String> {
     }
     let rows = [
         ["Runs".into(), format!("{} on {threads} threads", times.runs())],
+        ["Throughput".into(), format!("{rate:.1} runs a second, from {callers} calling at once")],
         [
             "Latency".into(),
             latencies.map(|(name, time)| format!("{name} {}", shown(time))).join(", "),

@@ -6,6 +6,7 @@
 mod args;
 mod bench;
 mod call;
+mod callers;
 mod compare;
 mod doctor;
 mod error;

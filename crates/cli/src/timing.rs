@@ -45,11 +45,17 @@ pub struct Latencies(BTreeMap<Duration, usize>);
 impl Latencies {
     pub fn of(budget: Duration, run: impl Fn() -> Result<()>) -> Result<Latencies> {
         let mut latencies = Latencies::default();
-        repeat(budget, &run, || {
-            let start = Instant::now();
-            run().map(|()| latencies.add(start.elapsed()))
-        })?;
+        repeat(budget, &run, || latencies.time(&run))?;
         Ok(latencies)
+    }
+
+    pub fn time(&mut self, run: impl Fn() -> Result<()>) -> Result<()> {
+        let start = Instant::now();
+        run().map(|()| self.add(start.elapsed()))
+    }
+
+    pub fn merge(&mut self, other: Latencies) {
+        other.0.into_iter().for_each(|(time, count)| *self.0.entry(time).or_default() += count);
     }
 
     fn add(&mut self, time: Duration) {

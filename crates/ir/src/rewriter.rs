@@ -86,6 +86,11 @@ impl<'a> Rewriter<'a> {
         self.backend.accepts(pattern, self.dtype(value)).then_some(())
     }
 
+    /// `Some` if a product of the type of `value` can become a layer, perhaps once it is widened.
+    pub fn wants_layer(&self, value: Value) -> Option<()> {
+        self.wants(Pattern::Layer, value).or(self.wants(Pattern::Widening, value))
+    }
+
     /// A fused op with this result.
     pub fn add_fused(&mut self, fused: Fused, inputs: &[Value], fact: Fact) -> Value {
         let name = self[self.root].name.clone();

@@ -25,6 +25,10 @@ impl Affinity {
         (outcome == 0).then(|| Affinity { cpus, generation: fork::generation() })
     }
 
+    pub fn count(&self) -> usize {
+        self.cpus.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
     /// A refusal, as when the process has since been confined to other CPUs, leaves the thread
     /// those that it inherited.
     pub fn apply_to_this_thread(&self) {

@@ -1,6 +1,7 @@
 //! A fork-join thread pool for jobs as short as a few microseconds.
 
 mod affinity;
+mod crowd;
 mod denormals;
 pub mod fork;
 mod shared_ptr;
@@ -16,6 +17,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use affinity::Affinity;
+use crowd::Crowd;
 pub use denormals::FlushDenormals;
 pub use shared_ptr::SharedPtr;
 use workers::{MAX_TASKS, Workers};
@@ -35,6 +37,9 @@ pub struct ThreadPool {
     threads: usize,
     /// Without one, the workers have that of the thread which runs the first job.
     affinity: Option<Affinity>,
+    /// How many that allows.
+    cpus: usize,
+    crowd: Crowd,
     /// A lock: the [`fork::generation`] of the thread that is running a job, or zero. A fork
     /// therefore opens it.
     holder: AtomicU32,
@@ -59,6 +64,8 @@ impl ThreadPool {
         ThreadPool {
             threads,
             affinity: None,
+            cpus: usize::MAX,
+            crowd: Crowd::new(),
             holder: AtomicU32::new(0),
             workers: UnsafeCell::new(None),
         }
@@ -68,6 +75,7 @@ impl ThreadPool {
     #[must_use]
     pub fn on_these_cpus(mut self) -> ThreadPool {
         self.affinity = Affinity::of_this_thread();
+        self.cpus = self.affinity.map_or(usize::MAX, |affinity| affinity.count());
         self
     }
 
@@ -89,8 +97,8 @@ impl ThreadPool {
 
     /// Calls `task` once with each of `0..tasks`, and returns when all have.
     ///
-    /// While the pool is running another job, the calling thread does them all. A task's panic
-    /// resumes here.
+    /// While the pool is running another job, or there is a caller for each CPU, the calling thread
+    /// does them all. A task's panic resumes here.
     #[inline]
     pub fn run(&self, tasks: usize, task: impl Fn(usize) + Sync) {
         self.run_dyn(tasks, &task);
@@ -104,9 +112,12 @@ impl ThreadPool {
             }
         }
 
+        if self.threads == 1 || !(2..=MAX_TASKS).contains(&tasks) {
+            return (0..tasks).for_each(task);
+        }
         let process = fork::generation();
-        if self.threads == 1
-            || !(2..=MAX_TASKS).contains(&tasks)
+        let place = self.crowd.join(self.cpus);
+        if place.as_ref().is_some_and(|place| place.is_crowded)
             || self.holder.swap(process, Acquire) == process
         {
             return (0..tasks).for_each(task);

@@ -113,6 +113,7 @@ impl Shared {
 
     fn serve(&self, me: usize) {
         let _mode = FlushDenormals::new();
+        crate::crowd::become_worker();
         let range = &self.ranges[me];
         let wanted = || range.has_tasks() || self.closing.load(SeqCst);
         while !self.closing.load(SeqCst) {

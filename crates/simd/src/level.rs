@@ -133,8 +133,8 @@ pub fn vectorize<R>(body: impl FnOnce() -> R) -> R {
     }
 }
 
-/// Calls a closure with more instructions enabled. As methods, these are compiled with the closure's
-/// module, and not all in one unit.
+/// Calls a closure with more instructions enabled. As methods, these are compiled with the
+/// closure's module, and not all in one unit.
 #[cfg(target_arch = "x86_64")]
 pub(crate) trait WithFeatures<R>: FnOnce() -> R + Sized {
     /// # Safety

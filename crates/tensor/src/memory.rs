@@ -9,7 +9,7 @@
 
 use std::ptr::NonNull;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 /// Tensor data starts at a multiple of this.
 pub const ALIGNMENT: usize = 64;
@@ -31,9 +31,20 @@ pub(crate) struct Block {
 // SAFETY: a block is the only owner of its memory, and libc frees from any thread.
 unsafe impl Send for Block {}
 
-/// Oldest first. Only ever try-locked: contention, or a lock held across `fork`, falls back to
-/// libc.
+/// Oldest first.
 static CACHE: Mutex<Vec<Block>> = Mutex::new(Vec::new());
+
+/// It never sleeps, since a `fork` may have left the lock held; the caller then falls back to libc.
+/// But the tasks of a job all come at once, and a new block for each loser would fill the cache.
+fn lock_cache() -> Option<MutexGuard<'static, Vec<Block>>> {
+    const TRIES: usize = 256;
+    (0..TRIES).find_map(|_| {
+        CACHE.try_lock().or_else(|| {
+            std::hint::spin_loop();
+            None
+        })
+    })
+}
 
 impl Block {
     /// At least `size` bytes. All but the first `header` are initialised, to nothing in particular.
@@ -58,7 +69,7 @@ impl Block {
     }
 
     fn large(size: usize) -> Option<Block> {
-        let cached = CACHE.try_lock().and_then(|mut cache| {
+        let cached = lock_cache().and_then(|mut cache| {
             let index =
                 cache.iter().rposition(|block| block.size >= size && block.size / 2 <= size)?;
             Some(cache.remove(index))
@@ -111,7 +122,7 @@ impl Block {
     }
 
     fn cache(self) {
-        let Some(mut cache) = CACHE.try_lock() else { return };
+        let Some(mut cache) = lock_cache() else { return };
         cache.push(self);
         let mut total: usize = cache.iter().map(|block| block.size).sum();
         while total > MAX_CACHED_BYTES || cache.len() > MAX_CACHED_BLOCKS {
@@ -130,7 +141,7 @@ impl Drop for Block {
 
 /// Frees the blocks kept for reuse.
 pub fn release_cached_memory() {
-    if let Some(mut cache) = CACHE.try_lock() {
+    if let Some(mut cache) = lock_cache() {
         *cache = Vec::new();
     }
 }

@@ -30,6 +30,15 @@ fn bench_makes_up_the_inputs_that_are_not_given() {
 }
 
 #[test]
+fn bench_counts_the_runs_of_all_callers() {
+    let scratch = with_calculator();
+    let report = scratch.json("bench m --seconds 0.05 --callers 4");
+    let (runs, rate) = (report["runs"].as_f64().unwrap(), report["runs_per_second"].as_f64());
+    assert!(report["callers"] == 4 && rate > Some(0.0) && rate <= Some(runs / 0.05), "{report}");
+    scratch.fails("bench m --callers 4 --shape b=7,3", "the model takes [?,2]");
+}
+
+#[test]
 fn a_wrong_shape_is_named() {
     let scratch = with_calculator();
     scratch.write("g.pbtxt", echo("DT_FLOAT"));
@@ -62,6 +71,7 @@ fn explain_lists_the_steps_and_writes_a_trace() {
     let step = &report["steps"][0];
     let want = [json!("_Elementwise"), json!(["Exp", "Neg"]), json!([4, 8]), json!(1)];
     assert_eq!(["op", "fused", "shape", "calls"].map(|field| step[field].clone()), want);
+    assert_eq!(step["arithmetic"], "float32");
     assert!(
         [&step["gbytes"], &report["peak_gflops"], &report["peak_gbytes"]]
             .iter()

@@ -13,6 +13,8 @@ pub enum Function {
     Sign, Sin, Sinh, Softplus, Softsign, Spence, Sqrt, Square, Tan, Tanh,
     /// To the result's type, rounding.
     Cast,
+    /// To `float32`, of the weights of a layer that the model computes in their own, narrow type.
+    Widen,
     /// To the result's type, which is as wide.
     Bitcast,
     /// With the slope below zero.

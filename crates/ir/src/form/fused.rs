@@ -44,12 +44,14 @@ pub struct Ramp {
     pub shift: Vec<f32>,
 }
 
-/// `ramp(activation(scale * product(input 0, weights) + bias + input 1))`, where all but the product
-/// is optional. The weights may be narrower floats than the rest.
+/// `ramp(activation(scale * product(input 0, weights) + bias + input 1))`, where all but the
+/// product is optional. The weights may be narrower floats than the rest.
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub product: Product,
     pub weights: Weights,
+    /// Whether input 0 may be rounded to the type of the weights.
+    pub is_narrow: bool,
     /// The size of the output's last axis, and so of the scale and the bias.
     pub channels: usize,
     pub scale: Option<Vec<f32>>,
@@ -76,7 +78,16 @@ pub enum Product {
 
 impl Layer {
     pub fn new(product: Product, weights: Weights, channels: usize) -> Layer {
-        Layer { product, weights, channels, scale: None, bias: None, activation: None, ramp: None }
+        Layer {
+            product,
+            weights,
+            is_narrow: false,
+            channels,
+            scale: None,
+            bias: None,
+            activation: None,
+            ramp: None,
+        }
     }
 
     /// Whether it ends in a sum, to which more can be added.

@@ -20,6 +20,8 @@ pub struct Ir {
     /// The nodes that execute. Arguments and constants are not among them.
     pub(super) order: Vec<NodeId>,
     pub(crate) precedence: Arc<Precedence>,
+    /// Whether its floats, and so its constants, had 16 bits.
+    pub(crate) is_widened: bool,
     arg_count: usize,
     results: Vec<Value>,
     /// The effects that come before each result.

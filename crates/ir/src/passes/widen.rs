@@ -22,6 +22,7 @@ pub fn widen(ir: &mut Ir, backend: &dyn Backend) -> Result<bool> {
     if !ir.order().iter().any(is_narrow_layer) {
         return Ok(false);
     }
+    ir.is_widened = true;
     let mut widener = Widener::default();
     ir.sweep(|ir, id| {
         widener.visit(&mut Rewriter::at(ir, id, backend), id);
@@ -53,7 +54,7 @@ impl Widener {
             // own.
             Op::Map(Function::Cast) => self.roundings.contains(&first),
             Op::Map(Function::Bitcast | Function::NextAfter | Function::TotalOrder)
-            | Op::Map(Function::SaturatingCast) => false,
+            | Op::Map(Function::SaturatingCast | Function::Widen) => false,
             Op::Map(_) | Op::Reduce { .. } | Op::Softmax | Op::BatchNorm { .. } | Op::Pool(_) => {
                 true
             }
@@ -97,7 +98,7 @@ impl Widener {
         for (old, mut new) in ir.outputs(id).zip(ir.outputs(heir)) {
             if ir.uses(old) > 0 && is_widened(ir, old) {
                 let dtype = ir.dtype(old);
-                new = cast(ir, new, dtype)?;
+                new = cast(ir, Function::Cast, new, dtype)?;
                 self.roundings.insert(new);
             }
             if ir.uses(old) > 0 {
@@ -114,7 +115,7 @@ impl Widener {
             return Some(wide);
         }
         let wide = match is_weights {
-            true => cast(ir, value, DType::F32),
+            true => cast(ir, Function::Widen, value, DType::F32),
             false => ir.add_op_giving(DType::F32, Op::Map(Function::Cast), &[value]),
         }?;
         self.wide.insert(value, wide);
@@ -128,12 +129,11 @@ fn source(ir: &Rewriter, value: Value) -> Option<Value> {
     ir.wants(Pattern::Widening, value).filter(|()| ir.dtype(source) == DType::F32).map(|()| source)
 }
 
-fn cast(ir: &mut Rewriter, value: Value, dtype: DType) -> Option<Value> {
-    let op = Op::Map(Function::Cast);
-    let (builtin, _) = spell(&op, &[ir.dtype(value)], dtype)?;
+fn cast(ir: &mut Rewriter, function: Function, value: Value, dtype: DType) -> Option<Value> {
+    let (builtin, _) = spell(&Op::Map(Function::Cast), &[ir.dtype(value)], dtype)?;
     let fact = Fact::new(dtype, ir.shape(value).clone());
     let name = ir[value.node].name.clone();
-    let id = ir.add(name, op, &[value], [fact]);
+    let id = ir.add(name, Op::Map(function), &[value], [fact]);
     ir.node_mut(id).builtin = Some(builtin);
     ir.share_sizes(Value::first(id), value);
     Some(Value::first(id))

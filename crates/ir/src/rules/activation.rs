@@ -60,7 +60,7 @@ pub fn recover(ir: &mut Rewriter, root: Value) -> Option<Value> {
         let formula =
             FORMULAS.iter().find(|formula| formula.function == function && ir.is_private(f))?;
         let is = |value, x, terms| {
-            expand(ir, value, x, f).is_some_and(|polynomial| polynomial.is(terms))
+            expand(ir, value, x, f).is_some_and(|polynomial| polynomial.spells(ir, terms))
         };
         let is_input =
             |&x: &Value| is(argument, x, formula.argument) && is(root, x, formula.result);

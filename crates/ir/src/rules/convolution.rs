@@ -138,7 +138,7 @@ pub fn absorb_dilation(ir: &mut Rewriter, root: Value) -> Option<Value> {
 pub fn take_transposed_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
     let (&Op::ConvTranspose(window), &[x, filter, ..]) = ir.definition(root)? else { return None };
     ir.wants(Pattern::TransposedConv, root)?;
-    let filter = stored_weights(ir, filter)?;
+    let (filter, is_narrow) = stored_weights(ir, filter)?;
     let [height, width, channels, depth] = *filter.shape() else { return None };
     let output: [usize; 4] = ir.shape(root).known()?[..].try_into().ok()?;
     let input = [
@@ -157,6 +157,7 @@ pub fn take_transposed_weights(ir: &mut Rewriter, root: Value) -> Option<Value> 
         filter.reshape(&[window_len, depth]).ok()?,
         window_len,
     );
+    let layer = Layer { is_narrow, ..layer };
     let fused = TransposedConv { layer, window, filter_size: [height, width], output };
     Some(ir.add_fused_like(Fused::TransposedConv(fused), &[x], root))
 }

@@ -3,7 +3,6 @@
 use ff_framework::einsum::Label;
 use ff_tensor::Shape;
 
-use crate::backend::Pattern;
 use crate::form::{Op, Value};
 use crate::rewriter::Rewriter;
 
@@ -48,7 +47,7 @@ impl Operand {
 
 pub fn lower(ir: &mut Rewriter, root: Value) -> Option<Value> {
     let (Op::Einsum(labels), &[a, b]) = ir.definition(root)? else { return None };
-    ir.wants(Pattern::Layer, root)?;
+    ir.wants_layer(root)?;
     let operand = |value, labels: &Vec<Label>| {
         Some(Operand { value, labels: labels.clone(), shape: ir.shape(value).known()? })
     };

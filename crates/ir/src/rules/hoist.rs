@@ -8,7 +8,6 @@ use ff_tensor::{DType, Tensor};
 
 use super::counting::{Counters, row_read};
 use super::simplify::dot;
-use crate::backend::Pattern;
 use crate::form::{Function, Ir, ListOp, Loop, NodeId, Op, Point, Value, Weights};
 use crate::rewriter::Rewriter;
 
@@ -27,7 +26,7 @@ pub fn item_product(
     position: usize,
 ) -> Option<()> {
     let [stacked, _] = outer.list_inputs(ListOp::FromTensor, outer[id].inputs[position])?;
-    outer.wants(Pattern::Layer, stacked)?;
+    outer.wants_layer(stacked)?;
     let [steps, rows, Some(depth)] = *outer.shape(stacked).dims()? else { return None };
     // One use returns the list to the next iteration.
     let list = body.args().nth(position).filter(|&list| body.uses(list) == 2)?;
@@ -120,7 +119,7 @@ fn row_product(
     };
     let (product, position, _, weights) = find(body)?;
     let rows = outer[id].inputs[position];
-    outer.wants(Pattern::Layer, rows)?;
+    outer.wants_layer(rows)?;
     let columns = weights.shape()[1];
     let weights = outer.add_weights(weights).ok()?;
     let mut products = outer.add_op(Op::Dot { transposed: [false; 2] }, &[rows, weights])?;

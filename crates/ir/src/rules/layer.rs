@@ -16,7 +16,7 @@ pub fn take_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
         return None;
     };
     ir.wants(Pattern::Layer, root)?;
-    let weights = stored_weights(ir, weights)?;
+    let (weights, is_narrow) = stored_weights(ir, weights)?;
     let (product, channels) = match (op, weights.shape()) {
         (&Op::Dot { transposed: [false, is_transposed] }, &[rows, columns]) => {
             (Product::Dense { is_transposed }, if is_transposed { rows } else { columns })
@@ -33,16 +33,21 @@ pub fn take_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {
         }
         _ => return None,
     };
-    Some(ir.add_fused_like(Fused::Layer(Layer::new(product, weights, channels)), &[x], root))
+    let layer = Layer { is_narrow, ..Layer::new(product, weights, channels) };
+    Some(ir.add_fused_like(Fused::Layer(layer), &[x], root))
 }
 
-/// The weights that `value` is, in the type that the model keeps them in, unless they are empty.
-pub fn stored_weights(ir: &Rewriter, value: Value) -> Option<Weights> {
-    let narrow = match ir.map(value) {
-        Some((Function::Cast, &[source])) => ir.wants(Pattern::Widening, source).map(|()| source),
-        _ => None,
+/// The weights that `value` is, in the type that the model keeps them in, unless they are empty;
+/// and whether it also computes in that type, if that is narrow.
+pub fn stored_weights(ir: &Rewriter, value: Value) -> Option<(Weights, bool)> {
+    let (stored, is_narrow) = match ir.map(value) {
+        Some((Function::Widen, &[source])) => (source, true),
+        Some((Function::Cast, &[source])) if ir.wants(Pattern::Widening, source).is_some() => {
+            (source, false)
+        }
+        _ => (value, false),
     };
-    ir.weights(narrow.unwrap_or(value)).filter(|weights| !weights.is_empty())
+    Some((ir.weights(stored).filter(|weights| !weights.is_empty())?, is_narrow))
 }
 
 pub fn take_byte_weights(ir: &mut Rewriter, root: Value) -> Option<Value> {

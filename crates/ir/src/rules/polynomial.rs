@@ -19,6 +19,8 @@ const MAX_POWER: i8 = 4;
 const MAX_SEARCH_DEPTH: usize = 6;
 /// Constants are typed with seven digits or so, and multiplied in f32.
 const TOLERANCE: f64 = 2e-6;
+/// The same for a product of two constants that were rounded to bfloat16.
+const NARROW_TOLERANCE: f64 = 1.0 / 128.0;
 
 /// One number, or one for each position along the last axis.
 pub type Coefficient = Vec<f64>;
@@ -44,10 +46,20 @@ impl Polynomial {
 
     /// Whether it has just these terms.
     pub fn is(&self, terms: &[(Powers, f64)]) -> bool {
+        self.is_within(TOLERANCE, terms)
+    }
+
+    /// The same, but as nearly as the constants of `ir` can say it.
+    pub fn spells(&self, ir: &Ir, terms: &[(Powers, f64)]) -> bool {
+        self.is_within(if ir.is_widened { NARROW_TOLERANCE } else { TOLERANCE }, terms)
+    }
+
+    fn is_within(&self, tolerance: f64, terms: &[(Powers, f64)]) -> bool {
         let has = |&(powers, wanted): &(Powers, f64)| {
-            self.0.iter().any(|(own, coefficient)| {
-                *own == powers && coefficient.iter().all(|&c| is_close(c, wanted))
-            })
+            let is_near = |c: &f64| (c - wanted).abs() <= tolerance * wanted.abs();
+            self.0
+                .iter()
+                .any(|(own, coefficient)| *own == powers && coefficient.iter().all(is_near))
         };
         self.0.len() == terms.len() && terms.iter().all(has)
     }

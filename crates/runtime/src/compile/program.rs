@@ -25,7 +25,8 @@ pub struct Program {
     /// Whether each result is an argument under another shape, and so shares its memory in
     /// TensorFlow too.
     is_view: Vec<bool>,
-    /// The boolean arguments that choose a branch, such as `training`. Each value gets its own plans.
+    /// The boolean arguments that choose a branch, such as `training`. Each value gets its own
+    /// plans.
     flags: Vec<usize>,
     current: RwLock<Option<Arc<Generation>>>,
 }

@@ -37,6 +37,7 @@ struct Packing {
     /// CUDA's number for the card that holds them.
     gpu: Option<usize>,
     dtype: DType,
+    is_narrow: bool,
     shape: Shape,
     product: Product,
     scale_bits: Option<Arc<[u32]>>,
@@ -56,6 +57,7 @@ impl WeightStore {
         let packing = Packing {
             gpu,
             dtype: weights.dtype(),
+            is_narrow: layer.is_narrow,
             shape: weights.shape().into(),
             product: *product,
             scale_bits,

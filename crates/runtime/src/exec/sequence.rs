@@ -79,8 +79,8 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Runs with the one that this thread last used, which saves a small plan its allocations. A run
-    /// that succeeds leaves it empty.
+    /// Runs with the one that this thread last used, which saves a small plan its allocations. A
+    /// run that succeeds leaves it empty.
     #[inline]
     pub fn lend(run: impl FnOnce(&mut Scratch) -> Result<()>) -> Result<()> {
         const MAX_KEPT_TENSORS: usize = 256;

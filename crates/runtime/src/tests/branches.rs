@@ -8,7 +8,7 @@ use super::net::{Net, run_target};
 use crate::trace;
 
 fn tower(n: &Net, x: Output) -> Output {
-    (0..3).fold(x, |x, _| n.op("MatMul", [x, n.weights(&[4, 4])]))
+    (0..3).fold(x, |x, _| n.op("MatMul", [n.weights(&[4, 4]), x]))
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn is_structured(n: &Net, fetches: &[Output]) -> bool {
 #[test]
 fn a_convolution_in_a_branch_is_fused() {
     let n = Net::new();
-    let predicate = n.fed(bools([], [true]));
+    let predicate = n.op("LogicalNot", [n.fed(bools([], [false]))]);
     let inside = |value| second(n.op("Switch", [value, predicate]));
     let result = cond(&n, predicate, n.input(&[1, 6, 6, 3]), |is_true, x| {
         if !is_true {

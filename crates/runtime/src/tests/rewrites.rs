@@ -164,7 +164,7 @@ fn layers_fuse_into_their_product() {
         (
             "a scale after the activation",
             |n| vec![n.op("Mul", [n.op("Relu", [dense(n)]), n.weights(&[4])])],
-            &["_FusedMatMul", "Mul"],
+            &["_FusedMatMul"],
         ),
         (
             "an infinite scale",
@@ -192,7 +192,7 @@ fn layers_fuse_into_their_product() {
         (
             "a scale after the residual",
             |n| vec![n.op("Mul", [n.op("AddV2", [dense(n), n.input(&[4, 4])]), n.weights(&[4])])],
-            &["_FusedMatMul", "Mul"],
+            &["_FusedMatMul"],
         ),
         (
             "a bias behind a reshape",

@@ -169,8 +169,8 @@ impl<'a> Patches<'a> {
         let list = scratch.as_ptr().cast::<*const f32>();
         let interior = columns.interior();
         let [first_x, last_x] = [pixels.start % width, (pixels.end - 1) % width];
-        // SAFETY: the buffer holds a pointer and a whole window for each pixel, and two vectors more.
-        // Only taps inside the input are read.
+        // SAFETY: the buffer holds a pointer and a whole window for each pixel, and two vectors
+        // more. Only taps inside the input are read.
         dispatch!(Level::current(), V => compiled_for!(V, unsafe {
             let mut target = scratch.as_ptr().add(list_len);
             let mut x = first_x;

@@ -3,14 +3,15 @@
 //!
 //! `x0*w0 + x1*w1 = (x0 + w1) * (x1 + w0) - x0*x1 - w0*w1`.
 //!
-//! The last two terms belong to a row or to a column alone, and are summed beforehand. With one such
-//! pair for each plain term, two adders beside two multipliers do three terms in a cycle, not two.
-//! Every other pair is taken as `-(x0 - w1) * (x1 - w0) + x0*x1 + w0*w1`, so that the terms to be
-//! removed do not pile up where values have one sign.
+//! The last two terms belong to a row or to a column alone, and are summed beforehand. With one
+//! such pair for each plain term, two adders beside two multipliers do three terms in a cycle, not
+//! two. Every other pair is taken as `-(x0 - w1) * (x1 - w0) + x0*x1 + w0*w1`, so that the terms to
+//! be removed do not pile up where values have one sign.
 //!
 //! The additions lose digits unless `x` and `w` are of a size. So rows and columns are scaled by
 //! powers of two, and weights of which many are still far smaller than the rest are left to plain
-//! products. So are rows that are not finite, or that a few terms dominate. No row has any effect on another.
+//! products. So are rows that are not finite, or that a few terms dominate. No row has any effect
+//! on another.
 
 use std::ptr::null;
 
@@ -133,8 +134,8 @@ impl PackedMatrix {
     }
 }
 
-/// Whether weights of this size multiply faster crossed at the current level, if each row on the left
-/// has so many segments.
+/// Whether weights of this size multiply faster crossed at the current level, if each row on the
+/// left has so many segments.
 pub fn pays([depth, columns]: [usize; 2], segments: usize) -> bool {
     let saved = depth.saturating_mul(columns / MAX_LANES) / 4;
     Level::current().has_spare_adders()
@@ -247,7 +248,8 @@ impl Words {
         let per_term = (depth as f32).recip();
         // SAFETY: the source is readable, and there is room for it and for two vectors more.
         dispatch!(level, V => compiled_for!(V, unsafe {
-            let [mut energies, mut sizes, mut offsets] = [PerRow::new(), PerRow::new(), PerRow::new()];
+            let [mut energies, mut sizes, mut offsets] =
+                [PerRow::new(), PerRow::new(), PerRow::new()];
             let count = PerRow::count::<V>(depth);
             for start in (0..source.count).step_by(count) {
                 let rows = start..source.count.min(start + count);

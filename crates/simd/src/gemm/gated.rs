@@ -9,8 +9,8 @@ use crate::buffer::Aligned;
 use crate::scratch::Scratch;
 use crate::{Epilogue, OutOfMemory, vectorize};
 
-/// `out = epilogue((left * gate) * right)`, with `left` and `out` dense and not empty. Panics if the
-/// shapes disagree.
+/// `out = epilogue((left * gate) * right)`, with `left` and `out` dense and not empty. Panics if
+/// the shapes disagree.
 pub fn gemm_gated(
     left: &[f32],
     gate: &[f32],

@@ -108,7 +108,8 @@ pub trait Multiply {
 
     fn multiply_add(left: Self::V, right: Self::V, sums: Self::V) -> Self::V;
 
-    /// `sums + (x0 + w1) * (x1 + w0)`. Floats that are `NEGATED` take `sums - (x0 - w1) * (x1 - w0)`.
+    /// `sums + (x0 + w1) * (x1 + w0)`. Floats that are `NEGATED` take `sums - (x0 - w1) * (x1 -
+    /// w0)`.
     #[inline(always)]
     fn cross<const NEGATED: bool>(_x: [Self::V; 2], _w: [Self::V; 2], _sums: Self::V) -> Self::V {
         unreachable!("the multiplier is not crossed")

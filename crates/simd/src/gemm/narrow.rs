@@ -44,8 +44,8 @@ pub fn row_lengths(source: Matrix, pool: &ThreadPool) -> Option<Aligned> {
 }
 
 impl PackedMatrix {
-    /// As [`PackedMatrix::fastest`], but for products in `arithmetic` if that is faster and suits the
-    /// weights. Such a matrix cannot be unpacked.
+    /// As [`PackedMatrix::fastest`], but for products in `arithmetic` if that is faster and suits
+    /// the weights. Such a matrix cannot be unpacked.
     pub fn rounded(
         source: Matrix,
         column_scale: Option<&[f32]>,

@@ -327,7 +327,8 @@ unsafe fn scale_rows<V: Vector, M: Multiply<V = V>, const ROWS: usize, const VEC
                 let factor = V::splat((*strip.row_scales.add(row)).factor);
                 unrolled!(v in VECTORS => {
                     let sum = sums[row][v];
-                    sums[row][v] = if M::IS_INTEGER { sum.integers_to_floats() } else { sum } * factor;
+                    let sum = if M::IS_INTEGER { sum.integers_to_floats() } else { sum };
+                    sums[row][v] = sum * factor;
                 });
             });
             strip.row_scales = strip.row_scales.add(ROWS);

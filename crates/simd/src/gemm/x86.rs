@@ -1,7 +1,7 @@
 //! The multipliers that only x86-64 has.
 //!
-//! They are in assembly because the compiler splits the fused instructions in two, and moves crossed
-//! sums from register to register until it runs out.
+//! They are in assembly because the compiler splits the fused instructions in two, and moves
+//! crossed sums from register to register until it runs out.
 
 use std::arch::asm;
 use std::arch::x86_64::*;

@@ -4,9 +4,10 @@
 use std::ops::Range;
 
 use ff_framework::{Kernel, KernelCtx};
-use ff_pool::INLINE;
+use ff_pool::{INLINE, share};
 use ff_simd::{Epilogue, Geometry, vectorize};
 use ff_tensor::{DType, Result, Tensor, element_count, invalid};
+use parking_lot::Mutex;
 
 use super::linear::{narrowest, split_inputs};
 use super::{FusedLinear, Pool};
@@ -18,8 +19,9 @@ const STRIPS_LEN: usize = 64 << 10;
 
 /// Each link reads the output of the one before.
 ///
-/// Input 0 goes to the first; input 1, if any, is the residual of the last. Output 1, if any, is the
-/// mean pixel of each image of output 0. It pays when the images between them are too large for the second-level cache, and the filters are small.
+/// Input 0 goes to the first; input 1, if any, is the residual of the last. Output 1, if any, is
+/// the mean pixel of each image of output 0. It pays when the images between them are too large for
+/// the second-level cache, and the filters are small.
 pub struct Chain(pub Vec<Link>);
 
 pub enum Link {
@@ -80,17 +82,27 @@ impl Kernel for Chain {
         let lines = shape[0] * shape[1];
         let sums_per_line = if wants_means { shape[3] } else { 0 };
         let mut sums = Tensor::zeros(DType::F32, &[lines, sums_per_line])?;
-        // A task recomputes the rows that it shares with its neighbour, so there are no more tasks
-        // than threads.
-        let lines_per_task = lines.div_ceil(pool.threads());
-        let mut all_sums = sums.data_mut()?.chunks_mut((lines_per_task * sums_per_line).max(1));
-        let parts = out.data_mut()?.chunks_mut((lines_per_task * last.line_len).max(1));
-        let mut tasks: Vec<_> =
-            parts.map(|part| [part, all_sums.next().unwrap_or_default()]).collect();
-        pool.try_for_each_chunk(&mut tasks, 1, |task, own| {
-            let first = task * lines_per_task;
+        let tasks = if out.is_empty() { 0 } else { count_tasks(lines, pool.threads()) };
+        let (mut rest, mut other_sums) = (out.data_mut()?, sums.data_mut()?);
+        let mut parts: Vec<_> = (0..tasks)
+            .map(|task| {
+                let count = share(lines, tasks, task).len();
+                let own = rest.split_off_mut(..count * last.line_len);
+                [own, other_sums.split_off_mut(..count * sums_per_line)]
+                    .map(Option::unwrap_or_default)
+            })
+            .collect();
+        // A task that follows its neighbour takes over its strips. Any other recomputes the rows
+        // that they share.
+        let left_over: Vec<Mutex<Vec<Strip>>> = (0..=tasks).map(|_| Mutex::default()).collect();
+        pool.try_for_each_chunk(&mut parts, 1, |task, own| -> Result<()> {
+            let first = share(lines, tasks, task).start;
             let [out, sums] = &mut own[0];
-            run_lines(&stages, x, first, [out, sums], epilogue.from(first * last.line_len, 0))
+            let mut strips = std::mem::take(&mut *left_over[task].lock());
+            let epilogue = epilogue.from(first * last.line_len, 0);
+            run_lines(&stages, &mut strips, x, first, [out, sums], epilogue)?;
+            *left_over[task + 1].lock() = strips;
+            Ok(())
         })?;
         if wants_means {
             let mut means = Tensor::zeros(DType::F32, &[shape[0], 1, 1, shape[3]])?;
@@ -103,6 +115,14 @@ impl Kernel for Chain {
         }
         cx.set_output(0, out)
     }
+}
+
+/// Several for each thread, so that one can take work from a slower one, unless they would have
+/// few lines.
+fn count_tasks(lines: usize, threads: usize) -> usize {
+    const MIN_LINES: usize = 4;
+    let each = if threads == 1 { 1 } else { (lines / (threads * MIN_LINES)).clamp(1, 4) };
+    lines.min(threads * each)
 }
 
 /// Adds each of `pixels` to `sums`.
@@ -141,9 +161,11 @@ fn strip_heights(stages: &[Stage], mut height: usize) -> Vec<usize> {
 }
 
 /// Fills `out`, the rows from `first` on of the batch's images taken one below the other, and adds
-/// the pixels of each to its row of `sums`, if that has any.
+/// the pixels of each to its row of `sums`, if that has any. `strips` is empty, or as the rows just
+/// above have left it.
 fn run_lines(
     stages: &[Stage],
+    strips: &mut Vec<Strip>,
     x: &[f32],
     first: usize,
     [out, sums]: [&mut [f32]; 2],
@@ -163,11 +185,12 @@ fn run_lines(
     let new_strip = |(rows, stage): (usize, &Stage)| {
         Ok(Strip { values: Tensor::alloc(DType::F32, &[rows, stage.line_len])?, rows: 0..0 })
     };
-    let mut strips = strip_heights(stages, height)
-        .into_iter()
-        .zip(stages)
-        .map(new_strip)
-        .collect::<Result<Vec<_>>>()?;
+    if strips.is_empty() {
+        let heights = strip_heights(stages, height);
+        *strips = heights.into_iter().zip(stages).map(new_strip).collect::<Result<_>>()?;
+    }
+    let lines = out.len() / last.line_len;
+    let height = lines.div_ceil(lines.div_ceil(height));
 
     let image_len = x.len() / first_stage.batch;
     let mut done = 0;
@@ -180,7 +203,7 @@ fn run_lines(
         }
         let rows = top..image_height.min(top + height.min((out.len() - done) / last.line_len));
         let len = rows.len() * last.line_len;
-        produce(stages, &mut strips, image, rows, &mut out[done..][..len], epilogue.from(done, 0))?;
+        produce(stages, strips, image, rows, &mut out[done..][..len], epilogue.from(done, 0))?;
         if !sums.is_empty() {
             let channels = last.line_len / last.geometry.columns.output;
             let own = sums[done / last.line_len * channels..].chunks_mut(channels);

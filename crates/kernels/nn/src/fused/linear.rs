@@ -134,8 +134,8 @@ impl ff_framework::Packed for PackedWeights {
     }
 }
 
-/// `ramp(activation(linear(x) + bias + residual))`. Input 0 is `x`; input 1, if any, is a residual of
-/// the output's shape.
+/// `ramp(activation(linear(x) + bias + residual))`. Input 0 is `x`; input 1, if any, is a residual
+/// of the output's shape.
 pub struct FusedLinear {
     pub weights: Arc<PackedWeights>,
     /// One value per output channel.

@@ -89,10 +89,15 @@ impl Cpu<'_> {
     /// A variable gives up its tensor as soon as that is packed, so a model never has two copies of
     /// all its weights.
     fn layer(self, layer: &Layer, packer: Packer) -> Result<fused::FusedLinear> {
+        /// With no more weights than this, rounding a row or two costs more than it saves.
+        const MAX_SMALL_DENSE_LEN: usize = 128 * 128;
         let kind = linear(layer.product);
+        let is_small = matches!(layer.product, Product::Dense { .. })
+            && layer.weights.shape().iter().product::<usize>() <= MAX_SMALL_DENSE_LEN;
         let arithmetic = match (packer.precision, layer.weights.dtype()) {
+            _ if is_small => Arithmetic::Float32,
             (Precision::Fast, _) => Arithmetic::Int16,
-            (Precision::Full, DType::BF16) => Arithmetic::Bfloat16,
+            (Precision::Full, DType::BF16) if layer.is_narrow => Arithmetic::Bfloat16,
             (Precision::Full, _) => Arithmetic::Float32,
         };
         let weights = packer.pack(layer, None, |tensor| {
