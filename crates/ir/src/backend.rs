@@ -19,11 +19,12 @@ pub enum Pattern {
     /// Of 8-bit integers, with constant weights.
     ByteProduct,
     Elementwise,
-    GatedLayer,
     Layer,
     LayerChain,
     LayerNorm,
     Pool,
+    /// A gate, a scale or an activation before a pointwise convolution.
+    Prologue,
     /// By itself, or at the end of a layer.
     Ramp,
     Recurrence,

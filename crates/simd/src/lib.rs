@@ -25,8 +25,8 @@ pub use conv::{
 };
 pub use epilogue::{Epilogue, Residual};
 pub use gemm::{
-    Arithmetic, Bytes, Matrix, PackedMatrix, Wide, gemm, gemm_batched, gemm_bytes, gemm_gated,
-    gemm_packed, gemm_panels,
+    Arithmetic, Bytes, Matrix, PackedMatrix, Prologue, Wide, gemm, gemm_batched, gemm_bytes,
+    gemm_gated, gemm_packed, gemm_panels,
 };
 pub use halves::{narrow_to_halves, widen_halves};
 pub use level::{Level, vectorize};

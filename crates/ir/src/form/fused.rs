@@ -22,6 +22,8 @@ pub enum Fused {
     /// Dense layers, each of the one before.
     Perceptron(Vec<Layer>),
     Pool(Pool),
+    /// A pointwise convolution. Input 1, if any, is the residual.
+    PreparedConv(Prologue, Layer),
     Ramp(Ramp),
     /// A whole loop, with the layer that its hidden state goes through.
     Recurrence(Cell, Layer),
@@ -34,6 +36,14 @@ pub enum Link {
     /// A convolution.
     Layer(Box<Layer>),
     Pool(Pool),
+}
+
+/// `activation(x * scale + shift)`, with a scale and a shift for each channel.
+#[derive(Clone, Debug)]
+pub struct Prologue {
+    pub scale: Vec<f32>,
+    pub shift: Vec<f32>,
+    pub activation: Option<Function>,
 }
 
 /// `x * slope + shift`, with one slope above zero and another below. Each has a value for each
@@ -227,6 +237,7 @@ impl Fused {
             Fused::GatedConv(_) => "_GatedConv2D",
             Fused::Perceptron(_) => "_FusedMatMulChain",
             Fused::Pool(_) => "_Pool",
+            Fused::PreparedConv(..) => "_PreparedConv2D",
             Fused::Ramp(_) => "_Ramp",
             Fused::Chain(_) => "_FusedConvChain",
             Fused::Elementwise(_) => "_Elementwise",

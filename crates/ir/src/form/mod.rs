@@ -21,8 +21,8 @@ mod weights;
 pub use builtin::Builtin;
 pub use function::Function;
 pub use fused::{
-    Attention, Cell, CellInput, Elementwise, Fused, Layer, LayerNorm, Link, Operand, Product, Ramp,
-    Reduced, Region, Stage, TransposedConv,
+    Attention, Cell, CellInput, Elementwise, Fused, Layer, LayerNorm, Link, Operand, Product,
+    Prologue, Ramp, Reduced, Region, Stage, TransposedConv,
 };
 pub use graph::Ir;
 pub use guard::Guard;

@@ -129,6 +129,9 @@ fn describe(fused: &Fused) -> String {
         Fused::GatedConv(each) => format!("Gated({})", layer(each)),
         Fused::Perceptron(layers) => format!("Perceptron({})", listed(layers.iter().map(layer))),
         Fused::Pool(pool) => format!("{pool:?}"),
+        Fused::PreparedConv(prologue, each) => {
+            format!("Prepared({:?}, {})", prologue.activation, layer(each))
+        }
         Fused::Ramp(_) => "Ramp".into(),
         Fused::Elementwise(each) => format!("Elementwise({})", stages(&each.stages)),
         Fused::Layer(each) => layer(each),

@@ -28,13 +28,14 @@ fn links(op: &Op) -> Option<Vec<Link>> {
 /// Only a depthwise convolution or a pooling does so little per value that it, or its neighbour,
 /// waits for memory.
 fn are_bound_by_memory(earlier: &Link, later: &Link) -> bool {
+    let is_small = |layer: &Layer| layer.weights.byte_len() <= MAX_WEIGHT_BYTES;
     match (earlier, later) {
         (Link::Layer(a), Link::Layer(b)) => {
             [a, b].iter().any(|layer| matches!(layer.product, Product::Depthwise(_)))
+                && is_small(a)
+                && is_small(b)
         }
-        (Link::Layer(layer), Link::Pool(pool)) => {
-            layer.weights.byte_len() <= MAX_WEIGHT_BYTES && pool.size[0] <= 3
-        }
+        (Link::Layer(layer), Link::Pool(pool)) => is_small(layer) && pool.size[0] <= 3,
         (Link::Pool(_), _) => false,
     }
 }

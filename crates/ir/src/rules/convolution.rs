@@ -8,7 +8,7 @@ use super::layer::{private_source, stored_weights};
 use super::simplify::reshaped;
 use crate::backend::Pattern;
 use crate::form::{
-    Function, Fused, Ir, Layer, Op, Padding, Pool, Pooling, Product, TransposedConv, Value, Window,
+    Fused, Ir, Layer, Op, Padding, Pool, Pooling, Product, TransposedConv, Value, Window,
 };
 use crate::rewriter::Rewriter;
 
@@ -58,28 +58,6 @@ pub fn unpadded(ir: &mut Rewriter, x: Value, amounts: Amounts) -> Option<(Value,
     let (x, own) = padded().unwrap_or((x, [[0; 2]; 2]));
     let total = [0, 1].map(|axis| [0, 1].map(|side| amounts[axis][side] + own[axis][side]));
     Some((as_image(ir, x)?, Padding::Explicit(total)))
-}
-
-/// Squeeze-and-excite scales each channel of an image, just before a pointwise convolution.
-pub fn absorb_gate(ir: &mut Rewriter, root: Value) -> Option<Value> {
-    let (op, &[product, ref residual @ ..]) = ir.definition(root)? else { return None };
-    let Fused::Layer(layer @ Layer { product: Product::Conv(window), .. }) = op.fused()? else {
-        return None;
-    };
-    ir.wants(Pattern::GatedLayer, root)?;
-    let (Function::Mul, &[a, b]) = ir.map(product).filter(|_| ir.is_private(product))? else {
-        return None;
-    };
-    let &[batch, height, width, depth] = &ir.shape(product).known()?[..] else { return None };
-    let is_pointwise = layer.weights.shape() == [1, 1, depth, layer.channels]
-        && window.strides == [1, 1]
-        && matches!(window.padding, Padding::Same | Padding::NONE);
-    let (x, gate) = [(a, b), (b, a)].into_iter().find(|&(x, gate)| {
-        let is_gate = ir.shape(gate).known().is_some_and(|own| own[..] == [batch, 1, 1, depth]);
-        is_pointwise && is_gate && ir.have_same_shape(x, product) && height * width > 1
-    })?;
-    let inputs = [&[x, gate], residual].concat();
-    Some(ir.add_fused_like(Fused::GatedConv(layer.clone()), &inputs, root))
 }
 
 /// Keras pads with zeros before it takes the largest of each window.

@@ -1,6 +1,7 @@
 //! The rewrites. They match canonical ops and the flow of data, never the names of ops or nodes.
 
 mod activation;
+mod affine;
 mod attention;
 mod broadcast;
 mod cache;
@@ -19,6 +20,7 @@ mod layer_norm;
 mod layouts;
 mod pieces;
 mod polynomial;
+mod prologue;
 mod ramp;
 pub mod recurrence;
 pub mod siblings;
@@ -71,7 +73,7 @@ pub const SWEEPS: &[&[Rule]] = &[
     &[
         chain::join,
         chain::absorb_mean,
-        convolution::absorb_gate,
+        prologue::absorb_gate,
         convolution::take_transposed_weights,
         cache::absorb_transposes,
         cache::absorb_repeats,
@@ -80,5 +82,5 @@ pub const SWEEPS: &[&[Rule]] = &[
         // Layers have left reshapes beside each other.
         simplify::merge_reshapes,
     ],
-    &[chain::join_dense],
+    &[chain::join_dense, prologue::absorb_norm],
 ];

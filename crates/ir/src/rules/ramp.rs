@@ -1,8 +1,8 @@
 //! Recovers a parametric or leaky ReLU, however it is spelt: any ops that give one multiple of x
 //! above zero, and another below.
 
+use super::affine::repeating;
 use super::constants::number;
-use super::layer::repeating;
 use crate::backend::Pattern;
 use crate::form::{Function, Fused, Ir, Ramp, Value};
 use crate::rewriter::Rewriter;

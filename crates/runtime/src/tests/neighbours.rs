@@ -70,6 +70,24 @@ fn a_norm_after_an_activation_joins_the_layer() {
 }
 
 #[test]
+fn a_norm_before_a_pointwise_convolution_joins_it() {
+    for (activation, depth, filter, steps) in [
+        ("Relu", 37, 1, &["_PreparedConv2D"][..]),
+        ("Tanh", 300, 1, &["_PreparedConv2D"]),
+        ("Identity", 3, 1, &["_PreparedConv2D"]),
+        ("Relu", 5, 3, &["_Elementwise", "_FusedConv2D"]),
+    ] {
+        let n = Net::new();
+        let scaled = n.op("Mul", [n.input(&[2, 13, 11, depth]), n.weights(&[depth])]);
+        let active = n.op(activation, [n.op("Sub", [scaled, n.weights(&[depth])])]);
+        let layer = conv(&n, "Conv2D", active, &[filter, filter, depth, 130]);
+        let out = n.op("AddV2", [layer, n.input(&[2, 13, 11, 130])]);
+        assert_eq!(n.work(&[out]), steps, "{activation} {depth}");
+        assert_eq!(n.work(&[out, active]).len(), 2, "{activation} {depth}");
+    }
+}
+
+#[test]
 fn zeros_around_a_pooling_are_not_written() {
     let n = Net::new();
     let margins = n.constant(tensor([4, 2], [0, 0, 1, 1, 2, 0, 0, 0]));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{FilterShape, Geometry};
 use crate::scratch::{Scratch, VALUES_PER_POINTER};
 use crate::vector::{MAX_LANES, Vector, compiled_for, dispatch, unrolled};
-use crate::{Level, OutOfMemory};
+use crate::{Level, Matrix, OutOfMemory};
 
 /// With fewer channels than this, a segment spans a whole row of the window, so that it is long
 /// enough to be fast.
@@ -162,6 +162,10 @@ impl<'a> Patches<'a> {
                 _ => std::ptr::null(),
             }));
         }
+        if channels == 1 && columns.is_identity() && width <= 2 * pixels.len() {
+            // SAFETY: each source is null or a row of the input, which has `width` values.
+            return unsafe { list_transposed(pixels, width, &sources, &starts) };
+        }
         let list_len = pixels.len().saturating_mul(VALUES_PER_POINTER);
         let copy_len = pixels.len().saturating_mul(self.segment_len());
         let scratch =
@@ -199,6 +203,40 @@ impl<'a> Patches<'a> {
         }));
         Ok(scratch)
     }
+}
+
+/// The stacks of a window that is one value wide are the columns of the image.
+///
+/// # Safety
+/// Each of `sources` is null, or has `width` values.
+unsafe fn list_transposed(
+    pixels: Range<usize>,
+    width: usize,
+    sources: &[*const f32],
+    starts: &[usize],
+) -> Result<Scratch, OutOfMemory> {
+    let height = sources.len().next_multiple_of(MAX_LANES);
+    let list_len = pixels.len().saturating_mul(VALUES_PER_POINTER);
+    let scratch = Scratch::new(list_len.saturating_add(width.saturating_mul(height)))?;
+    let image = Scratch::new(sources.len().saturating_mul(width))?;
+    // SAFETY: `image` holds the sources, and is read once they are written. `scratch` holds a
+    // pointer for each pixel, and then the columns in whole vectors.
+    unsafe {
+        for (index, source) in sources.iter().enumerate() {
+            let row = image.as_ptr().add(index * width);
+            if source.is_null() { row.write_bytes(0, width) } else { row.copy_from(*source, width) }
+        }
+        let values = std::slice::from_raw_parts(image.as_ptr(), sources.len() * width);
+        let stacks = scratch.as_ptr().add(list_len);
+        let columns = Matrix::new(values, sources.len(), width).transposed_if(true);
+        columns.pack(Level::current(), None, stacks, height);
+        let list = scratch.as_ptr().cast::<*const f32>();
+        let places = starts.iter().flat_map(|start| (0..width).map(move |x| x * height + start));
+        for (index, place) in places.skip(pixels.start % width).take(pixels.len()).enumerate() {
+            list.add(index).write(stacks.add(place));
+        }
+    }
+    Ok(scratch)
 }
 
 /// # Safety

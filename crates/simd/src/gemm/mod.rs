@@ -9,6 +9,7 @@ pub(crate) mod multiplier;
 pub(crate) mod narrow;
 mod packed;
 pub(crate) mod product;
+mod prologue;
 mod rounding;
 mod row;
 pub(crate) mod tile;
@@ -25,6 +26,7 @@ pub(crate) use matrix::assert_holds;
 pub use multiplier::Arithmetic;
 pub use packed::PackedMatrix;
 use product::{Left, Product, Right};
+pub use prologue::Prologue;
 pub use wide::Wide;
 
 use crate::{Epilogue, OutOfMemory};

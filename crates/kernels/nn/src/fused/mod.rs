@@ -8,6 +8,7 @@ mod gated;
 mod linear;
 mod perceptron;
 mod pool;
+mod prepared;
 mod rows;
 mod transposed;
 
@@ -19,6 +20,7 @@ pub use gated::GatedConv;
 pub use linear::{FusedLinear, Linear, PackedWeights};
 pub use perceptron::Perceptron;
 pub use pool::Pool;
+pub use prepared::PreparedConv;
 pub use rows::{Activate, ApplyRamp, LayerNorm};
 pub use transposed::TransposedConv;
 

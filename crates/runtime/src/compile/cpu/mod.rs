@@ -61,6 +61,12 @@ impl Cpu<'_> {
                 Box::new(fused::Perceptron(layers.iter().map(layer).collect::<Result<_>>()?))
             }
             Fused::Pool(each) => Box::new(pool(each)),
+            Fused::PreparedConv(prologue, each) => {
+                let ff_ir::Prologue { scale, shift, activation: function } = prologue.clone();
+                let prologue =
+                    ff_simd::Prologue { scale, shift, activation: activation(function)? };
+                Box::new(fused::PreparedConv(prologue, layer(each)?))
+            }
             Fused::Ramp(each) => Box::new(fused::ApplyRamp(ramp(each))),
             Fused::Elementwise(elementwise) => Box::new(self.fusion(elementwise)?),
             Fused::Layer(each) => Box::new(layer(each)?),

@@ -32,6 +32,12 @@ fn turn_round() -> bool {
     IS_BACKWARDS.replace(!IS_BACKWARDS.get())
 }
 
+/// The stride of copied rows. An odd number of cache lines spreads those of a tile over the cache's
+/// sets.
+fn spread(len: usize) -> usize {
+    (len.div_ceil(LINE_LEN) | 1) * LINE_LEN
+}
+
 impl Product<'_> {
     pub(super) fn compute_block(
         &self,
@@ -78,10 +84,20 @@ impl Product<'_> {
                 };
                 list_rows(scratch.as_ptr(), width)
             }
-            Left::Matrix(matrix) => list_rows(
-                matrix.values.as_ptr().wrapping_add(rows.start * matrix.stride),
-                matrix.stride,
-            ),
+            Left::Matrix(matrix) => match self.prologue {
+                Some(prologue) => {
+                    let width = spread(matrix.columns);
+                    scratch = Scratch::new(rows.len().saturating_mul(width))?;
+                    let source = matrix.part(rows.clone(), 0..matrix.columns);
+                    // SAFETY: the scratch buffer holds the rows.
+                    unsafe { prologue.copy(self.level, source, scratch.as_ptr(), width) };
+                    list_rows(scratch.as_ptr(), width)
+                }
+                None => list_rows(
+                    matrix.values.as_ptr().wrapping_add(rows.start * matrix.stride),
+                    matrix.stride,
+                ),
+            },
             Left::Bytes(_) => null(),
             Left::Patches(patches) => {
                 scratch = patches.list(rows.clone())?;
@@ -160,8 +176,7 @@ impl Product<'_> {
         }
         let [segments, segment_len] = self.source;
         let source = Rows { list, count: rows.len(), segments, segment_len };
-        // An odd number of cache lines spreads the rows of a tile over the cache's sets.
-        let words = Words::new(rows.len(), (self.segment_len.div_ceil(LINE_LEN) | 1) * LINE_LEN)?;
+        let words = Words::new(rows.len(), spread(self.segment_len))?;
         let mut crosses = self.rows > FEW_ROWS;
         // SAFETY: the weights were packed for this multiplier, and the rows are readable.
         unsafe {
@@ -259,7 +274,7 @@ impl Product<'_> {
     fn streams_left(&self, left: Matrix) -> bool {
         let is_dense = !left.transposed && left.stride == left.columns;
         is_dense
-            && self.encoding.is_none()
+            && !self.copies_left()
             && self.rows > 4 * self.columns
             && left.columns * self.panel_width <= PANEL_BLOCK_LEN
     }
@@ -269,7 +284,7 @@ impl Product<'_> {
     fn streams_copies(&self, left: Matrix) -> bool {
         let is_dense = !left.transposed && left.stride == left.columns;
         is_dense
-            && self.encoding.is_some()
+            && self.copies_left()
             && self.rows > 2 * self.columns
             && self.segment_len * self.columns <= BLOCK_LEN
     }

@@ -8,7 +8,7 @@ use ff_pool::{ThreadPool, share};
 
 use super::packed::Encoding;
 use super::tile::Tiles;
-use super::{Arithmetic, Bytes, Matrix, PackedMatrix};
+use super::{Arithmetic, Bytes, Matrix, PackedMatrix, Prologue};
 use crate::conv::{Patches, Taps};
 use crate::epilogue::Finish;
 use crate::{Epilogue, Level, OutOfMemory};
@@ -57,6 +57,8 @@ pub struct Product<'a> {
     encoding: Option<&'a Encoding>,
     /// For each term of an encoded row. At first they are the encoding's.
     pub(super) factors: &'a [f32],
+    /// For a left matrix that is row-major.
+    pub(super) prologue: Option<&'a Prologue>,
     /// The segments in a row of the left matrix, and the values in each.
     source: [usize; 2],
     /// The same as the tiles read it. An encoded row is one segment of words.
@@ -131,7 +133,13 @@ impl<'a> Product<'a> {
         return Product {
             level, tiles, left, right, rows, columns, encoding, factors, source, segments,
             segment_len, panel_width, out, out_stride, scale, bias, residual, bounds, finish,
+            prologue: None,
         };
+    }
+
+    /// Whether each block of the left matrix is copied before it is multiplied.
+    fn copies_left(&self) -> bool {
+        self.encoding.is_some() || self.prologue.is_some()
     }
 
     /// In the units of [`ThreadPool::tasks_for`].
@@ -180,7 +188,7 @@ impl<'a> Product<'a> {
     fn run_in_parallel(&self, tasks: usize, pool: &ThreadPool) -> Result<(), OutOfMemory> {
         let panels = self.columns.div_ceil(self.panel_width);
         let (row_tasks, mut column_tasks) = self.partition(tasks, pool.threads(), panels);
-        if self.encoding.is_some() {
+        if self.copies_left() {
             // Each part of the columns copies the rows again.
             column_tasks = column_tasks.min(pool.threads().div_ceil(row_tasks));
         }
