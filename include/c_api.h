@@ -3558,6 +3558,13 @@ void FF_SessionOptionsSetTimeout(struct TF_SessionOptions *options,
                                  int64_t milliseconds,
                                  TF_Status *status);
 
+// `"fast"` lets products of `float32` run in the fastest arithmetic that the CPU has, and `"full"`
+// keeps the model's own types. The default is `FERROFLOW_PRECISION`, or else `"full"`.
+TF_CAPI_EXPORT
+void FF_SessionOptionsSetPrecision(struct TF_SessionOptions *options,
+                                   const char *precision,
+                                   TF_Status *status);
+
 // Records the wish in the options' `ConfigProto`. There is no XLA, so nothing is compiled with it.
 TF_CAPI_EXPORT
 void TF_EnableXLACompilation(struct TF_SessionOptions *options,

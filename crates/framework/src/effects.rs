@@ -136,7 +136,7 @@ impl OpDef {
     /// has them all.
     pub fn effects(&self) -> Effects {
         if self.has_state() {
-            op_effects::effects(self.name).unwrap_or(Effects::ALL)
+            op_effects::effects(crate::addons::plain_name(self.name)).unwrap_or(Effects::ALL)
         } else {
             Effects::NONE
         }

@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+#[rustfmt::skip]
+mod addon_table;
+pub mod addons;
 mod attr;
 mod cancellation;
 mod device;

@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 
 use crate::op_table::OPS;
 use crate::own_ops::OWN_OPS;
-use crate::{AttrKind, AttrValue, FuncRef, plugin};
+use crate::{AttrKind, AttrValue, FuncRef, addons, plugin};
 
 #[derive(Clone, Copy, Debug)]
 pub struct OpDef {
@@ -113,7 +113,8 @@ impl OpDef {
             || {
                 let Ok(index) = OPS.binary_search_by(|op| op.name.cmp(name)) else {
                     let own = OWN_OPS.iter().find(|op| op.name == name);
-                    return own.or_else(|| plugin::op(name).map(|op| &op.def));
+                    let plugins = || plugin::op(name).map(|op| &op.def);
+                    return own.or_else(|| addons::find(name)).or_else(plugins);
                 };
                 hint.store(index as u16, Ordering::Relaxed);
                 Some(&OPS[index])
@@ -122,8 +123,12 @@ impl OpDef {
     }
 
     pub fn named(name: &str) -> Result<&'static OpDef> {
-        OpDef::find(name)
-            .ok_or_else(|| status!(NotFound, "Op type not registered '{name}' in binary"))
+        OpDef::find(name).ok_or_else(|| {
+            let origin = addons::package_of(name)
+                .map(|package| format!(": it comes from {package}, and ferroflow lacks it"));
+            let origin = origin.unwrap_or_default();
+            status!(NotFound, "Op type not registered '{name}' in binary{origin}")
+        })
     }
 
     pub fn attr(&self, name: &str) -> Option<&'static AttrDef> {

@@ -160,6 +160,15 @@ table! {
     "CollectiveReduceScatterV2" "CollectiveReduceV2" "CollectiveReduceV3"
     => Effects::READS | Effects::WRITES | Effects::WAITS;
 
+    // Tokenizers and forests, whose models are resources.
+    "SentencepieceOp" "SimpleMLCreateModelResource" => Effects::WRITES;
+    "SimpleMLLoadModelFromPath" "SimpleMLLoadModelFromPathWithHandle"
+    => Effects::READS | Effects::WRITES;
+    "SentencepieceDetokenizeOp" "SentencepieceIdToStringOp" "SentencepieceStringToIdOp"
+    "SentencepieceTokenizeOp" "SentencepieceTokenizeWithOffsetsOp" "SentencepieceVocabSizeOp"
+    "SimpleMLInferenceLeafIndexOpWithHandle" "SimpleMLInferenceOp" "SimpleMLInferenceOpWithHandle"
+    "WordpieceTokenizeWithOffsets" => Effects::READS | Effects::MAY_FAIL;
+
     // A module may draw random numbers, and assert its shapes.
     "XlaCallModule" => Effects::MAY_FAIL | Effects::RANDOM;
 

@@ -64,6 +64,7 @@ pub fn register_op(op: PluginOp) -> Result<&'static OpDef> {
     let mut tables = TABLES.write();
     if tables.ops.contains_key(name)
         || OpDef::all().binary_search_by(|own| own.name.cmp(name)).is_ok()
+        || crate::addons::find(name).is_some()
     {
         return Err(status!(AlreadyExists, "Op with name {name} is already registered"));
     }

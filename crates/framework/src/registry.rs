@@ -4,7 +4,7 @@
 use ff_tensor::{Result, Status, status};
 use foldhash::HashMap;
 
-use crate::{Kernel, KernelDef, NodeInfo, ShapeCtx, plugin};
+use crate::{Kernel, KernelDef, NodeInfo, ShapeCtx, addons, plugin};
 
 #[derive(Default)]
 pub struct Registry {
@@ -23,7 +23,7 @@ impl Registry {
     }
 
     pub fn kernel(&self, op: &str) -> Option<&'static KernelDef> {
-        self.kernels.get(op).copied()
+        self.kernels.get(op).or_else(|| self.kernels.get(addons::plain_name(op))).copied()
     }
 
     /// The line that the op's [`kernel`](Self::kernel) took the place of.
@@ -56,5 +56,6 @@ impl Registry {
 }
 
 fn no_kernel(op: &str) -> Status {
-    status!(Unimplemented, "ferroflow has no kernel for the op '{op}'")
+    let origin = addons::package_of(op).map(|package| format!(" of {package}")).unwrap_or_default();
+    status!(Unimplemented, "ferroflow has no kernel for the op '{op}'{origin}")
 }

@@ -13,6 +13,8 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Batching", &[crate::kernels::batching::KERNELS]),
     #[cfg(feature = "datasets")]
     ("Datasets", ff_kernels_data::KERNELS),
+    #[cfg(feature = "forests")]
+    ("Decision forests", ff_kernels_forests::KERNELS),
     ("Files and checkpoints", ff_kernels_io::KERNELS),
     ("Fused ops", ff_kernels_composite::KERNELS),
     #[cfg(feature = "image")]
@@ -37,6 +39,12 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Strings", ff_kernels_text::KERNELS),
     #[cfg(feature = "summary")]
     ("Summaries and debugging", ff_kernels_summary::KERNELS),
+    #[cfg(feature = "tokenizers")]
+    ("TensorFlow Text: normalising and splitting", ff_kernels_text::tokenizers::KERNELS),
+    #[cfg(feature = "sentencepiece")]
+    ("TensorFlow Text: SentencePiece", ff_kernels_sentencepiece::KERNELS),
+    #[cfg(feature = "tokenizers")]
+    ("TensorFlow Text: WordPiece and phrases", ff_kernels_wordpiece::KERNELS),
     ("Variables, lists, queues and tables", ff_kernels_state::KERNELS),
     ("XLA", ff_kernels_xla::KERNELS),
 ];

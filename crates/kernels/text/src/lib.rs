@@ -13,6 +13,8 @@ mod split;
 mod summary;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "tokenizers")]
+pub mod tokenizers;
 mod unicode;
 
 use ff_framework::KernelDef;

@@ -1,0 +1,8 @@
+//! CPU kernels for SentencePiece tokenizers.
+
+#![forbid(unsafe_code)]
+
+use ff_framework::KernelDef;
+
+/// The kernel table of each module.
+pub const KERNELS: &[&[KernelDef]] = &[];
