@@ -299,4 +299,14 @@ TEST_F(OpTest, ALibraryBuiltOnTensorFlowsCxxIsRefusedByName) {
   EXPECT_STATUS(status, TF_UNIMPLEMENTED, "cxx_op.so is built on TensorFlow's C++ API");
 }
 
+TEST_F(OpTest, ALibraryWhoseOpsAreBuiltInNeedNotLoad) {
+  FERROFLOW_ONLY("would run the library");
+  const Library library = Load("cxx_text_op", status);
+  ASSERT_OK(status);
+  const TF_Buffer ops = TF_GetOpList(library);
+  const std::string list(static_cast<const char*>(ops.data), ops.length);
+  EXPECT_NE(list.find("CaseFoldUTF8"), std::string::npos);
+  EXPECT_EQ(list.find("RougeL"), std::string::npos);
+}
+
 }  // namespace

@@ -10,8 +10,8 @@ use ff_proto::OpList;
 use ff_tensor::{Code, Result, Status, status};
 use parking_lot::ReentrantMutex;
 
-use super::loader::SharedObject;
-use super::{optimizer, platform};
+use super::loader::{Refusal, SharedObject};
+use super::{built_in, optimizer, platform};
 use crate::buffer::TF_Buffer;
 use crate::ffi::{boxed, delete, guard};
 use crate::status::TF_Status;
@@ -77,14 +77,22 @@ unsafe fn load(filename: *const c_char, kind: Kind) -> Result<*mut TF_Library> {
     let outcomes = OUTCOMES.lock();
     let outer = LOADING.replace(Some(Load::default()));
     // SAFETY: `filename` is zero-terminated, and the caller trusts the library's constructors.
-    let opened = unsafe { SharedObject::open(filename) }.map(|object| {
+    let opened = unsafe { SharedObject::try_open(filename) };
+    let start = |object: SharedObject| {
         let key = (object.0.addr(), kind);
         let starts = kind == Kind::Device && !outcomes.borrow().contains_key(&key);
         // SAFETY: `object` is open, the caller trusts its code, and it has not been started before.
         (key, if starts { unsafe { start_device_plugin(object) } } else { Ok(()) })
-    });
+    };
+    let opened = opened.map(|opened| opened.map(start));
     let load = LOADING.replace(outer).unwrap_or_default();
-    let (key, started) = opened?;
+    let (key, started) = match opened? {
+        Ok(outcome) => outcome,
+        Err(Refusal { path, status }) => {
+            let ops = built_in::ops_of(&path).filter(|_| kind == Kind::Ops).ok_or(status)?;
+            return Ok(boxed(TF_Library { ops: Load { ops, error: None }.into_op_list()? }));
+        }
+    };
     let ops = outcomes
         .borrow_mut()
         .entry(key)
@@ -112,7 +120,8 @@ unsafe fn start_device_plugin(object: SharedObject) -> Result<()> {
 }
 
 /// Loads a library whose constructors register ops and kernels through the C API. One that is built
-/// on TensorFlow's C++ gives `TF_UNIMPLEMENTED`. Loading a library again repeats the first outcome.
+/// on TensorFlow's C++ gives `TF_UNIMPLEMENTED`, unless its ops are built in, as those of
+/// TensorFlow Text and Decision Forests are. Loading a library again repeats the first outcome.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_LoadLibrary(
     library_filename: *const c_char,

@@ -1,7 +1,9 @@
 //! Opens shared objects. None is ever closed, since what it registered points into it.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Once;
 
 use ff_tensor::{Result, Status, status};
@@ -16,19 +18,38 @@ const CXX_NAMESPACES: &[&str] =
 #[derive(Clone, Copy)]
 pub struct SharedObject(pub *mut c_void);
 
+/// Why a library does not load.
+pub struct Refusal {
+    /// Where it was found, if it was searched for.
+    pub path: PathBuf,
+    pub status: Status,
+}
+
 impl SharedObject {
     /// Runs its constructors, unless it is open already.
     pub unsafe fn open(filename: *const c_char) -> Result<SharedObject> {
+        // SAFETY: as for this function.
+        unsafe { SharedObject::try_open(filename) }?.map_err(|refusal| refusal.status)
+    }
+
+    pub unsafe fn try_open(
+        filename: *const c_char,
+    ) -> Result<std::result::Result<SharedObject, Refusal>> {
         // SAFETY: `filename` is zero-terminated, and the caller trusts the library's constructors.
         let (name, handle) = unsafe {
             let name = c_bytes(filename, "library_filename")?;
             open_framework_library();
-            (
-                String::from_utf8_lossy(name),
-                libc::dlopen(filename, libc::RTLD_NOW | libc::RTLD_LOCAL),
-            )
+            (name, libc::dlopen(filename, libc::RTLD_NOW | libc::RTLD_LOCAL))
         };
-        if handle.is_null() { Err(explain(&name, &last_error())) } else { Ok(SharedObject(handle)) }
+        if !handle.is_null() {
+            return Ok(Ok(SharedObject(handle)));
+        }
+        let error = last_error();
+        let path = match error.split_once(": undefined symbol") {
+            Some((found, _)) if !name.contains(&b'/') => found.into(),
+            _ => OsStr::from_bytes(name).into(),
+        };
+        Ok(Err(Refusal { path, status: explain(&String::from_utf8_lossy(name), &error) }))
     }
 
     pub unsafe fn symbol(self, name: &CStr) -> Result<*mut c_void> {

@@ -2,6 +2,7 @@
 //! call.
 
 pub mod attr_builder;
+mod built_in;
 pub mod filesystem;
 pub mod kernel;
 pub mod library;

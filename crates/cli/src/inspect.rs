@@ -99,16 +99,21 @@ fn missing_row(missing: &MissingOp) -> [String; 3] {
     } else {
         format!("needed by {}", listed(users))
     };
-    let origin = if missing.is_custom { "; not an op of TensorFlow 2.19" } else { "" };
+    let origin = match missing.package {
+        Some(package) => format!("; from {package}"),
+        None if missing.is_custom => "; not an op of TensorFlow 2.19".into(),
+        None => String::new(),
+    };
     let nodes = format!("{} node{}", missing.nodes, if missing.nodes == 1 { "" } else { "s" });
-    [missing.op.clone(), nodes, need + origin]
+    [missing.op.clone(), nodes, need + &origin]
 }
 
 fn missing_json(missing: &MissingOp) -> Value {
     json!({
-    "op": missing.op,
+        "op": missing.op,
         "nodes": missing.nodes,
         "custom": missing.is_custom,
+        "package": missing.package,
         "needed_to_load": missing.needed_to_load,
         "needed_by": missing.needed_by,
     })

@@ -5,6 +5,7 @@
 pub mod checkpoint;
 mod diagnosis;
 pub mod fs;
+pub mod keras;
 mod model_file;
 pub mod pattern;
 pub mod records;

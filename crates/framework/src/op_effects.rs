@@ -77,7 +77,8 @@ table! {
 
     // Checks, and ops that are stateful only so that they are not folded.
     "Assert" "CheckNumerics" "CheckNumericsV2" "DeepCopy" "DeviceIndex" "Empty" "GuaranteeConst"
-    "StatelessRandomGetAlg" "_ShapeAssertion" => Effects::MAY_FAIL;
+    "StatelessRandomGetAlg" "_ShapeAssertion" "CudnnRNN" "CudnnRNNV2" "CudnnRNNV3"
+    => Effects::MAY_FAIL;
 
     // Ops that describe a dataset. Its work is done by those that ask for elements.
     "CSVDataset" "CSVDatasetV2" "CacheDatasetV2" "ExperimentalCSVDataset"
@@ -192,8 +193,8 @@ table! {
     "InplaceAdd" "InplaceSub" "InplaceUpdate" "TensorListPopBack" "TensorListPushBack"
     "TensorListScatterIntoExistingList" "TensorListSetItem" "TensorMapErase" "TensorMapInsert"
     "TensorScatterAdd" "TensorScatterMax" "TensorScatterMin" "TensorScatterSub"
-    "TensorScatterUpdate" "TensorStridedSliceUpdate" "XlaDynamicUpdateSlice" "XlaScatter" "_XlaVariadicScatter"
-    => Role::Update;
+    "TensorScatterUpdate" "TensorStridedSliceUpdate" "XlaDynamicUpdateSlice" "XlaScatter"
+    "_XlaVariadicScatter" => Role::Update;
     "VarHandleOp" "Variable" "VariableV2" "_VarHandlesOp" => Role::Variable;
     "Switch" "RefSwitch" "_SwitchN" => Role::Flow(Flow::Switch);
     "Merge" "RefMerge" "_XlaMerge" => Role::Flow(Flow::Merge);

@@ -228,11 +228,16 @@ impl Variable {
         let name = &self.name;
         match self.declared_shape {
             Some(_) => status!(FailedPrecondition, "Attempting to use uninitialized value {name}"),
-            None => status!(
-                FailedPrecondition,
-                "Could not find variable {name}. It is uninitialized or destroyed"
-            ),
+            None => Variable::missing(name, "It is uninitialized or destroyed"),
         }
+    }
+
+    pub fn missing(name: &str, reason: impl std::fmt::Display) -> Status {
+        status!(
+            FailedPrecondition,
+            "Could not find variable {name}. {reason}. If it is a weight of Keras 3, write the \
+             model with `export`, not with tf.saved_model.save"
+        )
     }
 }
 

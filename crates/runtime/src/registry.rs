@@ -31,7 +31,7 @@ const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Quantised numbers", ff_kernels_quantized::KERNELS),
     ("Random numbers", ff_kernels_random::KERNELS),
     #[cfg(feature = "sequence")]
-    ("Recurrent cells and CTC", ff_kernels_sequence::KERNELS),
+    ("Recurrent layers, beam search and CTC", ff_kernels_sequence::KERNELS),
     #[cfg(feature = "signal")]
     ("Signals and audio", ff_kernels_signal::KERNELS),
     #[cfg(feature = "sparse")]

@@ -64,6 +64,7 @@ fn sparse_tensors_are_listed_by_their_parts() {
 fn missing_ops_come_with_what_needs_them() {
     let graph = echo("DT_FLOAT")
         + &node("unused", "MyCustomOp", &["x"], ("T", "DT_FLOAT"))
+        + &node("warp", "Addons>Resampler", &["x"], ("T", "DT_FLOAT"))
         + "node { name: 'init' op: 'ShutdownDistributedTPU' }
            node { name: 'call' op: 'PartitionedCall' attr { key: 'f' value { func { name: 'outer' \
            } } } }
@@ -78,6 +79,7 @@ fn missing_ops_come_with_what_needs_them() {
     let scratch = Scratch::new();
     scratch.write("m/saved_model.pbtxt", meta_graph("serve", &graph, &rest));
     let want = "Ops that ferroflow lacks
+  Addons>Resampler        1 node  no signature reaches it; from tensorflow-addons
   MyCustomOp              1 node  no signature reaches it; not an op of TensorFlow 2.19
   ShutdownDistributedTPU  1 node  needed by loading
   TPUOrdinalSelector      1 node  needed by tpu
@@ -85,8 +87,8 @@ The graph cannot be loaded: ";
     let listing = scratch.succeeds("inspect m");
     assert!(listing.contains(want), "{listing}");
     assert_eq!(
-        scratch.json("inspect m")["graphs"][0]["missing_ops"][2],
-        json!({ "op": "TPUOrdinalSelector", "nodes": 1, "custom": false,
+        scratch.json("inspect m")["graphs"][0]["missing_ops"][3],
+        json!({ "op": "TPUOrdinalSelector", "nodes": 1, "custom": false, "package": null,
                 "needed_to_load": false, "needed_by": ["tpu"] })
     );
 }

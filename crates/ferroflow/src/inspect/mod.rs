@@ -13,7 +13,7 @@ mod coverage;
 
 use ff_formats::saved_model::init_op;
 use ff_formats::{read_graph_def, read_saved_model};
-use ff_framework::OpDef;
+use ff_framework::{OpDef, addons};
 use ff_proto::{GraphDef, MetaGraphDef};
 use ff_tensor::Status;
 
@@ -47,6 +47,8 @@ pub struct MissingOp {
     pub nodes: usize,
     /// Whether it is not one of TensorFlow's own ops.
     pub is_custom: bool,
+    /// The package that it comes from, if that is a known one and not TensorFlow itself.
+    pub package: Option<&'static str>,
     /// Whether restoring or initialising the model reaches it.
     pub needed_to_load: bool,
     /// The names of the signatures that reach it.
@@ -105,7 +107,8 @@ fn missing_ops(
         op: op.into(),
         nodes,
         // What a module lacks is described in several words.
-        is_custom: OpDef::find(op).is_none() && !op.contains(' '),
+        is_custom: OpDef::find(op).is_none() && !op.contains(' ') || addons::find(op).is_some(),
+        package: addons::package_of(op),
         needed_to_load: to_load.contains(op),
         needed_by: needs
             .iter()

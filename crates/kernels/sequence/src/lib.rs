@@ -1,9 +1,11 @@
-//! CPU kernels for recurrent cells and CTC.
+//! CPU kernels for recurrent layers, beam search and CTC.
 
 #![forbid(unsafe_code)]
 
 mod ctc;
+mod cudnn;
 mod dense;
+mod gather_tree;
 mod gru;
 mod lstm;
 #[cfg(test)]
@@ -12,5 +14,12 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] =
-    &[ctc::decode::KERNELS, ctc::loss::KERNELS, gru::KERNELS, lstm::KERNELS];
+pub const KERNELS: &[&[KernelDef]] = &[
+    ctc::decode::KERNELS,
+    ctc::loss::KERNELS,
+    cudnn::forward::KERNELS,
+    cudnn::params::KERNELS,
+    gather_tree::KERNELS,
+    gru::KERNELS,
+    lstm::KERNELS,
+];

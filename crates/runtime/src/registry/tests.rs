@@ -1,6 +1,6 @@
 //! Checks the kernel tables, and generates the page that lists the ops.
 
-use ff_framework::OpDef;
+use ff_framework::{OpDef, addons};
 
 use super::*;
 
@@ -25,8 +25,8 @@ const REASONS: &[(&str, &str)] = &[
     (
         "**No CPU kernel in Google's C library either.** Their kernels are for other devices, \
          come with Python, or do not exist.",
-        "*BoostedTrees* Cudnn* *Nccl* Risc* *FFTND *PyFunc* Segment*V2 AllToAll CTCLossV2 \
-         CollectivePermute Conv2DBackpropFilterV2 Conv2DBackpropInputV2 ConvertToCooTensor \
+        "*BoostedTrees* CudnnRNNBackprop* *Nccl* Risc* *FFTND *PyFunc* Segment*V2 AllToAll \
+         CTCLossV2 CollectivePermute Conv2DBackpropFilterV2 Conv2DBackpropInputV2 ConvertToCooTensor \
          CopyToMesh CopyToMeshGrad CrossReplicaSum DTensorRestoreV2 FilterByLastComponentDataset \
          GenerateBoundingBoxProposals GlobalIterId KthOrderStatistic MakeUnique \
          MaxPoolGradGradWithArgmax MlirPassthroughOp QuantizedReluX Relayout RelayoutLike \
@@ -106,8 +106,15 @@ fn ops_of(tables: &[&[KernelDef]]) -> Vec<&'static str> {
     ops
 }
 
-fn is_tensorflows(op: &&str) -> bool {
-    OpDef::all().binary_search_by(|def| def.name.cmp(op)).is_ok()
+/// Whether a model can hold it.
+fn is_public(op: &&str) -> bool {
+    OpDef::all().binary_search_by(|def| def.name.cmp(op)).is_ok() || addons::find(op).is_some()
+}
+
+#[test]
+fn each_op_of_a_package_has_a_kernel() {
+    let lacking = addons::ops().filter(|op| registry().kernel(op.name).is_none());
+    assert_eq!(lacking.map(|op| op.name).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -136,10 +143,11 @@ fn op_list_in_the_docs_is_current() {
         "# Ops\n\n<!-- Generated from the kernel tables; see adding-an-op.md. -->\n\nThese {have} \
          of TensorFlow's {all} ops have a kernel. A graph with [any other op](#missing-ops) still \
          imports, and a\nrun that reaches one gives `TF_UNIMPLEMENTED`, naming the op and the \
-         node. `ferroflow inspect MODEL` lists\nthe ops that a model lacks.\n"
+         node. `ferroflow inspect MODEL` lists\nthe ops that a model lacks. The sections also list \
+         the ops of [other packages](packages.md) that are built in.\n"
     );
     for (heading, tables) in FAMILIES {
-        let ops: Vec<_> = ops_of(tables).into_iter().filter(is_tensorflows).collect();
+        let ops: Vec<_> = ops_of(tables).into_iter().filter(is_public).collect();
         page += &format!("\n## {heading}\n\n{}\n", in_lines(&ops));
     }
     page += &format!(

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ff_formats::saved_model;
+use ff_formats::{keras, saved_model};
 use ff_graph::ImportOptions;
 use ff_proto::MetaGraphDef;
 use ff_tensor::{Result, TString, Tensor, require};
@@ -33,12 +33,13 @@ pub fn load_saved_model(
         std::mem::take(&mut meta_graph.graph_def)
     };
 
+    let mut graph_def = graph_def.into_option().unwrap_or_default();
+    keras::join_variables(&mut graph_def, &meta_graph.saver_def.restore_op_name);
+
     let mut loaded = ff_graph::Graph::new(crate::registry());
     let in_model =
         |error: ff_tensor::Status| error.context(format_args!("loading {}", dir.display()));
-    loaded
-        .import(graph_def.into_option().unwrap_or_default(), &ImportOptions::default())
-        .map_err(in_model)?;
+    loaded.import(graph_def, &ImportOptions::default()).map_err(in_model)?;
     let staging = SharedGraph::new(loaded.into());
     let session = Session::new(staging.clone(), config);
     initialize(&session, &staging, dir, &meta_graph).map_err(in_model)?;

@@ -1,6 +1,7 @@
 //! Turns part of a graph, or a function, into IR.
 
 mod branches;
+mod gate_order;
 mod modules;
 mod references;
 
@@ -504,6 +505,9 @@ impl<'a> Lowering<'a> {
     fn attrs(&self, scope: &Scope, id: ff_graph::NodeId) -> Attrs {
         let node = &scope.source.nodes[id];
         let attrs = kernel_attrs(node);
+        if gate_order::is_for_miopen(scope.source.nodes, node) {
+            return attrs.with(gate_order::IS_MIOPEN_ATTR, true);
+        }
         if !instance::is_lowered(node) {
             return attrs;
         }

@@ -1,5 +1,7 @@
 mod cells;
 mod ctc;
+mod cudnn;
+mod gather_tree;
 
 use std::sync::LazyLock;
 

@@ -3,7 +3,7 @@
 use ff_framework::{
     ANONYMOUS_NAME, Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes,
 };
-use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require, status};
+use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require};
 
 use super::{Flavour, build_count, build_update, expect_type, is_initialized};
 use crate::resource::{held_shape, variable_kernel};
@@ -77,8 +77,7 @@ fn read_shape(c: &mut ShapeCtx) -> Result<()> {
 
 fn read(handle: &Tensor) -> Result<Tensor> {
     let handle = ResourceHandle::of(handle)?;
-    let missing =
-        |error| status!(FailedPrecondition, "Could not find variable {}: {error}", handle.name);
+    let missing = |error| Variable::missing(&handle.name, error);
     handle.get::<Variable>().map_err(missing)?.read()
 }
 
