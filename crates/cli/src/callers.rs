@@ -1,8 +1,9 @@
 //! Calls a model from several threads at once.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, Builder};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::{self, Builder, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use ferroflow::Result;
@@ -10,42 +11,50 @@ use ferroflow::Result;
 use crate::error::error;
 use crate::timing::{Latencies, repeat};
 
-/// The latencies of all the callers, and their runs a second. This thread is one of them.
+/// The latencies of all the callers, and their runs a second. This thread is one of them. A run
+/// counts if it ends while this one is timing, which begins once each has had its first result.
 pub fn serve(
     callers: usize,
     budget: Duration,
     run: &(dyn Fn() -> Result<()> + Sync),
 ) -> Result<(Latencies, f64)> {
-    let is_over = AtomicBool::new(false);
-    let other = || {
+    let (warm, start, is_over) = (AtomicUsize::new(1), OnceLock::new(), AtomicBool::new(false));
+    let other = || -> Result<Latencies> {
         let mut latencies = Latencies::default();
-        while !is_over.load(Relaxed) {
-            latencies.time(run)?;
+        run()?;
+        warm.fetch_add(1, Relaxed);
+        loop {
+            let began = Instant::now();
+            run()?;
+            if is_over.load(Relaxed) {
+                return Ok(latencies);
+            }
+            start.get().inspect(|_| latencies.add(began.elapsed()));
         }
-        Ok(latencies)
     };
     thread::scope(|scope| {
         let mut others = Vec::new();
         let mut all = Latencies::default();
-        let mut start = None;
-        let outcome = repeat(budget, run, || {
-            start.get_or_insert_with(Instant::now);
-            // The others begin when this one has warmed up.
-            while others.len() + 1 < callers {
+        let mut lead = || {
+            for _ in 1..callers {
                 let spawned = Builder::new().spawn_scoped(scope, other);
                 others.push(spawned.map_err(|e| error!(ResourceExhausted, "--callers: {e}"))?);
             }
-            all.time(run)
-        });
+            while warm.load(Relaxed) < callers && !others.iter().any(ScopedJoinHandle::is_finished) {
+                run()?;
+            }
+            repeat(budget, run, || {
+                start.get_or_init(Instant::now);
+                all.time(run)
+            })
+        };
+        let outcome = lead();
         is_over.store(true, Relaxed);
+        let seconds = start.get().map_or(f64::INFINITY, |start| start.elapsed().as_secs_f64());
         for thread in others {
-            let joined: Result<_> =
-                thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-            all.merge(joined?);
+            all.merge(thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))?);
         }
-        outcome?;
-        let seconds = start.map_or(f64::INFINITY, |start| start.elapsed().as_secs_f64());
         let rate = all.runs() as f64 / seconds;
-        Ok((all, rate))
+        outcome.map(|()| (all, rate))
     })
 }

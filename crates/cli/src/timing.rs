@@ -58,7 +58,7 @@ impl Latencies {
         other.0.into_iter().for_each(|(time, count)| *self.0.entry(time).or_default() += count);
     }
 
-    fn add(&mut self, time: Duration) {
+    pub fn add(&mut self, time: Duration) {
         const KEPT_BITS: u32 = 10;
         let nanos = time.as_nanos() as u64;
         let dropped = nanos.max(1).ilog2().saturating_sub(KEPT_BITS);
