@@ -1,5 +1,4 @@
-//! Writes `src/generated` of `crates/proto` and `crates/cluster` from the files in their `proto`
-//! directories.
+//! Writes `src/generated` of each crate that has a `proto` directory, from the files in it.
 //!
 //! Run it with `cargo run --manifest-path tools/protogen/Cargo.toml`.
 
@@ -44,7 +43,19 @@ fn main() -> Result<()> {
         .use_bytes_type()
         .extern_path(".tensorflow", "::ff_proto")
         .extern_path(".server", "crate::proto::server");
-    generate(&crates, "cluster", ("rpc", &rpc_files), rpc, refuse)
+    generate(&crates, "cluster", ("rpc", &rpc_files), rpc, refuse)?;
+
+    // Model files are only read, so their schemas list only the fields that the kernels use.
+    for package in ["forests", "sentencepiece"] {
+        let name = format!("kernels/{package}");
+        let schema = crates.join(&name).join("proto");
+        if schema.exists() {
+            let files = schema_digest::schema_files(&schema)?;
+            let config = Config::new().preserve_unknown_fields(false);
+            generate(&crates, &name, (package, &files), config, refuse)?;
+        }
+    }
+    Ok(())
 }
 
 /// Writes one package of a crate. `on_unknown` is what its text parser does with a field that the
@@ -83,9 +94,8 @@ fn generate(
         .replace("_ => __d.skip_value()?", "_ => return Err(__d.unknown_field())");
     assert!(!code.contains("skip_value"), "buffa now skips unknown fields in another way");
     let header = schema_digest::header(&schema)?;
-    fs::write(
-        crates.join(format!("{name}/src/generated/{package}.rs")),
-        format!("{header}\n{code}"),
-    )?;
+    let generated = crates.join(name).join("src/generated");
+    fs::create_dir_all(&generated)?;
+    fs::write(generated.join(format!("{package}.rs")), format!("{header}\n{code}"))?;
     Ok(())
 }
