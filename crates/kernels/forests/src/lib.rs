@@ -1,8 +1,33 @@
-//! CPU kernels for decision forests.
+//! CPU kernels for the decision forests of YDF and TensorFlow Decision Forests.
+//!
+//! `model` reads a model's files and works out what they mean, `engine` lays its trees out and
+//! finds the leaves that examples reach, and `ops` holds the kernels.
 
 #![forbid(unsafe_code)]
 
+mod batch;
+mod engine;
+mod fuzzing;
+mod model;
+mod ops;
+#[cfg(test)]
+mod tests;
+
+#[allow(clippy::all, dead_code, non_camel_case_types, unused_imports)]
+mod proto {
+    include!("generated/forests.rs");
+}
+
 use ff_framework::KernelDef;
+use ff_tensor::Result;
+pub use fuzzing::accepts_forest;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS];
+
+/// Appends to a list whose length a model decides, with a status if memory runs out.
+fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    items.try_reserve(1)?;
+    items.push(item);
+    Ok(())
+}
