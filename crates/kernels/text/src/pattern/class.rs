@@ -27,7 +27,7 @@ static FOLDABLE: LazyLock<ClassUnicode> = LazyLock::new(|| {
 const AHOM_MEDIAL_RA: u32 = 0x1171e;
 
 /// A class in the syntax of `regex_syntax`.
-fn parse(source: &str) -> Option<ClassUnicode> {
+pub fn parse(source: &str) -> Option<ClassUnicode> {
     let single = |character| ClassUnicode::new([ClassUnicodeRange::new(character, character)]);
     match regex_syntax::parse(source).ok()?.into_kind() {
         HirKind::Class(Class::Unicode(class)) => Some(class),

@@ -1,6 +1,6 @@
 //! Matching and replacing with regular expressions.
 
-mod class;
+pub mod class;
 mod replace;
 mod syntax;
 
@@ -33,27 +33,39 @@ fn shape(c: &mut ShapeCtx) -> Result<()> {
     shapes::unchanged(c)
 }
 
-struct Compiled {
-    regex: Regex,
+pub struct Compiled {
+    pub regex: Regex,
     /// The number of capturing groups, with those that are repeated zero times.
-    groups: usize,
+    pub groups: usize,
+    /// Whether the first group is the whole pattern.
+    #[cfg(feature = "tokenizers")]
+    pub is_one_group: bool,
+    /// For callers that search many times in a row.
+    #[cfg(feature = "tokenizers")]
+    pub caches: Caches,
 }
+
+#[cfg(feature = "tokenizers")]
+type Caches = regex_automata::util::pool::Pool<
+    regex_automata::meta::Cache,
+    Box<dyn Fn() -> regex_automata::meta::Cache + Send + Sync>,
+>;
 
 /// The expression of a kernel: compiled from its attribute, or else from the input that it last
 /// saw.
-struct Pattern {
+pub struct Pattern {
     is_anchored: bool,
     latest: Mutex<Option<(Vec<u8>, Arc<Compiled>)>>,
 }
 
 impl Pattern {
-    fn new(node: &NodeInfo, is_anchored: bool) -> Result<Pattern> {
+    pub fn new(node: &NodeInfo, is_anchored: bool) -> Result<Pattern> {
         let pattern = Pattern { is_anchored, latest: Mutex::default() };
         node.attrs.optional("pattern")?.map(|source| pattern.get(Some(source))).transpose()?;
         Ok(pattern)
     }
 
-    fn get(&self, source: Option<&[u8]>) -> Result<Arc<Compiled>> {
+    pub fn get(&self, source: Option<&[u8]>) -> Result<Arc<Compiled>> {
         let mut latest = self.latest.lock();
         if let Some((_, compiled)) =
             latest.as_ref().filter(|(known, _)| source.is_none_or(|source| source == known))
@@ -78,7 +90,17 @@ impl Pattern {
         let build = || Regex::builder().configure(config).build_from_hir(&hir).ok();
         let regex = stacker::maybe_grow(stack, stack, build)
             .ok_or_else(|| invalid!("pattern too large"))?;
-        Ok(Compiled { regex, groups })
+        Ok(Compiled {
+            #[cfg(feature = "tokenizers")]
+            is_one_group: matches!(hir.kind(), regex_syntax::hir::HirKind::Capture(group) if group.index == 1),
+            #[cfg(feature = "tokenizers")]
+            caches: {
+                let regex = regex.clone();
+                Caches::new(Box::new(move || regex.create_cache()))
+            },
+            regex,
+            groups,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Conversions between encoded text and code points.
 
-mod encoding;
+pub mod encoding;
 mod script;
 
 use encoding::Encoding;
@@ -19,7 +19,7 @@ pub const KERNELS: &[KernelDef] = &[
 ];
 
 /// What becomes of malformed input and of control characters.
-struct Repair {
+pub struct Repair {
     is_strict: bool,
     /// `None` drops them.
     replacement: Option<u32>,
@@ -27,7 +27,7 @@ struct Repair {
 }
 
 impl Repair {
-    fn new(attrs: &Attrs) -> Result<Repair> {
+    pub fn new(attrs: &Attrs) -> Result<Repair> {
         let policy: &str = attrs.get("errors")?;
         let replacement: i64 = attrs.get("replacement_char")?;
         let is_code_point = (0..=u32::from(char::MAX).into()).contains(&replacement);

@@ -1,0 +1,108 @@
+//! Strings as bytes, as ranges of bytes and as bits.
+
+use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_kernels_common::args::checked_splits;
+use ff_tensor::{DType, Result, TString, Tensor, invalid, require};
+
+use super::rows::{Rows, offset, row_range, splits_of, tokens_shape};
+use super::utf8::chars;
+use crate::elements::append;
+
+const COST_PER_TOKEN: usize = 16;
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("ByteSplitByOffsets", by_offsets_shape, |_| kernel(split_by_offsets)),
+    KernelDef::new("ByteSplitWithOffsets", tokens_shape, |_| kernel(split_bytes)),
+    KernelDef::new("Utf8Binarize", binarize_shape, build_binarize),
+];
+
+fn split_bytes(cx: &mut KernelCtx) -> Result<()> {
+    cx.input(0).dims::<1>("the input")?;
+    let strings = cx.input(0).data::<TString>()?;
+    let lengths = || strings.iter().map(|string| string.len());
+    offset::<i32>(lengths().max().unwrap_or(0))?;
+    let vector = |dtype| Tensor::alloc(dtype, &[lengths().sum()]);
+    let (mut bytes, mut starts, mut ends) =
+        (vector(DType::U8)?, vector(DType::I32)?, vector(DType::I32)?);
+    let (to_bytes, to_starts, to_ends) =
+        (bytes.data_mut::<u8>()?, starts.data_mut()?, ends.data_mut()?);
+    let mut at = 0;
+    for string in strings {
+        let row = at..at + string.len();
+        at = row.end;
+        to_bytes[row.clone()].copy_from_slice(string);
+        for (index, (start, end)) in
+            to_starts[row.clone()].iter_mut().zip(&mut to_ends[row]).enumerate()
+        {
+            (*start, *end) = (index as i32, index as i32 + 1);
+        }
+    }
+    let splits = splits_of(DType::I64, lengths())?;
+    cx.set_outputs([bytes, splits, starts, ends])
+}
+
+fn by_offsets_shape(c: &mut ShapeCtx) -> Result<()> {
+    c.input(0).with_rank(1)?;
+    c.input(2).with_rank(1)?;
+    c.set_output(0, c.input(1).with_rank(1)?)?;
+    c.set_output(1, c.input(3).with_rank(1)?)
+}
+
+fn split_by_offsets(cx: &mut KernelCtx) -> Result<()> {
+    let [count] = cx.input(0).dims("the input")?;
+    let ([len], [end_count]) = (cx.input(1).dims("starts")?, cx.input(2).dims("ends")?);
+    require!(len == end_count, "there are {len} start offsets but {end_count} end offsets")?;
+    let splits = checked_splits(cx.input(3), len)?;
+    require!(splits.len() == count + 1, "{count} strings have {} row splits", splits.len())?;
+    let strings = cx.input(0).data::<TString>()?;
+    let (starts, ends) = (cx.input(1).data::<i32>()?, cx.input(2).data::<i32>()?);
+    let rows = Rows::find(cx.pool(), count, len * COST_PER_TOKEN, &|row, tokens| {
+        let size = strings[row].len();
+        row_range(&splits, row).try_for_each(|token| {
+            let (start, end) = (starts[token], ends[token]);
+            let is_inside = (0..=end).contains(&start) && end as usize <= size;
+            require!(is_inside, "[{start}, {end}) is not a range in a string of {size} bytes")?;
+            append(tokens, start as usize..end as usize)
+        })
+    })?;
+    cx.set_outputs([rows.tokens(strings)?, cx.input(3).clone()])
+}
+
+/// The bits for each character and for each token.
+fn bit_counts(attrs: &Attrs) -> Result<(usize, usize)> {
+    let (length, bits): (i64, i64) = (attrs.get("word_length")?, attrs.get("bits_per_char")?);
+    let width =
+        length.checked_mul(bits).filter(|&width| length.min(bits) >= 0 && width <= i32::MAX.into());
+    let width = width.ok_or_else(|| invalid!("cannot write {length} characters of {bits} bits"))?;
+    Ok((bits as usize, width as usize))
+}
+
+fn binarize_shape(c: &mut ShapeCtx) -> Result<()> {
+    let [tokens] = c.input(0).expect_rank()?;
+    c.set_output(0, [tokens, Some(bit_counts(c.attrs)?.1)])
+}
+
+/// Writes the code points that begin each token, least significant bit first.
+fn build_binarize(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (bits, width) = bit_counts(node.attrs)?;
+    let replacement = node.attrs.get::<i64>("replacement_char")? as i32;
+    kernel(move |cx| {
+        let [count] = cx.input(0).dims("the tokens")?;
+        let tokens = cx.input(0).data::<TString>()?;
+        let mut output = Tensor::alloc(DType::F32, &[count, width])?;
+        if !output.is_empty() {
+            cx.pool().for_rows(output.data_mut::<f32>()?, width, width, |first, rows| {
+                for (row, token) in rows.chunks_mut(width).zip(&tokens[first..]) {
+                    row.fill(0.0);
+                    for (cells, character) in row.chunks_mut(bits).zip(chars(token)) {
+                        let code = character.map_or(replacement, |character| character as i32);
+                        for (bit, cell) in cells.iter_mut().enumerate() {
+                            *cell = (code >> bit.min(31) & 1) as f32;
+                        }
+                    }
+                }
+            });
+        }
+        cx.set_output(0, output)
+    })
+}

@@ -1,0 +1,94 @@
+//! Splits strings at the matches of a regular expression.
+
+use std::ops::Range;
+
+use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_tensor::{DType, Result, TString, invalid, require};
+use regex_automata::Input;
+use regex_automata::meta::Cache;
+
+use super::rows::{Rows, reading_cost, vectors};
+use super::utf8::until_nul;
+use crate::elements::{append, scalar_string};
+use crate::pattern::{Compiled, Pattern};
+
+const COST_PER_BYTE: usize = 32;
+
+pub const KERNELS: &[KernelDef] = &[KernelDef::new("RegexSplitWithOffsets", shape, build)];
+
+fn shape(c: &mut ShapeCtx) -> Result<()> {
+    let [rows] = c.input(0).expect_rank()?;
+    (1..3).try_for_each(|input| c.input(input).with_rank(0).map(drop))?;
+    vectors(c)?;
+    c.set_output(3, [rows.map(|rows| rows + 1)])
+}
+
+fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let (delimiter, kept) = (Pattern::new(node, false)?, Pattern::new(node, true)?);
+    kernel(move |cx| {
+        let delimiter = delimiter.get(Some(scalar_string(cx.input(1), "the pattern")?))?;
+        let source = scalar_string(cx.input(2), "the pattern of kept delimiters")?;
+        let kept = (!source.is_empty()).then(|| kept.get(Some(source))).transpose()?;
+        let strings = cx.input(0).data::<TString>()?;
+        let cost = reading_cost(strings, COST_PER_BYTE);
+        let rows = Rows::find(cx.pool(), strings.len(), cost, &|row, tokens| {
+            split(until_nul(&strings[row]), &delimiter, kept.as_deref(), tokens)
+        })?;
+        let [starts, ends] = rows.offsets::<i64>()?;
+        cx.set_outputs([rows.tokens(strings)?, starts, ends, rows.splits(DType::I64)?])
+    })
+}
+
+/// Each search sees only the rest of the string, so `^` matches after every delimiter.
+fn split(
+    string: &[u8],
+    delimiter: &Compiled,
+    kept: Option<&Compiled>,
+    tokens: &mut Vec<Range<usize>>,
+) -> Result<()> {
+    let mut cache = delimiter.caches.get();
+    let mut kept = kept.map(|kept| (&kept.regex, kept.caches.get()));
+    let mut at = 0;
+    while let Some((found, end)) = find(delimiter, &mut cache, &string[at..])? {
+        let found = at + found.start..at + found.end;
+        if found.start > at {
+            append(tokens, at..found.start)?;
+        }
+        let whole = Input::new(&string[found.clone()]);
+        if kept.as_mut().is_some_and(|(kept, cache)| kept.search_half_with(cache, &whole).is_some())
+        {
+            append(tokens, found)?;
+        }
+        at += end;
+    }
+    if at < string.len() {
+        append(tokens, at..string.len())?;
+    }
+    Ok(())
+}
+
+/// The first group of the first match, and where the match ends.
+fn find(
+    pattern: &Compiled,
+    cache: &mut Cache,
+    text: &[u8],
+) -> Result<Option<(Range<usize>, usize)>> {
+    if pattern.groups == 0 {
+        return Ok(None);
+    }
+    let input = Input::new(text);
+    let (group, end) = if pattern.is_one_group {
+        let Some(found) = pattern.regex.search_with(cache, &input) else { return Ok(None) };
+        (found.range(), found.end())
+    } else {
+        let mut slots = [None; 4];
+        pattern.regex.search_slots_with(cache, &input, &mut slots);
+        match slots.map(|slot| slot.map(|offset| offset.get())) {
+            [_, None, ..] => return Ok(None),
+            [_, Some(end), Some(from), Some(to)] => (from..to, end),
+            _ => return Err(invalid!("the delimiter pattern matched without its first group")),
+        }
+    };
+    require!(end > 0, "the delimiter pattern matches the empty string, so splitting cannot end")?;
+    Ok(Some((group, end)))
+}
