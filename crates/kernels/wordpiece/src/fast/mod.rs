@@ -1,0 +1,56 @@
+//! WordPiece in linear time, over a trie with failure links: Song et al., "Fast WordPiece
+//! Tokenization" (2021).
+
+mod matcher;
+mod model;
+
+use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
+use ff_tensor::Result;
+use matcher::tokenize;
+use model::{Joiner, Model};
+
+use crate::SAMPLES;
+use crate::batch::{Ragged, batch_size, text_vector};
+use crate::detokenize::{self, detokenize, joins_sample};
+
+pub const KERNELS: &[KernelDef] = &[
+    KernelDef::new("FastWordpieceDetokenize", detokenize::shape, |_| {
+        kernel(|cx| cx.set_output(0, detokenize::<Joiner>(cx)?))
+    }),
+    KernelDef::new("FastWordpieceTokenizeWithOffsets", shape, |_| kernel(compute)),
+];
+
+fn shape(c: &mut ShapeCtx) -> Result<()> {
+    c.set_output(2, [batch_size(c)?.map(|texts| texts + 1)])?;
+    [0, 1, 3, 4].into_iter().try_for_each(|output| c.set_output(output, [None]))
+}
+
+fn compute(cx: &mut KernelCtx) -> Result<()> {
+    let model = Model::read(cx.input(1).data()?)?;
+    let pieces = Ragged::build(cx.pool(), text_vector(cx.input(0))?, |texts, rows| {
+        for text in texts {
+            tokenize(&model, text, &mut rows.items)?;
+            rows.end_row();
+        }
+        Ok(())
+    })?;
+    let outputs = [
+        pieces.strings(|piece, text, scratch| model.spelling.spell(piece, text, scratch))?,
+        pieces.column(|piece| piece.id.into())?,
+        pieces.row_splits()?,
+        pieces.column(|piece| piece.start.into())?,
+        pieces.column(|piece| piece.end.into())?,
+    ];
+    cx.set_outputs(outputs)
+}
+
+/// For fuzzing: whether `bytes` work as the model of the fast WordPiece ops.
+pub fn accepts_wordpiece_models(bytes: &[u8]) -> bool {
+    let tokenizes = |text: &[u8]| {
+        let (model, mut pieces) = (Model::read(bytes)?, Vec::new());
+        tokenize(&model, text, &mut pieces)?;
+        let mut spell = |piece| model.spelling.spell(piece, text, &mut Vec::new()).map(drop);
+        pieces.iter().try_for_each(&mut spell)
+    };
+    SAMPLES.iter().all(|text| tokenizes(text).is_ok()) & joins_sample::<Joiner>(bytes)
+}
