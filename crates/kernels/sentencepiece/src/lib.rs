@@ -1,8 +1,31 @@
 //! CPU kernels for SentencePiece tokenizers.
+//!
+//! TensorFlow Text 2.19 links SentencePiece 0.1.96, and results are that version's, down to its
+//! rounding and its ties. The `FastSentencepiece` ops have rules and a model format of their own.
 
 #![forbid(unsafe_code)]
 
+mod batch;
+mod bpe;
+mod charsmap;
+mod decode;
+mod encode;
+mod fast;
+mod lattice;
+mod model;
+mod normalizer;
+mod ops;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod text;
+mod trie;
+mod unigram;
+mod vocabulary;
+
+pub use fast::{accepts_fast_sentencepiece_decoder, accepts_fast_sentencepiece_encoder};
 use ff_framework::KernelDef;
+pub use model::accepts_sentencepiece_model;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[];
+pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS, fast::KERNELS];

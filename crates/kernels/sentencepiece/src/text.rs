@@ -1,0 +1,83 @@
+//! Text as bytes that need not be UTF-8, and buffers that grow with it.
+
+use ff_tensor::{Result, status};
+
+/// U+2581, which stands for a space in pieces.
+pub const SPACE_MARK: &[u8] = "▁".as_bytes();
+pub const REPLACEMENT_CHARACTER: &[u8] = "\u{fffd}".as_bytes();
+
+/// The longest string, before or after normalisation, so that a position fits 32 bits.
+pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
+/// The longest piece, and the longest side of a normalisation rule. It bounds the work per byte.
+pub const MAX_PIECE_BYTES: usize = 8192;
+
+/// What the fuzzers' entry points tokenize.
+pub const PROBE: &[u8] = b" A ab  cab\te\xcc\x81 \xef\xbc\xa1<s>\xff\xe2\x96 ";
+
+pub fn check_len(text: &[u8]) -> Result<()> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(status!(ResourceExhausted, "a string to tokenize must be shorter than 2 GiB"));
+    }
+    Ok(())
+}
+
+/// The length of the first character, going by its first byte alone. `text` is not empty.
+#[inline]
+pub fn char_len(text: &[u8]) -> usize {
+    const BY_HIGH_BITS: [u8; 16] = [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3, 4];
+    usize::from(BY_HIGH_BITS[usize::from(text[0] >> 4)]).min(text.len())
+}
+
+/// The first character, if it is well formed.
+#[inline]
+pub fn first_char(text: &[u8]) -> Option<&[u8]> {
+    let len = match text {
+        [0..=0x7f, ..] => 1,
+        [0xc2..=0xdf, 0x80..=0xbf, ..] => 2,
+        [0xe1..=0xec, 0x80..=0xbf, 0x80..=0xbf, ..] => 3,
+        [] => return None,
+        _ => str::from_utf8(&text[..char_len(text)]).ok()?.len(),
+    };
+    Some(&text[..len])
+}
+
+#[inline]
+pub fn is_continuation(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
+}
+
+/// Growth that gives a status when memory runs out.
+pub trait Grow<T> {
+    fn try_push(&mut self, item: T) -> Result<()>;
+    fn try_extend(&mut self, items: &[T]) -> Result<()>;
+    fn try_resize(&mut self, len: usize, item: T) -> Result<()>;
+}
+
+impl<T: Clone> Grow<T> for Vec<T> {
+    #[inline]
+    fn try_push(&mut self, item: T) -> Result<()> {
+        if self.len() == self.capacity() {
+            self.try_reserve(1)?;
+        }
+        self.push(item);
+        Ok(())
+    }
+
+    #[inline]
+    fn try_extend(&mut self, items: &[T]) -> Result<()> {
+        if self.capacity() - self.len() < items.len() {
+            self.try_reserve(items.len())?;
+        }
+        self.extend_from_slice(items);
+        Ok(())
+    }
+
+    #[inline]
+    fn try_resize(&mut self, len: usize, item: T) -> Result<()> {
+        if self.capacity() < len {
+            self.try_reserve(len - self.len())?;
+        }
+        self.resize(len, item);
+        Ok(())
+    }
+}
