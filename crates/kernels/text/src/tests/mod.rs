@@ -9,9 +9,9 @@ use ff_framework::testing::{OpTester, TestOp, strings, vector};
 use ff_tensor::{Code, TString, Tensor};
 
 /// An op, its inputs, and its outputs or the code that it fails with.
-type Case = (TestOp<'static>, Vec<Tensor>, Result<Vec<Tensor>, Code>);
+pub type Case = (TestOp<'static>, Vec<Tensor>, Result<Vec<Tensor>, Code>);
 
-const INVALID: Result<Vec<Tensor>, Code> = Err(Code::InvalidArgument);
+pub const INVALID: Result<Vec<Tensor>, Code> = Err(Code::InvalidArgument);
 
 fn op(name: &str) -> TestOp<'static> {
     static TESTER: LazyLock<OpTester> = LazyLock::new(|| OpTester::new(crate::KERNELS));
@@ -19,7 +19,7 @@ fn op(name: &str) -> TestOp<'static> {
 }
 
 #[track_caller]
-fn check(cases: impl IntoIterator<Item = Case>) {
+pub fn check(cases: impl IntoIterator<Item = Case>) {
     for (row, (op, inputs, want)) in cases.into_iter().enumerate() {
         assert_eq!(
             op.run_all(inputs.clone()).map_err(|error| error.code()),
@@ -29,15 +29,15 @@ fn check(cases: impl IntoIterator<Item = Case>) {
     }
 }
 
-fn text(text: &str) -> Tensor {
+pub fn text(text: &str) -> Tensor {
     strings([], [text])
 }
 
-fn texts<const N: usize>(texts: [&str; N]) -> Tensor {
+pub fn texts<const N: usize>(texts: [&str; N]) -> Tensor {
     strings([N], texts)
 }
 
-fn bytes(bytes: &[u8]) -> Tensor {
+pub fn bytes(bytes: &[u8]) -> Tensor {
     vector([TString::from(bytes)])
 }
 
