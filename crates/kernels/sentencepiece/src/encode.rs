@@ -81,7 +81,7 @@ impl<'a> Encoder<'a> {
             (Segmenter::Unigram(unigram), Search::Sample(count, alpha)) => {
                 let lattice = Lattice::new(unigram, vocabulary, text)?;
                 let mut paths = lattice.best_paths(count as usize)?;
-                // As in SentencePiece, the weights of a long string underflow and its best is taken.
+                // As in SentencePiece, a long string's weights underflow, and the best is taken.
                 let weights = paths.iter().map(|(_, score)| f64::from((alpha * score).exp()));
                 *spans = paths.swap_remove(choose(weights, &mut fresh_random())).0;
             }
