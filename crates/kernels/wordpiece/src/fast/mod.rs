@@ -28,6 +28,8 @@ fn shape(c: &mut ShapeCtx) -> Result<()> {
 fn compute(cx: &mut KernelCtx) -> Result<()> {
     let model = Model::read(cx.input(1).data()?)?;
     let pieces = Ragged::build(cx.pool(), text_vector(cx.input(0))?, |texts, rows| {
+        // About what English takes, which saves moving the pieces as they grow.
+        rows.items.try_reserve(texts.iter().map(|text| text.len() / 4 + 1).sum())?;
         for text in texts {
             tokenize(&model, text, &mut rows.items)?;
             rows.end_row();
