@@ -95,6 +95,16 @@ TEST_P(EagerExecute, TheSameOpOnOtherOperands) {
   }
 }
 
+TEST_P(EagerExecute, ANewOpHasNothingOfADeletedOne) {
+  Op old = NewOp("MatMul", {Matrix(), Matrix()}, Cpu(1));
+  TFE_OpSetAttrBool(old, "transpose_a", true);
+  TFE_OpSetAttrInt(old, "transpose_b", 1);
+  old.reset();
+  Handle product = Run("MatMul", {Matrix(), Matrix()});
+  EXPECT_EQ(Read(product), MatrixSquared());
+  EXPECT_EQ(DeviceOf(product), Cpu(0));
+}
+
 TEST_P(EagerExecute, MistakesInTheOp) {
   EXPECT_FALSE(Run("AddV2", {Float(1)}));
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "1 inputs");

@@ -1,5 +1,6 @@
 //! `TFE_Op`: creating one, giving it inputs and a device, reading it back and executing it.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, OnceLock};
@@ -9,7 +10,7 @@ use ff_tensor::{Result, invalid};
 
 use super::context::{TFE_Context, with_context};
 use super::handle::TFE_TensorHandle;
-use crate::ffi::{borrow, borrow_mut, boxed, c_str, delete, guard, optional_c_str, slice_mut};
+use crate::ffi::{borrow, borrow_mut, boxed, c_str, guard, optional_c_str, quiet, slice_mut};
 use crate::status::TF_Status;
 
 /// An op or a call of a function, with its attributes and inputs. One thread uses it at a time.
@@ -20,6 +21,11 @@ pub struct TFE_Op {
     /// Text for the getters, made when they are first called.
     name: OnceLock<CString>,
     device: OnceLock<CString>,
+}
+
+thread_local! {
+    /// The op that this thread deleted last. Allocating one is a tenth of the time of a small op.
+    static SPARE: Cell<Option<Box<TFE_Op>>> = const { Cell::new(None) };
 }
 
 impl TFE_Op {
@@ -68,18 +74,30 @@ pub unsafe extern "C" fn TFE_NewOp(
     // SAFETY: `context` is null or live, and `op_or_function_name` is zero-terminated.
     unsafe {
         with_context(context, status, null_mut(), |engine| {
-            Ok(boxed(TFE_Op::new(
-                engine.new_op(c_str(op_or_function_name, "the op's name")?)?,
-                context,
-            )))
+            let name = c_str(op_or_function_name, "the op's name")?;
+            let Some(mut spare) = SPARE.try_with(Cell::take).ok().flatten() else {
+                return Ok(boxed(TFE_Op::new(engine.new_op(name)?, context)));
+            };
+            engine.reuse_op(&mut spare.op, name)?;
+            spare.context = context;
+            Ok(Box::into_raw(spare))
         })
     }
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_DeleteOp(op: *mut TFE_Op) {
+    if op.is_null() {
+        return;
+    }
     // SAFETY: `op` came from `TFE_NewOp`, and C does not use it again.
-    unsafe { delete(op) }
+    let mut op = unsafe { Box::from_raw(op) };
+    quiet((), || {
+        if op.op.vacate() && op.name.get().is_none() && op.device.get().is_none() {
+            _ = SPARE.try_with(|spare| spare.set(Some(op)));
+        }
+        Ok(())
+    });
 }
 
 /// Makes `op` a new op of the same context. `device_name` may be null.

@@ -153,6 +153,21 @@ impl Op {
         }
     }
 
+    /// Lets go of all that it holds but its own memory, for [`Context::reuse_op`]. A call of a
+    /// function cannot, and gives false.
+    ///
+    /// [`Context::reuse_op`]: super::Context::reuse_op
+    #[inline]
+    pub fn vacate(&mut self) -> bool {
+        let Op { call, inputs, unfilled: _, has_spent_inputs, mistake, cancellation } = self;
+        let Call { target, attrs, device, pinned } = call;
+        attrs.clear();
+        inputs.clear();
+        (*device, *pinned, *has_spent_inputs) = (None, None, false);
+        (*mistake, *cancellation) = (None, None);
+        matches!(target, Target::Primitive(_))
+    }
+
     pub fn call(&self) -> &Call {
         &self.call
     }

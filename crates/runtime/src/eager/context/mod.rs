@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ff_cuda::GpuOptions;
-use ff_framework::{CpuDevice, Device, DeviceSpec, HOST_TASK, Location, OpDef, ResourceManager};
+use ff_framework::{addons, CpuDevice, Device, DeviceSpec, HOST_TASK, Location, OpDef, ResourceManager};
 use ff_pool::ThreadPool;
 use ff_pool::fork::{Mutex, RwLock};
 use ff_proto::{ConfigProto, FunctionDef, RunMetadata};
@@ -250,16 +250,31 @@ impl Context {
 
     #[inline]
     pub fn new_op(&self, name: &str) -> Result<Op> {
+        self.target(name).map(Op::new)
+    }
+
+    /// As `new_op`, in the place of one that has been vacated.
+    #[inline]
+    pub fn reuse_op(&self, op: &mut Op, name: &str) -> Result<()> {
+        op.call.target = self.target(name)?;
+        op.rewind();
+        Ok(())
+    }
+
+    #[inline]
+    fn target(&self, name: &str) -> Result<Target> {
         let target = OpDef::find(name)
             .map(Target::Primitive)
             .or_else(|| self.function(name).map(Target::Function));
         let unknown = || {
+            let origin = addons::package_of(name).map(|package| format!("; it comes from {package}"));
             status!(
                 NotFound,
-                "'{name}' is neither a type of a primitive operation nor a name of a function"
+                "'{name}' is neither a type of a primitive operation nor a name of a function{}",
+                origin.unwrap_or_default()
             )
         };
-        target.map(Op::new).ok_or_else(unknown)
+        target.ok_or_else(unknown)
     }
 
     pub fn function(&self, name: &str) -> Option<Arc<FunctionDef>> {
