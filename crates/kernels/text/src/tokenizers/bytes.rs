@@ -4,9 +4,8 @@ use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kern
 use ff_kernels_common::args::checked_splits;
 use ff_tensor::{DType, Result, TString, Tensor, invalid, require};
 
-use super::rows::{Rows, offset, row_range, splits_of, tokens_shape};
+use super::rows::{offset, splits_of, tokens_shape};
 use super::utf8::chars;
-use crate::elements::append;
 
 const COST_PER_TOKEN: usize = 16;
 
@@ -56,16 +55,27 @@ fn split_by_offsets(cx: &mut KernelCtx) -> Result<()> {
     require!(splits.len() == count + 1, "{count} strings have {} row splits", splits.len())?;
     let strings = cx.input(0).data::<TString>()?;
     let (starts, ends) = (cx.input(1).data::<i32>()?, cx.input(2).data::<i32>()?);
-    let rows = Rows::find(cx.pool(), count, len * COST_PER_TOKEN, &|row, tokens| {
-        let size = strings[row].len();
-        row_range(&splits, row).try_for_each(|token| {
-            let (start, end) = (starts[token], ends[token]);
-            let is_inside = (0..=end).contains(&start) && end as usize <= size;
-            require!(is_inside, "[{start}, {end}) is not a range in a string of {size} bytes")?;
-            append(tokens, start as usize..end as usize)
-        })
-    })?;
-    cx.set_outputs([rows.tokens(strings)?, cx.input(3).clone()])
+    let mut output = Tensor::alloc(DType::String, &[len])?;
+    cx.pool().try_for_rows(
+        output.data_mut::<TString>()?,
+        1,
+        COST_PER_TOKEN,
+        |first, tokens| -> Result<()> {
+            let mut row = splits.partition_point(|&split| split <= first) - 1;
+            for (index, token) in (first..).zip(tokens) {
+                while splits[row + 1] <= index {
+                    row += 1;
+                }
+                let (string, start, end) = (strings[row].as_bytes(), starts[index], ends[index]);
+                let outside =
+                    || invalid!("[{start}, {end}) is not a range in {} bytes", string.len());
+                *token =
+                    TString::new(string.get(start as usize..end as usize).ok_or_else(outside)?)?;
+            }
+            Ok(())
+        },
+    )?;
+    cx.set_outputs([output, cx.input(3).clone()])
 }
 
 /// The bits for each character and for each token.
@@ -86,6 +96,7 @@ fn binarize_shape(c: &mut ShapeCtx) -> Result<()> {
 fn build_binarize(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let (bits, width) = bit_counts(node.attrs)?;
     let replacement = node.attrs.get::<i64>("replacement_char")? as i32;
+    let masks: [i32; 32] = std::array::from_fn(|bit| 1 << bit);
     kernel(move |cx| {
         let [count] = cx.input(0).dims("the tokens")?;
         let tokens = cx.input(0).data::<TString>()?;
@@ -96,9 +107,11 @@ fn build_binarize(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
                     row.fill(0.0);
                     for (cells, character) in row.chunks_mut(bits).zip(chars(token)) {
                         let code = character.map_or(replacement, |character| character as i32);
-                        for (bit, cell) in cells.iter_mut().enumerate() {
-                            *cell = (code >> bit.min(31) & 1) as f32;
+                        let (low, high) = cells.split_at_mut(bits.min(masks.len()));
+                        for (cell, mask) in low.iter_mut().zip(&masks) {
+                            *cell = f32::from(code & mask != 0);
                         }
+                        high.fill(f32::from(code < 0));
                     }
                 }
             });

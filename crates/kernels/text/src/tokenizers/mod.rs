@@ -18,6 +18,7 @@ mod split_merge;
 #[cfg(test)]
 mod tests;
 mod utf8;
+mod whitespace;
 
 use ff_framework::KernelDef;
 
@@ -35,4 +36,5 @@ pub const KERNELS: &[&[KernelDef]] = &[
     sentences::KERNELS,
     spanning_tree::KERNELS,
     split_merge::KERNELS,
+    whitespace::KERNELS,
 ];

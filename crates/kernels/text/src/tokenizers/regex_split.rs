@@ -1,6 +1,7 @@
 //! Splits strings at the matches of a regular expression.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{DType, Result, TString, invalid, require};
@@ -29,34 +30,53 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let delimiter = delimiter.get(Some(scalar_string(cx.input(1), "the pattern")?))?;
         let source = scalar_string(cx.input(2), "the pattern of kept delimiters")?;
         let kept = (!source.is_empty()).then(|| kept.get(Some(source))).transpose()?;
+        let kept = kept
+            .as_deref()
+            .map(|pattern| Kept { pattern, ascii: [const { OnceLock::new() }; 128] });
         let strings = cx.input(0).data::<TString>()?;
         let cost = reading_cost(strings, COST_PER_BYTE);
         let rows = Rows::find(cx.pool(), strings.len(), cost, &|row, tokens| {
-            split(until_nul(&strings[row]), &delimiter, kept.as_deref(), tokens)
+            split(until_nul(&strings[row]), &delimiter, kept.as_ref(), tokens)
         })?;
         let [starts, ends] = rows.offsets::<i64>()?;
         cx.set_outputs([rows.tokens(strings)?, starts, ends, rows.splits(DType::I64)?])
     })
 }
 
+/// Says which delimiters are tokens too.
+struct Kept<'a> {
+    pattern: &'a Compiled,
+    /// The answers for single characters, which most delimiters are.
+    ascii: [OnceLock<bool>; 128],
+}
+
+impl Kept<'_> {
+    fn keeps(&self, delimiter: &[u8], cache: &mut Cache) -> bool {
+        let mut matches =
+            || self.pattern.regex.search_half_with(cache, &Input::new(delimiter)).is_some();
+        match *delimiter {
+            [byte @ ..0x80] => *self.ascii[usize::from(byte)].get_or_init(matches),
+            _ => matches(),
+        }
+    }
+}
+
 /// Each search sees only the rest of the string, so `^` matches after every delimiter.
 fn split(
     string: &[u8],
     delimiter: &Compiled,
-    kept: Option<&Compiled>,
+    kept: Option<&Kept>,
     tokens: &mut Vec<Range<usize>>,
 ) -> Result<()> {
     let mut cache = delimiter.caches.get();
-    let mut kept = kept.map(|kept| (&kept.regex, kept.caches.get()));
+    let mut kept = kept.map(|kept| (kept, kept.pattern.caches.get()));
     let mut at = 0;
     while let Some((found, end)) = find(delimiter, &mut cache, &string[at..])? {
         let found = at + found.start..at + found.end;
         if found.start > at {
             append(tokens, at..found.start)?;
         }
-        let whole = Input::new(&string[found.clone()]);
-        if kept.as_mut().is_some_and(|(kept, cache)| kept.search_half_with(cache, &whole).is_some())
-        {
+        if kept.as_mut().is_some_and(|(kept, cache)| kept.keeps(&string[found.clone()], cache)) {
             append(tokens, found)?;
         }
         at += end;
