@@ -10,12 +10,16 @@ pub mod args;
 mod compose;
 mod delegate;
 pub mod dims;
+pub mod double_array;
+pub mod flatbuffer;
+mod grow;
 pub mod hash;
 mod monitor;
 pub mod moves;
 pub mod number;
 pub mod optional;
 pub mod philox;
+pub mod ragged;
 pub mod serialize;
 #[cfg(test)]
 mod tests;
@@ -28,6 +32,7 @@ pub use compose::Compose;
 pub use delegate::Delegate;
 use ff_simd::OutOfMemory;
 use ff_tensor::{Status, status};
+pub use grow::Grow;
 pub use monitor::Monitor;
 pub use turn::{Turn, Turns};
 

@@ -1,6 +1,12 @@
 use std::fs;
 
-use ff_framework::testing::noise;
+use ff_framework::testing::{noise, vector};
+use ff_pool::ThreadPool;
+use ff_tensor::{DType, TString};
+
+use crate::Grow;
+use crate::ragged::Runs;
+use crate::text::utf8::chars;
 
 /// The kernel crates that a manifest depends on, other than for tests.
 fn kernel_dependencies(manifest: &str) -> Vec<&str> {
@@ -47,5 +53,32 @@ fn the_unstable_sort_sorts() {
         want.sort();
         crate::unstable::sort(&mut values, &|a, b| a < b);
         assert_eq!(values, want);
+    }
+}
+
+#[test]
+fn ragged_rows_keep_their_order_across_threads() {
+    let pool = ThreadPool::new(3);
+    let strings: Vec<_> = (0..101).map(|row| TString::from(&b"abc"[..row % 4])).collect();
+    let bytes = || strings.iter().flat_map(|string| string.iter().copied());
+    let splits: Vec<i32> = (0..=101).map(|end| (0..end).map(|row| row % 4).sum()).collect();
+    for runs in [Runs::by_rows(&pool, 101, usize::MAX), Runs::by_bytes(&pool, &strings, usize::MAX)]
+    {
+        let mut rows = runs.find(&|row, found| found.try_extend(&strings[row])).unwrap();
+        assert_eq!(rows.column(|&byte| Ok(byte)).unwrap(), vector(bytes().collect::<Vec<_>>()));
+        let sources = strings.iter().flat_map(|string| vec![string.clone(); string.len()]);
+        let got = rows.strings(|row, _, _| TString::new(&strings[row]));
+        assert_eq!(got.unwrap(), vector(sources.collect::<Vec<_>>()));
+        assert_eq!(rows.row_splits(DType::I32).unwrap(), vector(splits.clone()));
+    }
+}
+
+#[test]
+fn malformed_text_is_read_as_the_standard_library_reads_it() {
+    let edges = b"A\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xe1\xed\xef\xf0\xf4\xf5";
+    for index in 0..1usize << 16 {
+        let bytes = [0, 4, 8, 12].map(|shift| edges[index >> shift & 15]);
+        let got: String = chars(&bytes).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
+        assert_eq!(got, String::from_utf8_lossy(&bytes), "{bytes:x?}");
     }
 }

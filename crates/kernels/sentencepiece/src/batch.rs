@@ -1,133 +1,27 @@
-//! What both families of ops do with a batch: share it among threads, and read and write its
-//! ragged tensors.
-
-use std::ops::Range;
+//! What both families of ops share: their rows of tokens, their flags and their shapes.
 
 use ff_framework::{KernelCtx, ShapeCtx};
-use ff_pool::ThreadPool;
-use ff_tensor::{Bool, DType, Element, Result, TString, Tensor, invalid, require};
-
-use crate::text::Grow;
+use ff_kernels_common::ragged::Rows;
+use ff_tensor::{Bool, Result, TString, invalid};
 
 /// In the pool's simple operations.
-const COST_PER_BYTE: usize = 40;
-const COST_PER_TOKEN: usize = 30;
+pub const COST_PER_BYTE: usize = 40;
+pub const COST_PER_TOKEN: usize = 30;
 
-/// The rows of one task.
+/// The rows of ids of one task.
+pub type Tokens = Rows<i32, Details>;
+
+/// Each has an element for each id if it is wanted, and is empty otherwise.
 #[derive(Default)]
-pub struct Tokens {
-    pub ids: Vec<i32>,
-    /// This and `offsets` are empty unless they are wanted.
+pub struct Details {
     pub pieces: Vec<TString>,
     pub offsets: Vec<[u32; 2]>,
-    row_ends: Vec<usize>,
 }
 
-impl Tokens {
-    pub fn end_row(&mut self) -> Result<()> {
-        self.row_ends.try_push(self.ids.len())
-    }
-
-    pub fn reverse_from(&mut self, first: usize) {
-        self.ids[first..].reverse();
-        self.pieces.get_mut(first..).unwrap_or_default().reverse();
-        self.offsets.get_mut(first..).unwrap_or_default().reverse();
-    }
-}
-
-/// The rows of a whole batch.
-pub struct Batch(Vec<Tokens>);
-
-impl Batch {
-    /// Gives `task` runs of strings that have about as many bytes each.
-    pub fn tokenize(
-        pool: &ThreadPool,
-        strings: &[TString],
-        task: &(dyn Fn(Range<usize>, &mut Tokens) -> Result<()> + Sync),
-    ) -> Result<Batch> {
-        let size = |string: &TString| string.len() + 1;
-        let total: usize = strings.iter().map(size).sum();
-        let share = total.div_ceil(pool.tasks_for(total.saturating_mul(COST_PER_BYTE)));
-        let (mut parts, mut first, mut bytes) = (Vec::new(), 0, 0);
-        for (string, end) in strings.iter().zip(1..) {
-            bytes += size(string);
-            if bytes >= share || end == strings.len() {
-                parts.push((first..end, Tokens::default()));
-                (first, bytes) = (end, 0);
-            }
-        }
-        pool.try_for_each_chunk(&mut parts, 1, |_, part| {
-            // On the stack, so that tasks do not write to one cache line.
-            let mut tokens = Tokens::default();
-            task(part[0].0.clone(), &mut tokens).map(|()| part[0].1 = tokens)
-        })?;
-        Ok(Batch(parts.into_iter().map(|(_, tokens)| tokens).collect()))
-    }
-
-    fn len(&self) -> usize {
-        self.0.iter().map(|part| part.ids.len()).sum()
-    }
-
-    /// A vector with an element for each token, of which `fill` writes one task's.
-    fn gather<T: Element>(
-        &mut self,
-        dtype: DType,
-        fill: impl Fn(&mut Tokens, &mut [T]),
-    ) -> Result<Tensor> {
-        let mut out = Tensor::alloc(dtype, &[self.len()])?;
-        let mut rest = out.data_mut::<T>()?;
-        for part in &mut self.0 {
-            let own;
-            (own, rest) = rest.split_at_mut(part.ids.len());
-            fill(part, own);
-        }
-        Ok(out)
-    }
-
-    /// The pieces or the ids.
-    pub fn take_values(&mut self, dtype: DType) -> Result<Tensor> {
-        match dtype {
-            DType::String => self.gather(dtype, |part, out| out.swap_with_slice(&mut part.pieces)),
-            _ => self.gather(dtype, |part, out| out.copy_from_slice(&part.ids)),
-        }
-    }
-
-    /// The starts for side 0, and the limits for side 1.
-    pub fn offsets(&mut self, side: usize) -> Result<Tensor> {
-        self.gather(DType::I64, |part, out| {
-            out.iter_mut().zip(&part.offsets).for_each(|(out, ends)| *out = i64::from(ends[side]));
-        })
-    }
-
-    pub fn splits(&self, dtype: DType) -> Result<Tensor> {
-        let len = self.len();
-        let fits = dtype == DType::I64 || i32::try_from(len).is_ok();
-        require!(fits, "{len} tokens are too many for int32 row splits")?;
-        let (mut splits, mut before) = (vec![0], 0);
-        for part in &self.0 {
-            splits.try_reserve(part.row_ends.len())?;
-            splits.extend(part.row_ends.iter().map(|end| (before + end) as i64));
-            before += part.ids.len();
-        }
-        Tensor::from_indices(dtype, &[splits.len()], &splits)
-    }
-}
-
-/// A string for each row. `task` is given the splits of a run of rows, and their strings.
-pub fn detokenize(
-    pool: &ThreadPool,
-    splits: &[usize],
-    task: impl Fn(&[usize], &mut [TString]) -> Result<()> + Sync,
-) -> Result<Tensor> {
-    let rows = splits.len() - 1;
-    let mut out = Tensor::alloc(DType::String, &[rows])?;
-    if let Some(mean_len) = (splits[rows] - splits[0]).checked_div(rows) {
-        let cost = (1 + mean_len) * COST_PER_TOKEN;
-        pool.try_for_rows(out.data_mut()?, 1, cost, |first, strings| {
-            task(&splits[first..=first + strings.len()], strings)
-        })?;
-    }
-    Ok(out)
+pub fn reverse_from(tokens: &mut Tokens, first: usize) {
+    tokens.items[first..].reverse();
+    tokens.extras.pieces.get_mut(first..).unwrap_or_default().reverse();
+    tokens.extras.offsets.get_mut(first..).unwrap_or_default().reverse();
 }
 
 /// The inputs `add_bos`, `add_eos` and `reverse`, which come last.

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use ff_kernels_common::Grow;
+use ff_kernels_common::text::utf8::is_continuation;
 use ff_tensor::Result;
 use foldhash::HashMap;
 
 use crate::lattice::Random;
 use crate::schema::{Kind, Piece};
-use crate::text::{Grow, char_len, is_continuation};
+use crate::text::char_len;
 use crate::trie::{Node, ROOT, Trie};
 use crate::vocabulary::{Span, Vocabulary};
 

@@ -1,11 +1,12 @@
 //! From a row of tokens to a string.
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, TString};
 
 use crate::model::{Framing, Model};
 use crate::normalizer::Normalized;
 use crate::schema::Kind;
-use crate::text::{Grow, REPLACEMENT_CHARACTER, SPACE_MARK};
+use crate::text::{REPLACEMENT_CHARACTER, SPACE_MARK};
 use crate::vocabulary::byte_of;
 
 /// Keeps its buffers from one row to the next.

@@ -1,15 +1,16 @@
 //! From a string to its rows of tokens.
 
+use ff_kernels_common::Grow;
 use ff_kernels_common::philox::random_words;
 use ff_tensor::{Result, TString, status};
 
-use crate::batch::Tokens;
+use crate::batch::{Tokens, reverse_from};
 use crate::bpe::Merger;
 use crate::lattice::{Lattice, choose};
 use crate::model::{Framing, Model, Segmenter};
 use crate::normalizer::Normalized;
 use crate::schema::Kind;
-use crate::text::{Grow, SPACE_MARK, char_len};
+use crate::text::{SPACE_MARK, char_len};
 use crate::unigram::Arrival;
 use crate::vocabulary::Span;
 
@@ -120,7 +121,7 @@ impl<'a> Encoder<'a> {
     fn add_row(&self, spans: &[Span], tokens: &mut Tokens) -> Result<()> {
         let vocabulary = &self.model.vocabulary;
         let Normalized { text, origins } = &self.normalized;
-        let first = tokens.ids.len();
+        let first = tokens.items.len();
         // The markers have no range, and offsets of zero.
         let mut add = |id: u32, range: Option<[usize; 2]>| {
             if self.outputs.pieces {
@@ -128,12 +129,15 @@ impl<'a> Encoder<'a> {
                     Some([start, end]) if id == vocabulary.unknown => &text[start..end],
                     _ => vocabulary.piece(id),
                 };
-                tokens.pieces.try_push(TString::new(piece)?)?;
+                tokens.extras.pieces.try_push(TString::new(piece)?)?;
             }
             if self.outputs.offsets {
-                tokens.offsets.try_push(range.map_or([0; 2], |ends| ends.map(|at| origins[at])))?;
+                tokens
+                    .extras
+                    .offsets
+                    .try_push(range.map_or([0; 2], |ends| ends.map(|at| origins[at])))?;
             }
-            tokens.ids.try_push(id as i32)
+            tokens.items.try_push(id as i32)
         };
 
         self.framing.bos.map_or(Ok(()), |id| add(id, None))?;
@@ -162,7 +166,7 @@ impl<'a> Encoder<'a> {
         }
         self.framing.eos.map_or(Ok(()), |id| add(id, None))?;
         if self.framing.reverse {
-            tokens.reverse_from(first);
+            reverse_from(tokens, first);
         }
         tokens.end_row()
     }

@@ -4,9 +4,11 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use ff_kernels_common::Grow;
+use ff_kernels_common::text::utf8::is_continuation;
 use ff_tensor::{Result, status, try_vec};
 
-use crate::text::{Grow, char_len, is_continuation};
+use crate::text::char_len;
 use crate::unigram::Unigram;
 use crate::vocabulary::{Span, Vocabulary};
 

@@ -23,9 +23,9 @@ mod trie;
 mod unigram;
 mod vocabulary;
 
-pub use fast::{accepts_fast_sentencepiece_decoder, accepts_fast_sentencepiece_encoder};
+pub use fast::{accepts_fast_sentencepiece_decoders, accepts_fast_sentencepiece_encoders};
 use ff_framework::KernelDef;
-pub use model::accepts_sentencepiece_model;
+pub use model::accepts_sentencepiece_models;
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS, fast::KERNELS];

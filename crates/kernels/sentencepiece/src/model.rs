@@ -93,8 +93,13 @@ impl Model {
         let outputs = Outputs { pieces: true, offsets: false };
         let mut encoder = Encoder::new(self, Framing::default(), outputs);
         encoder.encode(sample.input, Search::Best, &mut tokens)?;
-        let got =
-            tokens.pieces.iter().map(|piece| piece.as_bytes()).collect::<Vec<_>>().join(&b' ');
+        let got = tokens
+            .extras
+            .pieces
+            .iter()
+            .map(|piece| piece.as_bytes())
+            .collect::<Vec<_>>()
+            .join(&b' ');
         let passes = match &self.segmenter {
             Segmenter::Unigram(unigram) => {
                 let gap = self.score(unigram, &got) - self.score(unigram, sample.expected);
@@ -122,7 +127,7 @@ impl Model {
 }
 
 /// Whether the bytes are a model that can tokenize a short string and put it together again.
-pub fn accepts_sentencepiece_model(bytes: &[u8]) -> bool {
+pub fn accepts_sentencepiece_models(bytes: &[u8]) -> bool {
     let exercise = || {
         let model = Model::load(bytes)?;
         let framing = model.framing([true; 3]).unwrap_or_default();
@@ -130,8 +135,8 @@ pub fn accepts_sentencepiece_model(bytes: &[u8]) -> bool {
         let mut tokens = Tokens::default();
         encoder.encode(PROBE, Search::Best, &mut tokens)?;
         let mut decoder = Decoder::new(&model, framing);
-        decoder.decode_ids(&tokens.ids)?;
-        decoder.decode_pieces(&tokens.pieces)?;
+        decoder.decode_ids(&tokens.items)?;
+        decoder.decode_pieces(&tokens.extras.pieces)?;
         // Not every kind of model has these.
         for search in [Search::NBest(3), Search::Sample(-1, 0.5), Search::Sample(3, 0.5)] {
             let mut encoder = Encoder::new(&model, framing, Outputs::default());

@@ -1,10 +1,12 @@
 //! Applies a model's charsmap and whitespace options. The same serves as its denormaliser.
 
+use ff_kernels_common::Grow;
+use ff_kernels_common::text::utf8::first_char;
 use ff_tensor::Result;
 
 use crate::charsmap::Charsmap;
 use crate::schema::{NormalizerSpec, Whitespace};
-use crate::text::{Grow, REPLACEMENT_CHARACTER, SPACE_MARK, check_len, first_char};
+use crate::text::{REPLACEMENT_CHARACTER, SPACE_MARK, check_len};
 use crate::trie::{ROOT, Trie};
 
 #[derive(Default)]
@@ -28,10 +30,11 @@ pub struct Normalizer {
 impl Normalizer {
     pub fn new(spec: &NormalizerSpec, dummy_is_suffix: bool, user_defined: Trie) -> Result<Self> {
         let patterns = Charsmap::parse(spec.charsmap)?.patterns;
+        let child = |node, byte| patterns.child(node, byte).ok().flatten();
         let starts_ascii_rule = |byte| {
-            let first = patterns.root().and_then(|root| patterns.step(root, byte));
-            first.is_some_and(|(state, ends_key)| {
-                ends_key || (0..0x80).any(|next| patterns.step(state, next).is_some())
+            child(patterns.root, byte).is_some_and(|node| {
+                patterns.value(node) != Ok(None)
+                    || (0..0x80).any(|next| child(node, next).is_some())
             })
         };
         let is_plain = std::array::from_fn(|byte| {
@@ -54,8 +57,8 @@ impl Normalizer {
             return Ok((len, &text[..len]));
         }
         Ok(charsmap.longest_match(text)?.unwrap_or_else(|| match first_char(text) {
-            Some(character) => (character.len(), character),
-            None => (1, REPLACEMENT_CHARACTER),
+            (Some(_), len) => (len, &text[..len]),
+            (None, _) => (1, REPLACEMENT_CHARACTER),
         }))
     }
 

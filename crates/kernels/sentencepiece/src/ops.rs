@@ -6,15 +6,16 @@ use ff_framework::{
     Kernel, KernelCtx, KernelDef, NodeInfo, ResourceAddress, ResourceHandle, ShapeCtx, kernel,
     shapes,
 };
+use ff_kernels_common::Grow;
 use ff_kernels_common::args::splits_within;
+use ff_kernels_common::ragged::{Runs, join_rows};
 use ff_pool::fork::Mutex;
 use ff_tensor::{DType, Element, Result, TString, Tensor, invalid, require, status};
 
-use crate::batch::{self, Batch, detokenize_shape, flags, tokenize_shape};
+use crate::batch::{COST_PER_BYTE, COST_PER_TOKEN, detokenize_shape, flags, tokenize_shape};
 use crate::decode::Decoder;
 use crate::encode::{Encoder, Outputs, Search};
 use crate::model::Model;
-use crate::text::Grow;
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("SentencepieceOp", shapes::scalars, build_resource),
@@ -93,23 +94,35 @@ fn build_tokenize(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             let count = nbest_size.to_index()?;
             require!(count >= 1, "return_nbest needs an nbest_size of 1 or more, not {count}")?;
         }
-        let mut batch = Batch::tokenize(cx.pool(), strings, &|mut rows, tokens| {
-            let mut encoder = Encoder::new(model, framing, outputs);
-            rows.try_for_each(|row| {
-                let search = match option_for::<i32>(nbest_size, row, "nbest_size")? {
-                    count if returns_nbest => Search::NBest(count as usize),
-                    0 | 1 => Search::Best,
-                    count => Search::Sample(count, option_for(alpha, row, "alpha")?),
-                };
-                encoder.encode(&strings[row], search, tokens)
-            })
-        })?;
-        if offsets {
-            cx.set_output(2, batch.offsets(0)?)?;
-            cx.set_output(3, batch.offsets(1)?)?;
+        let mut batch =
+            Runs::by_bytes(cx.pool(), strings, COST_PER_BYTE).build(|mut rows, tokens| {
+                let mut encoder = Encoder::new(model, framing, outputs);
+                rows.try_for_each(|row| {
+                    let search = match option_for::<i32>(nbest_size, row, "nbest_size")? {
+                        count if returns_nbest => Search::NBest(count as usize),
+                        0 | 1 => Search::Best,
+                        count => Search::Sample(count, option_for(alpha, row, "alpha")?),
+                    };
+                    encoder.encode(&strings[row], search, tokens)
+                })
+            })?;
+        for side in 0..if offsets { 2 } else { 0 } {
+            let column = batch.fill(|tokens, out: &mut [i64]| {
+                let pairs = out.iter_mut().zip(&tokens.extras.offsets);
+                pairs.for_each(|(to, ends)| *to = ends[side].into());
+                Ok(())
+            })?;
+            cx.set_output(2 + side, column)?;
         }
-        cx.set_output(0, batch.take_values(values_dtype)?)?;
-        cx.set_output(1, batch.splits(splits_dtype)?)
+        let values = match values_dtype {
+            DType::String => batch.fill(|tokens, out| {
+                out.swap_with_slice(&mut tokens.extras.pieces);
+                Ok(())
+            }),
+            _ => batch.column(|&id| Ok(id)),
+        };
+        cx.set_output(0, values?)?;
+        cx.set_output(1, batch.row_splits(splits_dtype)?)
     })
 }
 
@@ -124,15 +137,12 @@ fn detokenize(cx: &mut KernelCtx) -> Result<()> {
     if let Some(split) = splits.to_indices()?.into_iter().find(|&split| split > len as i64) {
         return Err(status!(OutOfRange, "split {split} is past the end of the {len} values"));
     }
-    let out = batch::detokenize(cx.pool(), &splits_within(splits, len)?, |splits, strings| {
-        let mut decoder = Decoder::new(model, framing);
-        for (row, string) in splits.windows(2).zip(strings) {
-            *string = match values.dtype() {
-                DType::String => decoder.decode_pieces(&values.data()?[row[0]..row[1]])?,
-                _ => decoder.decode_ids(&values.data()?[row[0]..row[1]])?,
-            };
-        }
-        Ok(())
+    let (splits, decoder) = (splits_within(splits, len)?, || Decoder::new(model, framing));
+    let out = join_rows(cx.pool(), &splits, COST_PER_TOKEN, decoder, |decoder, row| match values
+        .dtype()
+    {
+        DType::String => decoder.decode_pieces(&values.data()?[row]),
+        _ => decoder.decode_ids(&values.data()?[row]),
     })?;
     cx.set_output(0, out)
 }

@@ -7,9 +7,8 @@
 use buffa::DecodeError;
 use buffa::encoding::{Tag, WireType, decode_varint, skip_field};
 use buffa::types::{borrow_bytes, decode_float};
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, Status, status};
-
-use crate::text::Grow;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Kind {

@@ -1,4 +1,4 @@
-//! Text as bytes that need not be UTF-8, and buffers that grow with it.
+//! Text as bytes that need not be UTF-8.
 
 use ff_tensor::{Result, status};
 
@@ -26,58 +26,4 @@ pub fn check_len(text: &[u8]) -> Result<()> {
 pub fn char_len(text: &[u8]) -> usize {
     const BY_HIGH_BITS: [u8; 16] = [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3, 4];
     usize::from(BY_HIGH_BITS[usize::from(text[0] >> 4)]).min(text.len())
-}
-
-/// The first character, if it is well formed.
-#[inline]
-pub fn first_char(text: &[u8]) -> Option<&[u8]> {
-    let len = match text {
-        [0..=0x7f, ..] => 1,
-        [0xc2..=0xdf, 0x80..=0xbf, ..] => 2,
-        [0xe1..=0xec, 0x80..=0xbf, 0x80..=0xbf, ..] => 3,
-        [] => return None,
-        _ => str::from_utf8(&text[..char_len(text)]).ok()?.len(),
-    };
-    Some(&text[..len])
-}
-
-#[inline]
-pub fn is_continuation(byte: u8) -> bool {
-    byte & 0xc0 == 0x80
-}
-
-/// Growth that gives a status when memory runs out.
-pub trait Grow<T> {
-    fn try_push(&mut self, item: T) -> Result<()>;
-    fn try_extend(&mut self, items: &[T]) -> Result<()>;
-    fn try_resize(&mut self, len: usize, item: T) -> Result<()>;
-}
-
-impl<T: Clone> Grow<T> for Vec<T> {
-    #[inline]
-    fn try_push(&mut self, item: T) -> Result<()> {
-        if self.len() == self.capacity() {
-            self.try_reserve(1)?;
-        }
-        self.push(item);
-        Ok(())
-    }
-
-    #[inline]
-    fn try_extend(&mut self, items: &[T]) -> Result<()> {
-        if self.capacity() - self.len() < items.len() {
-            self.try_reserve(items.len())?;
-        }
-        self.extend_from_slice(items);
-        Ok(())
-    }
-
-    #[inline]
-    fn try_resize(&mut self, len: usize, item: T) -> Result<()> {
-        if self.capacity() < len {
-            self.try_reserve(len - self.len())?;
-        }
-        self.resize(len, item);
-        Ok(())
-    }
 }

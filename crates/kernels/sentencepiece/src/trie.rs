@@ -1,8 +1,7 @@
 //! A double-array trie from pieces to ids, built when a model is loaded.
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, status, try_collect};
-
-use crate::text::Grow;
 
 /// The children of a node differ in the low byte of their index, and so lie in one block.
 const BLOCK: usize = 256;

@@ -1,9 +1,10 @@
 //! The most probable segmentation under a unigram model, by the Viterbi algorithm.
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, status};
 
 use crate::schema::{Kind, Piece};
-use crate::text::{Grow, char_len};
+use crate::text::char_len;
 use crate::vocabulary::{Span, Vocabulary};
 
 /// How far below the rarest piece an unknown character scores.

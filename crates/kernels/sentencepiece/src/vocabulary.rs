@@ -1,9 +1,10 @@
 //! A model's pieces, by id and by text.
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, Status, status, try_collect};
 
 use crate::schema::{Kind, Piece};
-use crate::text::{Grow, MAX_PIECE_BYTES};
+use crate::text::MAX_PIECE_BYTES;
 use crate::trie::Trie;
 
 /// One piece of a normalised string. It starts where the one before it ends.

@@ -1,10 +1,8 @@
 //! Cuts bytes into characters as ICU does, and says which of them end a word.
-//!
-//! Where the bytes are not UTF-8, the longest start of a valid sequence counts as one character,
-//! and any other byte is a character alone.
 
 use std::sync::LazyLock;
 
+use ff_kernels_common::text::utf8::{first_char, is_continuation};
 use regex_syntax::hir::{Class, ClassUnicode, HirKind};
 
 /// As of Unicode 12.1, which the ICU of TensorFlow Text 2.19 has. TensorFlow's own is newer.
@@ -21,32 +19,11 @@ fn is_punctuation(character: char) -> bool {
     ranges.get(index).is_some_and(|range| range.start() <= character)
 }
 
-fn is_continuation(byte: u8) -> bool {
-    byte & 0xc0 == 0x80
-}
-
 /// The character that starts at `at`, which is inside `text`.
-#[inline]
+#[inline(always)]
 pub fn character_at(text: &[u8], at: usize) -> &[u8] {
     let rest = &text[at..];
-    let (len, second) = match rest[0] {
-        ..0xc2 | 0xf5.. => return &rest[..1],
-        0xc2..0xe0 => (2, 0x80..0xc0),
-        0xe0 => (3, 0xa0..0xc0),
-        0xed => (3, 0x80..0xa0),
-        0xe1..0xf0 => (3, 0x80..0xc0),
-        0xf0 => (4, 0x90..0xc0),
-        0xf1..0xf4 => (4, 0x80..0xc0),
-        0xf4 => (4, 0x80..0x90),
-    };
-    if !rest.get(1).is_some_and(|byte| second.contains(byte)) {
-        return &rest[..1];
-    }
-    let mut end = 2;
-    while end < len && rest.get(end).is_some_and(|&byte| is_continuation(byte)) {
-        end += 1;
-    }
-    &rest[..end]
+    &rest[..first_char(rest).1]
 }
 
 /// `text` without its last character. It is not empty.
@@ -60,14 +37,7 @@ pub fn without_last(text: &[u8]) -> &[u8] {
 /// Decodes what [`character_at`] gave. `None` if it is malformed.
 #[inline]
 pub fn decode(character: &[u8]) -> Option<char> {
-    let (lead, rest) = match *character {
-        [byte @ ..0x80] => return Some(byte.into()),
-        [lead @ ..0xe0, _] => (lead & 0x1f, &character[1..]),
-        [lead @ ..0xf0, _, _] => (lead & 0x0f, &character[1..]),
-        [lead, _, _, _] => (lead & 0x07, &character[1..]),
-        _ => return None,
-    };
-    char::from_u32(rest.iter().fold(lead.into(), |code, &byte| code << 6 | u32::from(byte & 0x3f)))
+    first_char(character).0
 }
 
 #[inline]

@@ -1,11 +1,13 @@
 //! What the detokenizers share: ragged rows of ids in, a string for each row out.
 
 use ff_framework::{KernelCtx, ShapeCtx};
+use ff_kernels_common::args::splits_within;
+use ff_kernels_common::flatbuffer::{Strings, Table};
+use ff_kernels_common::ragged::join_rows;
 use ff_kernels_common::text::Text;
 use ff_tensor::{DType, Result, TString, Tensor, invalid, status};
 
 use crate::batch::batch_size;
-use crate::flatbuffer::{Strings, Table};
 
 /// In the pool's units.
 const ID_COST: usize = 64;
@@ -31,7 +33,7 @@ impl<'a> Vocabulary<'a> {
     }
 
     pub fn token(&self, id: i32) -> Result<&'a [u8]> {
-        let len = self.0.len();
+        let len = self.0.len;
         let index = usize::try_from(id).ok().filter(|&index| index < len);
         self.0.get(index.ok_or_else(|| invalid!("id {id} is not in [0, {len})"))?)
     }
@@ -47,37 +49,18 @@ pub trait Detokenizer<'a>: Sized + Sync {
 pub fn detokenize<'a, D: Detokenizer<'a>>(cx: &'a KernelCtx) -> Result<Tensor> {
     cx.input(0).dims::<1>("input_values")?;
     cx.input(1).dims::<1>("input_row_splits")?;
-    let (ids, splits) = (cx.input(0).data::<i32>()?, cx.input(1).data::<i64>()?);
-    let rows = splits.len().saturating_sub(1);
-    let mut output = Tensor::alloc(DType::String, &[rows])?;
+    let (ids, splits) = (cx.input(0).data::<i32>()?, cx.input(1));
     // Without rows, even a model that has no vocabulary will do.
-    if rows == 0 {
-        return Ok(output);
+    if splits.len() < 2 {
+        return Tensor::alloc(DType::String, &[0]);
     }
-    let is_inside = |&split: &i64| (0..=ids.len() as i64).contains(&split);
-    if let Some(row) =
-        splits.windows(2).position(|row| !row.iter().all(is_inside) || row[0] > row[1])
-    {
-        let (start, end) = (splits[row], splits[row + 1]);
-        return Err(invalid!("row {row} is [{start}, {end}), but there are {} ids", ids.len()));
-    }
+    let splits = splits_within(splits, ids.len())?;
     let detokenizer = D::read(cx.input(2).data()?)?;
-    let row_cost = (ids.len() / rows + 1) * ID_COST;
-    cx.pool().try_for_rows(
-        output.data_mut::<TString>()?,
-        1,
-        row_cost,
-        |first, out| -> Result<()> {
-            let mut text = Text::default();
-            for (to, row) in out.iter_mut().zip(splits[first..].windows(2)) {
-                text.clear();
-                detokenizer.join(&ids[row[0] as usize..row[1] as usize], &mut text)?;
-                *to = TString::new(text.as_bytes())?;
-            }
-            Ok(())
-        },
-    )?;
-    Ok(output)
+    join_rows(cx.pool(), &splits, ID_COST, Text::default, |text, row| {
+        text.clear();
+        detokenizer.join(&ids[row], text)?;
+        TString::new(text.as_bytes())
+    })
 }
 
 /// Whether the model turns a few small ids into text, or was built not to.

@@ -4,10 +4,11 @@
 //! together instead, and each round looks up one candidate of every unfinished word.
 
 use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, RunEnv, ShapeCtx, kernel};
-use ff_kernels_common::{Compose, Delegate};
+use ff_kernels_common::ragged::Rows;
+use ff_kernels_common::{Compose, Delegate, Grow};
 use ff_tensor::{Code, DType, Result, TString, Tensor, invalid};
 
-use crate::batch::{Ragged, Rows, append};
+use crate::batch::runs;
 use crate::characters::{character_at, without_last};
 use crate::pieces::{Piece, Spelling};
 
@@ -78,15 +79,19 @@ impl Tokenizer {
             absent: Tensor::scalar(ABSENT)?,
             max_piece_bytes: longest.unwrap_or(usize::MAX),
         };
-        let pieces = Ragged::build(cx.pool(), words, |words, rows| {
-            words.chunks(BLOCK_WORDS).try_for_each(|block| search.tokenize(block, rows))
+        let mut pieces = runs(cx.pool(), words)?.build(|run, rows| {
+            words[run].chunks(BLOCK_WORDS).try_for_each(|block| search.tokenize(block, rows))
         })?;
         let spelling = self.spelling();
         let outputs = [
-            pieces.strings(|piece, word, scratch| spelling.spell(piece, word, scratch))?,
-            if self.gives_splits { pieces.row_splits()? } else { pieces.row_lengths()? },
-            pieces.column(|piece| piece.start.into())?,
-            pieces.column(|piece| piece.end.into())?,
+            pieces.strings(|row, piece, scratch| spelling.spell(piece, &words[row], scratch))?,
+            if self.gives_splits {
+                pieces.row_splits(DType::I64)?
+            } else {
+                pieces.row_lengths()?
+            },
+            pieces.column(|piece| Ok(i64::from(piece.start)))?,
+            pieces.column(|piece| Ok(i64::from(piece.end)))?,
         ];
         cx.set_outputs(outputs)
     }
@@ -192,7 +197,7 @@ impl Search<'_> {
                     }
                     piece.is_unknown = tokenizer.uses_unknown_token;
                 }
-                append(&mut found, (index, piece))?;
+                found.try_push((index, piece))?;
                 counts[index] = counts[index].map(|count| count + 1);
                 if end < word.len() {
                     candidates[kept] = (index, self.first_candidate(word, end));
@@ -222,7 +227,7 @@ impl Search<'_> {
                 }
                 None => rows.items.push(self.tokenizer.unsplit(word)),
             }
-            rows.end_row();
+            rows.end_row()?;
         }
         for &(index, piece) in found {
             if let Some(place) = &mut places[index] {

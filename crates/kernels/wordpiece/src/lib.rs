@@ -9,14 +9,12 @@ mod batch;
 mod characters;
 mod detokenize;
 mod fast;
-mod flatbuffer;
 mod greedy;
 mod normalizer;
 mod phrase;
 mod pieces;
 #[cfg(test)]
 mod tests;
-mod trie;
 
 pub use fast::accepts_wordpiece_models;
 use ff_framework::KernelDef;

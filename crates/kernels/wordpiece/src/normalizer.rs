@@ -1,14 +1,15 @@
 //! BERT's normalisation, as a trie from each character that changes to its replacement.
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_kernels_common::double_array::DoubleArray;
+use ff_kernels_common::flatbuffer::{Table, damaged};
+use ff_kernels_common::ragged::Ragged;
 use ff_kernels_common::text::Text;
 use ff_tensor::{DType, Result, TString, Tensor};
 
 use crate::SAMPLES;
-use crate::batch::{Ragged, batch_size, text_vector};
+use crate::batch::{batch_size, runs, text_vector};
 use crate::characters::character_at;
-use crate::flatbuffer::{Table, damaged};
-use crate::trie::Trie;
 
 pub const KERNELS: &[KernelDef] = &[KernelDef::new("FastBertNormalize", shape, build)];
 
@@ -37,22 +38,24 @@ fn compute(cx: &mut KernelCtx, gets_offsets: bool) -> Result<()> {
     let model = Model::read(cx.input(1).data()?)?;
     let texts = text_vector(cx.input(0))?;
     let mut normalized = Tensor::alloc(DType::String, &[texts.len()])?;
-    let offsets =
-        Ragged::build_beside(cx.pool(), texts, normalized.data_mut()?, |texts, out, rows| {
+    let runs = runs(cx.pool(), texts)?;
+    let mut offsets: Ragged<u32> =
+        runs.build_beside(normalized.data_mut()?, |run, out, rows| {
             let mut scratch = Text::default();
-            for (text, to) in texts.iter().zip(out) {
+            for (text, to) in texts[run].iter().zip(out) {
                 *to =
                     model.normalize(text, &mut scratch, gets_offsets.then_some(&mut rows.items))?;
-                rows.end_row();
+                rows.end_row()?;
             }
             Ok(())
         })?;
-    let outputs = [normalized, offsets.column(|&offset| offset.into())?, offsets.row_splits()?];
+    let splits = offsets.row_splits(DType::I64)?;
+    let outputs = [normalized, offsets.column(|&offset| Ok(i64::from(offset)))?, splits];
     cx.set_outputs(outputs)
 }
 
 struct Model<'a> {
-    trie: Trie<'a>,
+    trie: DoubleArray<'a>,
     /// The value for U+0000, which cannot be a key.
     zero: u32,
     pool: &'a [u8],
@@ -62,7 +65,7 @@ impl<'a> Model<'a> {
     fn read(bytes: &'a [u8]) -> Result<Model<'a>> {
         let table = Table::root(bytes)?;
         Ok(Model {
-            trie: Trie::new(table.vector(TRIE_ARRAY)?)?,
+            trie: DoubleArray::new(table.vector(TRIE_ARRAY)?)?,
             zero: table.uint(DATA_FOR_CODEPOINT_ZERO)?,
             pool: table.bytes(NORMALIZED_STRING_POOL)?,
         })

@@ -1,16 +1,18 @@
 //! Cuts text into the longest phrases, of one or more words, that a vocabulary has.
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
+use ff_kernels_common::double_array::DoubleArray;
+use ff_kernels_common::flatbuffer::Table;
 use ff_kernels_common::philox::random_words;
+use ff_kernels_common::ragged::Ragged;
 use ff_kernels_common::text::Text;
-use ff_tensor::{Result, TString, invalid};
+use ff_tensor::{DType, Result, TString, invalid};
 
 use crate::SAMPLES;
-use crate::batch::{Ragged, append, batch_size, text_vector};
+use crate::batch::{batch_size, runs, text_vector};
 use crate::characters::{character_at, decode};
 use crate::detokenize::{self, Detokenizer, Vocabulary, detokenize, joins_sample};
-use crate::flatbuffer::Table;
-use crate::trie::Trie;
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("PhraseDetokenize", detokenize::shape, |_| {
@@ -50,18 +52,19 @@ fn shape(c: &mut ShapeCtx) -> Result<()> {
 
 fn compute(cx: &mut KernelCtx) -> Result<()> {
     let model = Model::read(cx.input(1).data()?)?;
-    let phrases = Ragged::build(cx.pool(), text_vector(cx.input(0))?, |texts, rows| {
+    let texts = text_vector(cx.input(0))?;
+    let mut phrases: Ragged<Phrase> = runs(cx.pool(), texts)?.build(|run, rows| {
         let (mut scratch, mut random) = (Text::default(), random_words([0, 0]));
-        for text in texts {
+        for text in &texts[run] {
             model.tokenize(text, &mut scratch, &mut random, &mut rows.items)?;
-            rows.end_row();
+            rows.end_row()?;
         }
         Ok(())
     })?;
     let outputs = [
-        phrases.strings(|phrase, _, _| TString::new(&phrase.text))?,
-        phrases.column(|phrase| phrase.id.into())?,
-        phrases.row_splits()?,
+        phrases.column(|phrase| TString::new(&phrase.text))?,
+        phrases.column(|phrase| Ok(i64::from(phrase.id)))?,
+        phrases.row_splits(DType::I64)?,
     ];
     cx.set_outputs(outputs)
 }
@@ -72,7 +75,7 @@ struct Phrase {
 }
 
 struct Model<'a> {
-    trie: Trie<'a>,
+    trie: DoubleArray<'a>,
     /// The chance, in percent, of taking a phrase without looking for a longer one.
     stop_percent: u64,
     unknown_token: &'a [u8],
@@ -86,7 +89,7 @@ impl<'a> Model<'a> {
     fn read(bytes: &'a [u8]) -> Result<Model<'a>> {
         let table = Table::root(bytes)?;
         Ok(Model {
-            trie: Trie::new(table.table(VOCAB_TRIE)?.vector(NODES)?)?,
+            trie: DoubleArray::new(table.table(VOCAB_TRIE)?.vector(NODES)?)?,
             stop_percent: table.int(PROB)?.max(0) as u64,
             unknown_token: table.bytes(UNK_TOKEN)?,
             unknown_id: table.int(UNK_TOKEN_ID)?,
@@ -168,7 +171,7 @@ impl<'a> Model<'a> {
                     (len, self.unknown_token, self.unknown_id)
                 }
             };
-            append(phrases, Phrase { text: TString::new(text)?, id })?;
+            phrases.try_push(Phrase { text: TString::new(text)?, id })?;
             rest = rest.get(len + 1..).unwrap_or_default();
         }
         Ok(())

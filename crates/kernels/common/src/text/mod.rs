@@ -1,7 +1,8 @@
-//! Builds text, and writes numbers and tensors as text.
+//! Reads and builds text, and writes numbers and tensors as text.
 
 pub mod printf;
 pub mod summary;
+pub mod utf8;
 
 use ff_tensor::Result;
 

@@ -1,10 +1,10 @@
 //! The detokenizer of a `DecoderConfig`, which joins strings that its converter prepared.
 
+use ff_kernels_common::Grow;
+use ff_kernels_common::flatbuffer::{Strings, Table};
 use ff_tensor::{Result, TString, invalid, status};
 
-use super::flatbuffer::Strings;
 use super::open;
-use crate::text::Grow;
 
 mod field {
     pub const ENCODING_OFFSET: usize = 1;
@@ -23,8 +23,8 @@ impl<'a> Decoder<'a> {
         let config = open(model)?;
         let lacks = || invalid!("the SentencePiece FlatBuffer has no pieces to detokenize with");
         Ok(Decoder {
-            id_offset: config.int(field::ENCODING_OFFSET, 0)?,
-            pieces: config.strings(field::DECODE_PIECES)?.ok_or_else(lacks)?,
+            id_offset: config.int(field::ENCODING_OFFSET)?,
+            pieces: config.optional(field::DECODE_PIECES, Table::strings)?.ok_or_else(lacks)?,
             remove_dummy_prefix: config.flag(field::REMOVE_DUMMY_PREFIX)?,
         })
     }

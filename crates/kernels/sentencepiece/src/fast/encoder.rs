@@ -1,13 +1,15 @@
 //! The tokenizer of an `EncoderConfig`. It treats every model as a unigram model, steps over
 //! unknown text by bytes, and has its own rules for whitespace.
 
+use ff_kernels_common::Grow;
+use ff_kernels_common::double_array::DoubleArray;
+use ff_kernels_common::flatbuffer::Table;
 use ff_tensor::{Result, invalid};
 
-use super::flatbuffer::Table;
 use super::open;
-use crate::batch::Tokens;
-use crate::charsmap::{Charsmap, DoubleArray};
-use crate::text::{Grow, SPACE_MARK, check_len};
+use crate::batch::{Tokens, reverse_from};
+use crate::charsmap::{Charsmap, prefixes};
+use crate::text::{SPACE_MARK, check_len};
 use crate::unigram::Arrival;
 
 mod field {
@@ -50,8 +52,9 @@ pub struct Buffers {
 }
 
 fn trie(config: Table<'_>, field: usize) -> Result<Option<DoubleArray<'_>>> {
-    let Some(trie) = config.table(field)? else { return Ok(None) };
-    Ok(trie.vector(field::NODES)?.map(DoubleArray))
+    let Some(trie) = config.optional(field, Table::table)? else { return Ok(None) };
+    let units = trie.optional(field::NODES, Table::vector)?;
+    Ok(units.map(|units| DoubleArray::new(units).unwrap_or_default()))
 }
 
 fn is_whitespace(byte: u8) -> bool {
@@ -62,18 +65,20 @@ impl<'a> Encoder<'a> {
     pub fn new(model: &'a [u8]) -> Result<Encoder<'a>> {
         let config = open(model)?;
         let lacks = |what| invalid!("the SentencePiece FlatBuffer has no {what} to tokenize with");
-        let replacements = config.vector::<1>(field::NORMALIZED_REPLACEMENTS)?;
+        let replacements = config.optional(field::NORMALIZED_REPLACEMENTS, Table::bytes)?;
         let charsmap = trie(config, field::NORMALIZED_PREFIXES)?
             .zip(replacements)
-            .map(|(patterns, bytes)| Charsmap { patterns, replacements: bytes.as_flattened() });
+            .map(|(patterns, replacements)| Charsmap { patterns, replacements });
         Ok(Encoder {
-            bos: config.int(field::START_CODE, 0)?,
-            eos: config.int(field::END_CODE, 0)?,
-            unknown: config.int(field::UNKNOWN_CODE, -1)?,
-            unknown_score: f32::from_le_bytes(config.scalar(field::UNKNOWN_PENALTY, [0; 4])?),
-            id_offset: config.int(field::ENCODING_OFFSET, 0)?,
+            bos: config.int(field::START_CODE)?,
+            eos: config.int(field::END_CODE)?,
+            unknown: config.optional(field::UNKNOWN_CODE, Table::int)?.unwrap_or(-1),
+            unknown_score: f32::from_le_bytes(config.scalar(field::UNKNOWN_PENALTY)?),
+            id_offset: config.int(field::ENCODING_OFFSET)?,
             pieces: trie(config, field::PIECES)?.ok_or_else(|| lacks("pieces"))?,
-            scores: config.vector(field::PIECES_SCORES)?.ok_or_else(|| lacks("scores"))?,
+            scores: config
+                .optional(field::PIECES_SCORES, Table::vector)?
+                .ok_or_else(|| lacks("scores"))?,
             charsmap: charsmap.unwrap_or_default(),
             remove_extra_whitespace: config.flag(field::REMOVE_EXTRA_WHITESPACES)?,
             add_dummy_prefix: config.flag(field::ADD_DUMMY_PREFIX)?,
@@ -93,21 +98,21 @@ impl<'a> Encoder<'a> {
         self.search(text, arrivals)?;
 
         // The path is read from its end.
-        let first = tokens.ids.len();
+        let first = tokens.items.len();
         if add_eos {
-            tokens.ids.try_push(self.eos)?;
+            tokens.items.try_push(self.eos)?;
         }
         let mut end = text.len();
         while let Arrival { id, len: len @ 1.., .. } = arrivals[end] {
             let offset = if id as i32 == self.unknown { 0 } else { self.id_offset };
-            tokens.ids.try_push(offset.wrapping_add(id as i32))?;
+            tokens.items.try_push(offset.wrapping_add(id as i32))?;
             end -= len as usize;
         }
         if add_bos {
-            tokens.ids.try_push(self.bos)?;
+            tokens.items.try_push(self.bos)?;
         }
         if !reverse {
-            tokens.reverse_from(first);
+            reverse_from(tokens, first);
         }
         tokens.end_row()
     }
@@ -172,7 +177,7 @@ impl<'a> Encoder<'a> {
                 let len = 1 + if here.id == unknown { here.len as usize } else { 0 };
                 ahead[1].offer((here.score + self.unknown_score).into(), unknown, len);
             }
-            for (len, id) in self.pieces.prefixes(&text[start..]) {
+            for (len, id) in prefixes(self.pieces, &text[start..]) {
                 let score = self.scores.get(id).ok_or_else(|| {
                     invalid!("the SentencePiece FlatBuffer has no score for piece {id}")
                 })?;

@@ -4,16 +4,18 @@
 
 mod decoder;
 mod encoder;
-mod flatbuffer;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel};
 use ff_kernels_common::args::splits_within;
+use ff_kernels_common::flatbuffer::Table;
+use ff_kernels_common::ragged::{Runs, join_rows};
 use ff_tensor::{DType, Result, TString, Tensor, status};
 
 use self::decoder::Decoder;
 use self::encoder::{Buffers, Encoder};
-use self::flatbuffer::Table;
-use crate::batch::{self, Batch, Tokens, detokenize_shape, flags, tokenize_shape};
+use crate::batch::{
+    COST_PER_BYTE, COST_PER_TOKEN, Tokens, detokenize_shape, flags, tokenize_shape,
+};
 use crate::text::PROBE;
 
 pub const KERNELS: &[KernelDef] = &[
@@ -24,7 +26,7 @@ pub const KERNELS: &[KernelDef] = &[
 /// The root table. Both kinds start with a version.
 fn open(model: &[u8]) -> Result<Table<'_>> {
     let config = Table::root(model)?;
-    match config.scalar(0, [0])? {
+    match config.scalar(0)? {
         [0] => Ok(config),
         [other] => {
             Err(status!(Internal, "the SentencePiece FlatBuffer has version {other}, not 0"))
@@ -41,11 +43,12 @@ fn build_tokenize(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let encoder = Encoder::new(cx.input(0).bytes()?)?;
         let (strings, flags) = (cx.input(1).data::<TString>()?, flags(cx)?);
-        let mut batch = Batch::tokenize(cx.pool(), strings, &|mut rows, tokens| {
-            let mut buffers = Buffers::default();
-            rows.try_for_each(|row| encoder.encode(&strings[row], flags, &mut buffers, tokens))
-        })?;
-        cx.set_outputs([batch.take_values(DType::I32)?, batch.splits(splits_dtype)?])
+        let mut batch =
+            Runs::by_bytes(cx.pool(), strings, COST_PER_BYTE).build(|mut rows, tokens| {
+                let mut buffers = Buffers::default();
+                rows.try_for_each(|row| encoder.encode(&strings[row], flags, &mut buffers, tokens))
+            })?;
+        cx.set_outputs([batch.column(|&id| Ok(id))?, batch.row_splits(splits_dtype)?])
     })
 }
 
@@ -56,18 +59,14 @@ fn detokenize(cx: &mut KernelCtx) -> Result<()> {
     let first = splits.first().copied().unwrap_or(0);
     splits.iter_mut().for_each(|split| *split = split.saturating_sub(first));
     let splits = splits_within(&Tensor::vector(&splits)?, ids.len())?;
-    let out = batch::detokenize(cx.pool(), &splits, |splits, strings| {
-        let mut text = Vec::new();
-        for (row, string) in splits.windows(2).zip(strings) {
-            *string = decoder.decode(&ids[row[0]..row[1]], &mut text)?;
-        }
-        Ok(())
+    let out = join_rows(cx.pool(), &splits, COST_PER_TOKEN, Vec::new, |text, row| {
+        decoder.decode(&ids[row], text)
     })?;
     cx.set_output(0, out)
 }
 
 /// Whether the bytes are an `EncoderConfig` that can tokenize a short string.
-pub fn accepts_fast_sentencepiece_encoder(bytes: &[u8]) -> bool {
+pub fn accepts_fast_sentencepiece_encoders(bytes: &[u8]) -> bool {
     let (mut buffers, mut tokens) = (Buffers::default(), Tokens::default());
     Encoder::new(bytes)
         .and_then(|encoder| encoder.encode(PROBE, [true; 3], &mut buffers, &mut tokens))
@@ -75,6 +74,6 @@ pub fn accepts_fast_sentencepiece_encoder(bytes: &[u8]) -> bool {
 }
 
 /// Whether the bytes are a `DecoderConfig` that can detokenize the first few ids.
-pub fn accepts_fast_sentencepiece_decoder(bytes: &[u8]) -> bool {
+pub fn accepts_fast_sentencepiece_decoders(bytes: &[u8]) -> bool {
     Decoder::new(bytes).and_then(|decoder| decoder.decode(&[3, 0, 1, 2], &mut Vec::new())).is_ok()
 }

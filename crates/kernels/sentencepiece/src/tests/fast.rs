@@ -4,9 +4,9 @@ use super::*;
 
 /// Converted from [`UNIGRAM`] without its unused piece.
 const ENCODER: &[u8] =
-    include_bytes!("../../../../../fuzz/seeds/fast_sentencepiece_encoder/unigram");
+    include_bytes!("../../../../../fuzz/seeds/fast_sentencepiece_encoders/unigram");
 const DECODER: &[u8] =
-    include_bytes!("../../../../../fuzz/seeds/fast_sentencepiece_decoder/unigram");
+    include_bytes!("../../../../../fuzz/seeds/fast_sentencepiece_decoders/unigram");
 
 const TOKENIZE: &str = "FastSentencepieceTokenize";
 
@@ -57,6 +57,6 @@ fn detokenizes() {
 
 #[test]
 fn mutated_models() {
-    survives_mutation(ENCODER, crate::accepts_fast_sentencepiece_encoder);
-    survives_mutation(DECODER, crate::accepts_fast_sentencepiece_decoder);
+    survives_mutation(ENCODER, crate::accepts_fast_sentencepiece_encoders);
+    survives_mutation(DECODER, crate::accepts_fast_sentencepiece_decoders);
 }

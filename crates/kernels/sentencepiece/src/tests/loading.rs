@@ -66,6 +66,6 @@ fn a_trie_of_many_blocks_finds_just_its_keys() {
 
 #[test]
 fn mutated_models() {
-    survives_mutation(UNIGRAM, crate::accepts_sentencepiece_model);
-    survives_mutation(BPE, crate::accepts_sentencepiece_model);
+    survives_mutation(UNIGRAM, crate::accepts_sentencepiece_models);
+    survives_mutation(BPE, crate::accepts_sentencepiece_models);
 }

@@ -13,9 +13,9 @@ use ff_tensor::{Bool, Code, Result, TString, Tensor};
 /// Ids 0 to 14 are `<unk> <s> </s> ▁ a b c é ab ▁ab aa bc bcc <A> !`, of which `bc` is unused,
 /// `<A>` user-defined and `!` a control piece. Its charsmap turns `A` and `Ａ` into `a`, a tab
 /// into a space, and composes `é`.
-const UNIGRAM: &[u8] = include_bytes!("../../../../../fuzz/seeds/sentencepiece_model/unigram");
+const UNIGRAM: &[u8] = include_bytes!("../../../../../fuzz/seeds/sentencepiece_models/unigram");
 /// The same pieces.
-const BPE: &[u8] = include_bytes!("../../../../../fuzz/seeds/sentencepiece_model/bpe");
+const BPE: &[u8] = include_bytes!("../../../../../fuzz/seeds/sentencepiece_models/bpe");
 
 const NO_FLAGS: [bool; 3] = [false; 3];
 

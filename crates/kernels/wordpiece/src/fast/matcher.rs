@@ -1,13 +1,13 @@
 //! Walks the trie along one string.
 
+use ff_kernels_common::Grow;
+use ff_kernels_common::double_array::{Node, ROOT};
+use ff_kernels_common::flatbuffer::damaged;
 use ff_tensor::Result;
 
 use super::model::{Model, Token};
-use crate::batch::append;
 use crate::characters::{character_at, is_space, stands_alone};
-use crate::flatbuffer::damaged;
 use crate::pieces::Piece;
-use crate::trie::{Node, ROOT};
 
 /// How far pieces may run ahead of the bytes that were read. Every failure link emits at least a
 /// byte, so this bounds a cycle of them. It is not zero because the builder cuts an edge by giving
@@ -141,7 +141,7 @@ impl Matcher<'_> {
         }
         let (id, is_unknown) = (token.id(), token.id() == self.model.unknown_id);
         let (start, end) = (start as u32, self.emitted as u32);
-        append(self.pieces, Piece { start, end, id, is_suffix, is_unknown })
+        self.pieces.try_push(Piece { start, end, id, is_suffix, is_unknown })
     }
 
     /// Emits what lies on the path to the current node.
@@ -175,6 +175,6 @@ impl Matcher<'_> {
         self.pieces.truncate(self.settled);
         self.settled += 1;
         let (start, end, id) = (self.word as u32, end as u32, self.model.unknown_id);
-        append(self.pieces, Piece { start, end, id, is_suffix: false, is_unknown: true })
+        self.pieces.try_push(Piece { start, end, id, is_suffix: false, is_unknown: true })
     }
 }

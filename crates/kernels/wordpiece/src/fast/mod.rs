@@ -5,12 +5,13 @@ mod matcher;
 mod model;
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
-use ff_tensor::Result;
+use ff_kernels_common::ragged::Ragged;
+use ff_tensor::{DType, Result};
 use matcher::tokenize;
 use model::{Joiner, Model};
 
 use crate::SAMPLES;
-use crate::batch::{Ragged, batch_size, text_vector};
+use crate::batch::{batch_size, runs, text_vector};
 use crate::detokenize::{self, detokenize, joins_sample};
 
 pub const KERNELS: &[KernelDef] = &[
@@ -27,21 +28,23 @@ fn shape(c: &mut ShapeCtx) -> Result<()> {
 
 fn compute(cx: &mut KernelCtx) -> Result<()> {
     let model = Model::read(cx.input(1).data()?)?;
-    let pieces = Ragged::build(cx.pool(), text_vector(cx.input(0))?, |texts, rows| {
+    let texts = text_vector(cx.input(0))?;
+    let mut pieces: Ragged<_> = runs(cx.pool(), texts)?.build(|run, rows| {
+        let texts = &texts[run];
         // About what English takes, which saves moving the pieces as they grow.
         rows.items.try_reserve(texts.iter().map(|text| text.len() / 4 + 1).sum())?;
         for text in texts {
             tokenize(&model, text, &mut rows.items)?;
-            rows.end_row();
+            rows.end_row()?;
         }
         Ok(())
     })?;
     let outputs = [
-        pieces.strings(|piece, text, scratch| model.spelling.spell(piece, text, scratch))?,
-        pieces.column(|piece| piece.id.into())?,
-        pieces.row_splits()?,
-        pieces.column(|piece| piece.start.into())?,
-        pieces.column(|piece| piece.end.into())?,
+        pieces.strings(|row, piece, scratch| model.spelling.spell(piece, &texts[row], scratch))?,
+        pieces.column(|piece| Ok(i64::from(piece.id)))?,
+        pieces.row_splits(DType::I64)?,
+        pieces.column(|piece| Ok(i64::from(piece.start)))?,
+        pieces.column(|piece| Ok(i64::from(piece.end)))?,
     ];
     cx.set_outputs(outputs)
 }

@@ -1,12 +1,12 @@
 //! The FlatBuffer table `FastWordpieceTokenizerConfig`.
 
+use ff_kernels_common::double_array::{DoubleArray, Node};
+use ff_kernels_common::flatbuffer::{Table, Word, damaged};
 use ff_kernels_common::text::Text;
 use ff_tensor::Result;
 
 use crate::detokenize::{Detokenizer, Vocabulary};
-use crate::flatbuffer::{Table, Word, damaged};
 use crate::pieces::Spelling;
-use crate::trie::{Node, Trie};
 
 const TRIE_ARRAY: usize = 0;
 const FAILURE_STRUCT_ARRAY: usize = 1;
@@ -63,7 +63,7 @@ impl Failure {
 }
 
 pub struct Model<'a> {
-    pub trie: Trie<'a>,
+    pub trie: DoubleArray<'a>,
     failures: &'a [[u8; 8]],
     pops: &'a [Word],
     /// Where a match goes on after the first piece of a word.
@@ -83,7 +83,7 @@ impl<'a> Model<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Model<'a>> {
         let table = Table::root(bytes)?;
         Ok(Model {
-            trie: Trie::new(table.vector(TRIE_ARRAY)?)?,
+            trie: DoubleArray::new(table.vector(TRIE_ARRAY)?)?,
             failures: table.vector(FAILURE_STRUCT_ARRAY)?,
             pops: table.vector(FAILURE_POPS_POOL)?,
             suffix_root: table.uint(TRIE_SUFFIX_ROOT)?,
@@ -108,7 +108,7 @@ impl<'a> Model<'a> {
 
     #[inline]
     pub fn target(&self, failure: Failure) -> Result<Node> {
-        self.trie.node(failure.link)
+        Ok(self.trie.node(failure.link)?)
     }
 
     /// At least one token.

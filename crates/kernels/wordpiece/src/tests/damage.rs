@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use ff_framework::testing::vector;
+use ff_kernels_common::flatbuffer::{Table, Word};
 use ff_kernels_common::philox::random_words;
 use ff_tensor::Code;
 
 use super::{END_TO_END, LONGEST, LOWER_CASE, SHORTEST_WITH_ENDINGS, SINGLE_WORD, op, texts};
-use crate::flatbuffer::{Table, Word};
 use crate::{accepts_bert_normalizers, accepts_phrase_models, accepts_wordpiece_models};
 
 fn mutate(model: &[u8], accepts: fn(&[u8]) -> bool) {

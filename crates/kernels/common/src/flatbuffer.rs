@@ -17,6 +17,7 @@ fn read<const N: usize>(buffer: &[u8], at: usize) -> Result<[u8; N]> {
 }
 
 /// Where the offset stored at `at` points.
+#[inline]
 fn follow(buffer: &[u8], at: usize) -> Result<usize> {
     Ok(at.saturating_add(u32::from_le_bytes(read(buffer, at)?) as usize))
 }
@@ -57,13 +58,23 @@ impl<'a> Table<'a> {
         (distance != 0).then_some(self.start + distance)
     }
 
-    fn scalar<const N: usize>(&self, field: usize) -> Result<[u8; N]> {
+    /// The little-endian bytes of a scalar.
+    pub fn scalar<const N: usize>(&self, field: usize) -> Result<[u8; N]> {
         self.position(field).map_or(Ok([0; N]), |at| read(self.buffer, at))
     }
 
     fn target(&self, field: usize) -> Result<usize> {
         let at = self.position(field).ok_or_else(|| damaged(&format!("it lacks field {field}")))?;
         follow(self.buffer, at)
+    }
+
+    /// What `read` makes of a field, if the table has it.
+    pub fn optional<T>(
+        &self,
+        field: usize,
+        read: fn(&Self, usize) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.position(field).map(|_| read(self, field)).transpose()
     }
 
     pub fn flag(&self, field: usize) -> Result<bool> {
@@ -103,15 +114,12 @@ impl<'a> Table<'a> {
 pub struct Strings<'a> {
     buffer: &'a [u8],
     start: usize,
-    len: usize,
+    pub len: usize,
 }
 
 impl<'a> Strings<'a> {
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// `index` is less than `len()`.
+    /// `index` is less than `len`.
+    #[inline]
     pub fn get(&self, index: usize) -> Result<&'a [u8]> {
         let at = follow(self.buffer, self.start + index * size_of::<Word>())?;
         Ok(elements::<1>(self.buffer, at)?.as_flattened())
