@@ -45,17 +45,9 @@ fn main() -> Result<()> {
         .extern_path(".server", "crate::proto::server");
     generate(&crates, "cluster", ("rpc", &rpc_files), rpc, refuse)?;
 
-    // Model files are only read, so their schemas list only the fields that the kernels use.
-    for package in ["forests", "sentencepiece"] {
-        let name = format!("kernels/{package}");
-        let schema = crates.join(&name).join("proto");
-        if schema.exists() {
-            let files = schema_digest::schema_files(&schema)?;
-            let config = Config::new().preserve_unknown_fields(false);
-            generate(&crates, &name, (package, &files), config, refuse)?;
-        }
-    }
-    Ok(())
+    let files = schema_digest::schema_files(&crates.join("kernels/forests/proto"))?;
+    let forests = Config::new().preserve_unknown_fields(false);
+    generate(&crates, "kernels/forests", ("forests", &files), forests, refuse)
 }
 
 /// Writes one package of a crate. `on_unknown` is what its text parser does with a field that the

@@ -13,8 +13,9 @@ use crate::push;
 /// The bits of a column that hold flags. The sign is left out, since tests compare signed values.
 const FLAGS: usize = 31;
 /// The cells of all tables that have a flag for each condition.
-const MAX_TABLE_CELLS: usize = 1 << 22;
-/// Each example fills in every column of those tables, which pays only while they are few.
+const MAX_TABLE_CELLS: usize = 1 << 24;
+/// Each example fills in every column of those tables, which for single values pays only
+/// while they are few.
 const TABLE_COLUMNS_PER_TREE: usize = 4;
 
 const IS_MISSING: i32 = 1;
@@ -44,7 +45,10 @@ enum Coding {
     Ordered {
         missing_is_high: bool,
     },
-    Bits,
+    /// The bits of the number, or of its replacement.
+    Bits {
+        if_missing: u32,
+    },
     Boolean,
 }
 
@@ -124,7 +128,8 @@ impl Coding {
     #[inline(always)]
     fn apply(self, value: f32) -> i32 {
         match (self, value.is_nan()) {
-            (Coding::Bits, _) => value.to_bits() as i32,
+            (Coding::Bits { if_missing }, true) => if_missing as i32,
+            (Coding::Bits { .. }, false) => value.to_bits() as i32,
             (Coding::Ordered { missing_is_high: true }, true) => i32::MAX,
             (Coding::Ordered { .. }, true) => i32::MIN,
             (Coding::Ordered { .. }, false) => ordered(value),
@@ -196,10 +201,10 @@ impl Planner {
                     flags.entry(membership).or_insert(next);
                 }
                 let width = flags.len().div_ceil(FLAGS);
-                if width > spare_columns || width * height > spare_cells {
+                if width > spare_columns && !feature.is_set || width * height > spare_cells {
                     continue;
                 }
-                spare_columns -= width;
+                spare_columns = spare_columns.saturating_sub(width);
                 spare_cells -= width * height;
                 for (at, membership) in memberships {
                     tests[at] = test(flags[membership] / FLAGS, 1 << (flags[membership] % FLAGS));
@@ -245,15 +250,17 @@ impl Planner {
                 (index, Coding::Boolean, is_true + i32::from(if_missing) * IS_MISSING, 0)
             }
             Condition::BooleanIsMissing { index } => (index, Coding::Boolean, IS_MISSING, 0),
-            Condition::In(membership) => {
-                return match self.memberships.pop().flatten() {
-                    Some(test) => Ok(test),
-                    None => self.irregular(Irregular::In(*membership)),
-                };
+            Condition::In(mut membership) => {
+                if let Some(test) = self.memberships.pop().flatten() {
+                    return Ok(test);
+                }
+                membership.densify();
+                return self.irregular(Irregular::In(*membership));
             }
             Condition::Oblique(mut projection) => {
                 for term in &mut projection.terms {
-                    term.index = self.column(term.index as usize, Coding::Bits);
+                    let coding = Coding::Bits { if_missing: term.replacement.to_bits() };
+                    term.index = self.column(term.index as usize, coding);
                 }
                 return self.irregular(Irregular::Oblique(*projection));
             }

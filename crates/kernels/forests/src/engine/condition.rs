@@ -2,6 +2,9 @@
 
 use crate::batch::{Categorical, MISSING};
 
+/// The most categories for which a list is worth turning into a bitmap.
+const MAX_DENSE: u32 = 1 << 12;
+
 /// In preorder, with a split's negative subtree before its positive one. Leaves are numbered in
 /// the same order.
 pub type Tree = Vec<TreeNode>;
@@ -85,6 +88,15 @@ impl Membership {
         })
     }
 
+    /// Turns a list into a bitmap, which is quicker to search, unless that would be large.
+    pub fn densify(&mut self) {
+        if let (Categories::List(list), ..=MAX_DENSE) = (&self.categories, self.feature.count) {
+            let mut bits = vec![0; self.feature.count.div_ceil(8) as usize];
+            list.iter().for_each(|&category| bits[category as usize / 8] |= 1 << (category % 8));
+            self.categories = Categories::Bitmap(bits.into());
+        }
+    }
+
     /// Calls `visit` with each category for which this holds.
     pub fn for_each_category(&self, mut visit: impl FnMut(i32)) {
         if self.if_missing {
@@ -116,23 +128,28 @@ pub struct Term {
 }
 
 impl Projection {
-    /// 1 for each example where this holds, else 0. `column` gives the bits of a term's values.
+    /// Whether this holds for each example. `column` gives the bits of a term's values, with
+    /// missing ones already replaced.
     #[inline(always)]
-    pub fn outcomes<const N: usize>(&self, column: impl Fn(usize) -> [i32; N]) -> [i32; N] {
-        let (mut sums, mut missing) = ([0.0; N], [0; N]);
+    pub fn outcomes<const N: usize>(&self, column: impl Fn(usize) -> [i32; N]) -> [bool; N] {
+        let mut sums = [0.0; N];
         for term in &self.terms {
             let bits = column(term.index as usize);
             for lane in 0..N {
-                let value = f32::from_bits(bits[lane] as u32);
-                let value = if value.is_nan() { term.replacement } else { value };
-                missing[lane] |= i32::from(value.is_nan());
-                sums[lane] += term.weight * value;
+                sums[lane] += term.weight * f32::from_bits(bits[lane] as u32);
             }
         }
+        let mut outcomes = [false; N];
         for lane in 0..N {
-            missing[lane] &= i32::from(self.if_missing);
-            missing[lane] |= i32::from(sums[lane] >= self.threshold);
+            outcomes[lane] = sums[lane] >= self.threshold;
         }
-        missing
+        // A sum can also be NaN because infinities cancel, so this looks at the values.
+        for term in self.terms.iter().take_while(|_| self.if_missing) {
+            let bits = column(term.index as usize);
+            for lane in 0..N {
+                outcomes[lane] |= f32::from_bits(bits[lane] as u32).is_nan();
+            }
+        }
+        outcomes
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ff_tensor::Result;
 
-use super::columns::{Columns, IRREGULAR, Irregular, Planner, Test};
+use super::columns::{Columns, IRREGULAR, Irregular, Planner, Test, example_at};
 use super::condition::{Tree, TreeNode};
 use crate::batch::Batch;
 use crate::push;
@@ -30,11 +30,18 @@ struct Step {
     to: u32,
 }
 
+pub enum Search {
+    Sweep(Range<usize>),
+    /// For trees with oblique splits, which cost too much to test where no example is.
+    PrunedSweep(Range<usize>),
+    Walk,
+}
+
 pub struct Root {
     pub node: u32,
     pub first_leaf: u32,
-    /// If the tree is small enough to sweep.
-    pub steps: Option<Range<usize>>,
+    /// For a block of examples.
+    pub search: Search,
 }
 
 pub struct Layout {
@@ -81,12 +88,18 @@ impl Layout {
                 push(&mut pending, (next, depth + 1, None))?;
                 push(&mut steps, Step { test, from: leaf, to: leaf })?;
             }
-            can_sweep &= steps.len() - first_step <= SPLITS_PER_LEVEL * height;
-            if !can_sweep {
+            let range = first_step..steps.len();
+            let search = if can_sweep
+                && steps[first_step..].iter().any(|step| step.test.column >= IRREGULAR)
+            {
+                Search::PrunedSweep(range)
+            } else if can_sweep && range.len() <= SPLITS_PER_LEVEL * height {
+                Search::Sweep(range)
+            } else {
                 steps.truncate(first_step);
-            }
-            let steps = can_sweep.then_some(first_step..steps.len());
-            push(&mut roots, Root { node: root as u32, first_leaf, steps })?;
+                Search::Walk
+            };
+            push(&mut roots, Root { node: root as u32, first_leaf, search })?;
             levels += height + 1;
         }
         Ok(Layout { columns: planner.finish(), roots, nodes, steps, levels })
@@ -106,20 +119,44 @@ impl Layout {
         block: &[[i32; N]],
     ) -> [u32; N] {
         let mut leaves = [first_leaf; N];
-        let mut outcomes = [0; N];
         for &Step { test, from, to } in &self.steps[steps] {
-            let values = match block.get(test.column as usize) {
-                Some(values) => values,
-                None => {
-                    if let Irregular::Oblique(projection) = self.irregular(test) {
-                        outcomes = projection.outcomes(|column| block[column]);
-                    }
-                    &outcomes
-                }
-            };
+            let values = &block[test.column as usize];
             for lane in 0..N {
                 let moves = (values[lane] & test.mask > test.threshold) & (leaves[lane] == from);
                 leaves[lane] = if moves { to } else { leaves[lane] };
+            }
+        }
+        leaves
+    }
+
+    /// The same, but it passes over each subtree that no example enters.
+    #[inline(always)]
+    pub fn pruned_sweep<const N: usize>(
+        &self,
+        first_leaf: u32,
+        steps: Range<usize>,
+        block: &[[i32; N]],
+    ) -> [u32; N] {
+        let steps = &self.steps[steps];
+        let mut leaves = [first_leaf; N];
+        let mut at = 0;
+        while let Some(&Step { test, from, to }) = steps.get(at) {
+            if !leaves.iter().fold(false, |is_entered, &leaf| is_entered | (leaf == from)) {
+                // The negative subtree has one split less than it has leaves.
+                at += (to - from) as usize;
+                continue;
+            }
+            at += 1;
+            let mut holds = [false; N];
+            if let Some(values) = block.get(test.column as usize) {
+                for lane in 0..N {
+                    holds[lane] = values[lane] & test.mask > test.threshold;
+                }
+            } else if let Irregular::Oblique(projection) = self.irregular(test) {
+                holds = projection.outcomes(|column| block[column]);
+            }
+            for lane in 0..N {
+                leaves[lane] = if holds[lane] & (leaves[lane] == from) { to } else { leaves[lane] };
             }
         }
         leaves
@@ -170,11 +207,11 @@ impl Layout {
     ) -> i32 {
         match self.irregular(test) {
             Irregular::In(membership) => {
-                let example = super::columns::example_at(batch, first, lane);
+                let example = example_at(batch, first, lane);
                 membership.holds(batch.values(example, membership.feature)).into()
             }
             Irregular::Oblique(projection) => {
-                projection.outcomes(|column| [block[column][lane]])[0]
+                projection.outcomes(|column| [block[column][lane]])[0].into()
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Finds the leaves that examples reach.
 //!
-//! Examples are recoded into blocks of columns. A small tree is swept: each split is tested on a
-//! whole block at once. A large one is walked, by several examples side by side. An example that
-//! is alone walks several trees side by side.
+//! Examples are recoded into blocks of columns. A tree that is small or has oblique splits is
+//! swept: each split is tested on a whole block at once. Any other is walked, by several examples
+//! side by side. An example that is alone walks several trees side by side.
 
 mod columns;
 mod condition;
@@ -13,7 +13,7 @@ use ff_simd::vectorize;
 use ff_tensor::{Result, try_vec};
 
 pub use self::condition::{Categories, Condition, Membership, Projection, Term, Tree, TreeNode};
-use self::layout::{Layout, WALKS};
+use self::layout::{Layout, Search, WALKS};
 use crate::batch::Batch;
 use crate::model::Scores;
 
@@ -23,6 +23,7 @@ const LANES: usize = 64;
 const MIN_LANES: usize = 12;
 /// What a core is expected to keep in its cache: a small forest, or else a tile of blocks.
 const CACHE_BYTES: usize = 1 << 18;
+const MAX_TILE_BLOCKS: usize = 32;
 
 pub struct Engine {
     layout: Layout,
@@ -59,10 +60,8 @@ impl Engine {
         self.spread(out, width, pool, |first, out| {
             let len = out.len() / width;
             let lanes = if len < MIN_LANES { 1 } else { self.tile_blocks(len) * LANES };
-            let sums = try_vec(0.0, lanes * scores.start.len())?;
-            let mut sink = Predictions { scores, sums, out, width };
-            sink.restart(lanes.min(LANES));
-            self.run(batch, first, len, &mut sink)
+            let sums = try_vec(scores.start, lanes * scores.count)?;
+            self.run(batch, first, len, &mut Predictions { scores, sums, out, width })
         })
     }
 
@@ -95,7 +94,7 @@ impl Engine {
             return 1;
         }
         let block_bytes = self.layout.columns.count * size_of::<[i32; LANES]>();
-        (CACHE_BYTES / block_bytes).clamp(1, len.div_ceil(LANES))
+        (CACHE_BYTES / block_bytes).clamp(1, len.div_ceil(LANES).min(MAX_TILE_BLOCKS))
     }
 
     fn run(&self, batch: &Batch, start: usize, len: usize, sink: &mut impl Sink) -> Result<()> {
@@ -134,18 +133,24 @@ impl Engine {
 
     /// The leaves of one tree for a block.
     fn search(&self, tree: usize, block: &[[i32; LANES]], place: (&Batch, usize)) -> [u32; LANES] {
-        let root = &self.layout.roots[tree];
-        if let Some(steps) = root.steps.clone() {
-            return vectorize(
+        let (layout, root) = (&self.layout, &self.layout.roots[tree]);
+        match &root.search {
+            Search::Sweep(steps) => vectorize(
                 #[inline(always)]
-                || self.layout.sweep(root.first_leaf, steps, block),
-            );
+                || layout.sweep(root.first_leaf, steps.clone(), block),
+            ),
+            Search::PrunedSweep(steps) => vectorize(
+                #[inline(always)]
+                || layout.pruned_sweep(root.first_leaf, steps.clone(), block),
+            ),
+            Search::Walk => {
+                let mut leaves = [0; LANES];
+                for (group, leaves) in leaves.as_chunks_mut().0.iter_mut().enumerate() {
+                    *leaves = layout.walk([root.node; WALKS], block, group * WALKS, place);
+                }
+                leaves
+            }
         }
-        let mut leaves = [0; LANES];
-        for (group, leaves) in leaves.as_chunks_mut().0.iter_mut().enumerate() {
-            *leaves = self.layout.walk([root.node; WALKS], block, group * WALKS, place);
-        }
-        leaves
     }
 
     fn run_singly(
@@ -175,24 +180,17 @@ impl Engine {
 
 struct Predictions<'a> {
     scores: &'a Scores,
-    /// By block, then sum, then lane.
+    /// For each block of the tile.
     sums: Vec<f64>,
     out: &'a mut [f32],
     width: usize,
 }
 
-impl Predictions<'_> {
-    fn restart(&mut self, lanes: usize) {
-        let starts = self.scores.start.iter().cycle();
-        self.sums.chunks_exact_mut(lanes).zip(starts).for_each(|(sums, &start)| sums.fill(start));
-    }
-}
-
 impl Sink for Predictions<'_> {
     #[inline(always)]
     fn take<const N: usize>(&mut self, _: usize, block: usize, tree: usize, leaves: &[u32; N]) {
-        let (scores, count) = (self.scores, self.scores.start.len());
-        let sums = &mut self.sums.as_chunks_mut().0[block * count..][..count];
+        let (scores, count) = (self.scores, self.scores.count);
+        let sums = &mut self.sums[block * count * N..][..count * N];
         if N == 1 {
             return scores.add(tree, leaves, sums);
         }
@@ -203,13 +201,14 @@ impl Sink for Predictions<'_> {
     }
 
     fn end_tile<const N: usize>(&mut self, first: usize, len: usize) {
-        let count = self.scores.start.len();
+        let count = self.scores.count;
         let rows = self.out[first * self.width..].chunks_exact_mut(self.width).take(len);
         for (example, out) in rows.enumerate() {
-            let sums = &self.sums[example / N * count * N + example % N..];
-            self.scores.finish(&|index| sums[index * N], out);
+            let (offset, stride) = self.scores.place::<N>(example % N);
+            let sums = &self.sums[example / N * count * N + offset..];
+            self.scores.finish(&|index| sums[index * stride], out);
         }
-        self.restart(N);
+        self.sums.fill(self.scores.start);
     }
 }
 

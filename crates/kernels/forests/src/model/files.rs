@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Cursor, Read};
 
 use buffa::{DecodeOptions, Message};
-use ff_tensor::{Result, invalid, require};
+use ff_tensor::{Result, Status, invalid, require, status};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::proto::Node;
@@ -60,15 +60,23 @@ impl<'a> NodeReader<'a> {
 
     pub fn read(&mut self) -> Result<Node> {
         while !self.fill(4)? {
-            require!(self.record.is_empty(), "{} ends in the middle of a node", self.name)?;
+            if !self.record.is_empty() {
+                return Err(self.cut_short());
+            }
             self.open_next_shard()?;
         }
         let len = self.record.iter().rfold(0, |len, &byte| len << 8 | u64::from(byte));
         self.total_len += len;
         require!(len <= MAX_NODE_BYTES, "a node has {len} bytes, of at most {MAX_NODE_BYTES}")?;
         require!(self.total_len <= MAX_FOREST_BYTES, "the nodes exceed {MAX_FOREST_BYTES} bytes")?;
-        require!(self.fill(len)?, "{} ends in the middle of a node", self.name)?;
+        if !self.fill(len)? {
+            return Err(self.cut_short());
+        }
         decode(&self.record, &self.name)
+    }
+
+    fn cut_short(&self) -> Status {
+        status!(OutOfRange, "{} ends in the middle of a node", self.name)
     }
 
     /// Reads `len` bytes into `record`, and says whether there were so many.

@@ -72,7 +72,7 @@ impl Source<'_> {
             initial.len() == outputs
                 && turns.unwrap_or(1) as usize == outputs
                 && forest.trees.len().is_multiple_of(outputs),
-            "{} trees, {} in each iteration, and {} initial predictions cannot give {outputs} scores",
+            "{} trees, {} to an iteration, and {} initial values cannot give {outputs} scores",
             forest.trees.len(),
             turns.unwrap_or(1),
             initial.len()
@@ -91,10 +91,10 @@ impl Source<'_> {
         let mut scores = Scores::new(values, 1, link);
         match dialect {
             // No engine uses the initial predictions of a multinomial model.
-            _ if loss == MULTINOMIAL => scores.start = vec![0.0; outputs],
+            _ if loss == MULTINOMIAL => scores.count = outputs,
             Dialect::Fast => scores.bias = initial[0],
             _ => {
-                scores.start[0] = initial[0].into();
+                scores.start = initial[0].into();
                 scores.is_single = dialect == Dialect::QuickScorer;
             }
         }

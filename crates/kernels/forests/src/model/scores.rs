@@ -10,8 +10,10 @@ pub struct Scores {
     /// `width` for each leaf of the forest.
     pub values: Vec<f64>,
     pub width: usize,
-    /// The sums start from these. If there are more than `width`, trees take turns among them.
-    pub start: Vec<f64>,
+    /// How many sums an example has: `width`, or else more than one that trees take turns among.
+    pub count: usize,
+    /// Each sum starts from this.
+    pub start: f64,
     /// Whether each addition is rounded to single precision.
     pub is_single: bool,
     /// Each sum is divided by this,
@@ -42,22 +44,45 @@ pub enum Link {
 impl Scores {
     /// The plain sum of `width` values from each tree.
     pub fn new(values: Vec<f64>, width: usize, link: Link) -> Scores {
-        let start = vec![0.0; width];
-        Scores { values, width, start, is_single: true, divisor: 1.0, bias: 0.0, link }
+        Scores {
+            values,
+            width,
+            count: width,
+            start: 0.0,
+            is_single: true,
+            divisor: 1.0,
+            bias: 0.0,
+            link,
+        }
+    }
+
+    /// Where an example's first sum is among those of `N` examples, and how far apart its sums
+    /// are. Either way, what one tree adds to is contiguous.
+    #[inline]
+    pub fn place<const N: usize>(&self, lane: usize) -> (usize, usize) {
+        if self.width == 1 { (lane, N) } else { (lane * self.width, 1) }
     }
 
     /// Adds the values of `leaves`, which are in tree number `tree`, to the sums of `N` examples.
     #[inline(always)]
-    pub fn add<const N: usize>(&self, tree: usize, leaves: &[u32; N], sums: &mut [[f64; N]]) {
-        let first = if sums.len() > self.width { tree % sums.len() } else { 0 };
-        for (offset, sums) in sums[first..][..self.width].iter_mut().enumerate() {
+    pub fn add<const N: usize>(&self, tree: usize, leaves: &[u32; N], sums: &mut [f64]) {
+        if self.width == 1 {
             let mut terms = [0.0; N];
             for (term, &leaf) in terms.iter_mut().zip(leaves) {
-                *term = self.values[leaf as usize * self.width + offset];
+                *term = self.values[leaf as usize];
             }
-            for (sum, term) in sums.iter_mut().zip(terms) {
-                *sum = if self.is_single { f64::from((*sum + term) as f32) } else { *sum + term };
-            }
+            let turn = if self.count > 1 { tree % self.count } else { 0 };
+            return self.accumulate(&mut sums[turn * N..][..N], &terms);
+        }
+        for (sums, &leaf) in sums.chunks_exact_mut(self.width).zip(leaves) {
+            self.accumulate(sums, &self.values[leaf as usize * self.width..][..self.width]);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate(&self, sums: &mut [f64], terms: &[f64]) {
+        for (sum, term) in sums.iter_mut().zip(terms) {
+            *sum = if self.is_single { f64::from((*sum + term) as f32) } else { *sum + term };
         }
     }
 
@@ -65,7 +90,7 @@ impl Scores {
     pub fn finish(&self, sum: &dyn Fn(usize) -> f64, out: &mut [f32]) {
         let score = |index| (sum(index) / self.divisor) as f32 + self.bias;
         // A binary classifier may score only its second class.
-        let is_compact = self.start.len() < out.len();
+        let is_compact = self.count < out.len();
         let scores = &mut out[usize::from(is_compact)..];
         let mut fill = |value: &dyn Fn(usize) -> f32| {
             scores.iter_mut().enumerate().for_each(|(index, score)| *score = value(index));
