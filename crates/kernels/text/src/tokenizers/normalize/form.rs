@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{LazyLock, OnceLock};
 
 use caseless::Caseless;
-use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::char::{canonical_combining_class, compose as compose_pair};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use crate::tokenizers::code_table::CodeTable;
@@ -165,7 +165,7 @@ pub fn compose(parts: &mut Vec<Part>) {
         if let Some(starter) = starter
             && part.is_second
             && (starter + 1 == len || parts[len - 1].class < part.class)
-            && let Some(composite) = unicode_normalization::char::compose(parts[starter].character, part.character)
+            && let Some(composite) = compose_pair(parts[starter].character, part.character)
             // No composite has been added to the first plane since.
             && (composite <= '\u{ffff}' || is_assigned(composite))
         {
