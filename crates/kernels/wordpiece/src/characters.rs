@@ -23,7 +23,8 @@ fn is_punctuation(character: char) -> bool {
 #[inline(always)]
 pub fn character_at(text: &[u8], at: usize) -> &[u8] {
     let rest = &text[at..];
-    &rest[..first_char(rest).1]
+    // A length that is known lets callers unroll their loops over the bytes.
+    if rest[0].is_ascii() { &rest[..1] } else { &rest[..first_char(rest).1] }
 }
 
 /// `text` without its last character. It is not empty.

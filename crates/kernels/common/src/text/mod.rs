@@ -6,6 +6,8 @@ pub mod utf8;
 
 use ff_tensor::Result;
 
+use crate::Grow;
+
 /// Bytes being put together. Their number depends on the input, so growing can fail.
 #[derive(Default)]
 pub struct Text(Vec<u8>);
@@ -13,9 +15,7 @@ pub struct Text(Vec<u8>);
 impl Text {
     #[inline]
     pub fn push(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.0.try_reserve(bytes.as_ref().len())?;
-        self.0.extend_from_slice(bytes.as_ref());
-        Ok(())
+        self.0.try_extend(bytes.as_ref())
     }
 
     pub fn join<'a>(
