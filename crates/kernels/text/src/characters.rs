@@ -1,9 +1,10 @@
 //! Ops on the bytes or characters of each string: case, length, trimming and substrings.
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
+use ff_kernels_common::text::utf8::is_continuation;
 use ff_tensor::{Dims, Result, TString, broadcast_shapes, invalid, require};
 
-use crate::elements::{generate, is_continuation, is_space, measure, rewriter};
+use crate::elements::{generate, is_space, measure, rewriter};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("StringLength", shapes::unchanged, build_length),

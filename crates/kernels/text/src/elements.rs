@@ -44,18 +44,6 @@ pub fn rewriter(
     kernel(move |cx| rewrite(cx, &write))
 }
 
-/// Adds an item to a list whose length depends on the input.
-pub fn append<T>(items: &mut Vec<T>, item: T) -> Result<()> {
-    items.try_reserve(1)?;
-    items.push(item);
-    Ok(())
-}
-
-/// Whether a byte of UTF-8 belongs to a character that began earlier.
-pub fn is_continuation(byte: u8) -> bool {
-    byte & 0xc0 == 0x80
-}
-
 /// White space as C's `isspace` has it.
 pub fn is_space(byte: u8) -> bool {
     matches!(byte, b'\t'..=b'\r' | b' ')

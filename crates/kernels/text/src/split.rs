@@ -1,10 +1,11 @@
 //! Splits each string of a vector into a row of a sparse matrix.
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, TString, Tensor};
 use memchr::memmem;
 
-use crate::elements::{append, generate, is_space, scalar_string};
+use crate::elements::{generate, is_space, scalar_string};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("StringSplit", shape, build_by_bytes),
@@ -33,8 +34,8 @@ fn split(
     let mut columns = 0;
     for (row, string) in (0i64..).zip(cx.input(0).data::<TString>()?) {
         for (column, token) in (0..).zip(tokens(string, delimiter)) {
-            append(&mut places, [row, column])?;
-            append(&mut values, token)?;
+            places.try_push([row, column])?;
+            values.try_push(token)?;
             columns = columns.max(column + 1);
         }
     }

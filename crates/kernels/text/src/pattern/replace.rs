@@ -1,12 +1,11 @@
 //! Replaces matches by a template, as RE2 does.
 
 use ff_kernels_common::text::Text;
+use ff_kernels_common::text::utf8::is_continuation;
 use ff_tensor::Result;
 use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_automata::util::primitives::NonMaxUsize;
-
-use crate::elements::is_continuation;
 
 enum Piece {
     Byte(u8),

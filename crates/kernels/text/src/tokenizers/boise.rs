@@ -1,12 +1,13 @@
 //! Converts between labelled spans and the Begin, Outside, Inside, Single and End tags of tokens.
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
 use ff_kernels_common::args::checked_splits;
+use ff_kernels_common::ragged::Runs;
 use ff_tensor::{Bool, DType, Result, TString, Tensor, require};
 
-use super::rows::{Rows, row_range, vectors};
-use super::utf8::until_nul;
-use crate::elements::{append, generate};
+use super::rows::{row_range, until_nul, vectors};
+use crate::elements::generate;
 
 const COST_PER_TOKEN: usize = 16;
 
@@ -68,7 +69,7 @@ fn to_tags(cx: &mut KernelCtx) -> Result<()> {
                     break;
                 }
             }
-            append(&mut tags, tag)?;
+            tags.try_push(tag)?;
         }
     }
     let labels = inputs[4].data::<TString>()?;
@@ -91,28 +92,28 @@ fn to_spans(cx: &mut KernelCtx) -> Result<()> {
     let splits = shared_splits(&inputs[..3], &inputs[3..])?;
     let (starts, ends) = (inputs[0].data::<i32>()?, inputs[1].data::<i32>()?);
     let tags = inputs[2].data::<TString>()?;
-    let rows =
-        Rows::find(cx.pool(), splits.len() - 1, tags.len() * COST_PER_TOKEN, &|row, spans| {
-            let mut open: Option<Span> = None;
-            for token in row_range(&splits, row) {
-                let first = open.as_ref().map_or(token, |span| span.first);
-                let extended = Span { first, last: token, labelled_by: token };
-                match tags[token].as_bytes() {
-                    [b'B' | b'I', b'-', ..] => open = Some(extended),
-                    [b'E' | b'S', b'-', ..] => {
-                        open = None;
-                        append(spans, extended)?;
-                    }
-                    [b'O', ..] => open.take().map_or(Ok(()), |span| append(spans, span))?,
-                    _ => open.iter_mut().for_each(|span| span.last = token),
+    let runs = Runs::by_rows(cx.pool(), splits.len() - 1, tags.len() * COST_PER_TOKEN);
+    let mut rows = runs.find(&|row, spans| {
+        let mut open: Option<Span> = None;
+        for token in row_range(&splits, row) {
+            let first = open.as_ref().map_or(token, |span| span.first);
+            let extended = Span { first, last: token, labelled_by: token };
+            match tags[token].as_bytes() {
+                [b'B' | b'I', b'-', ..] => open = Some(extended),
+                [b'E' | b'S', b'-', ..] => {
+                    open = None;
+                    spans.try_push(extended)?;
                 }
+                [b'O', ..] => open.take().map_or(Ok(()), |span| spans.try_push(span))?,
+                _ => open.iter_mut().for_each(|span| span.last = token),
             }
-            open.map_or(Ok(()), |span| append(spans, span))
-        })?;
+        }
+        open.map_or(Ok(()), |span| spans.try_push(span))
+    })?;
     cx.set_outputs([
-        rows.column(|_, span| Ok(starts[span.first]))?,
-        rows.column(|_, span| Ok(ends[span.last]))?,
-        rows.column(|_, span| TString::new(until_nul(&tags[span.labelled_by]["B-".len()..])))?,
-        rows.splits(DType::I64)?,
+        rows.column(|span| Ok(starts[span.first]))?,
+        rows.column(|span| Ok(ends[span.last]))?,
+        rows.column(|span| TString::new(until_nul(&tags[span.labelled_by]["B-".len()..])))?,
+        rows.row_splits(DType::I64)?,
     ])
 }

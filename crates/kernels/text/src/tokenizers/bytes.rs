@@ -2,10 +2,10 @@
 
 use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_common::args::checked_splits;
+use ff_kernels_common::text::utf8::chars;
 use ff_tensor::{DType, Result, TString, Tensor, invalid, require};
 
 use super::rows::{offset, splits_of, tokens_shape};
-use super::utf8::chars;
 
 const COST_PER_TOKEN: usize = 16;
 

@@ -1,11 +1,12 @@
 //! The best sequence of states under rules and weights for their transitions.
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, kernel};
+use ff_kernels_common::ragged::Runs;
 use ff_tensor::{
     Bool, DType, Dims, Element, Result, Tensor, element_count, invalid, require, try_vec,
 };
 
-use super::rows::{Rows, vectors};
+use super::rows::vectors;
 
 /// Stands for each state of a sequence that the rules do not allow.
 const NO_STATE: i32 = -1;
@@ -38,7 +39,7 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let chain = Chain { states, allowed, weights, is_log, has_ends };
         let scores = cx.input(0).data::<f32>()?;
         let cost = scores.len().saturating_mul(if uses_viterbi { states } else { 1 });
-        let rows = Rows::find(cx.pool(), batch, cost, &|row, paths| {
+        let mut rows = Runs::by_rows(cx.pool(), batch, cost).find(&|row, paths| {
             let (start, len) = (paths.len(), lengths[row] as usize);
             paths.try_reserve(len)?;
             paths.resize(start + len, NO_STATE);
@@ -50,7 +51,7 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             }
             Ok(())
         })?;
-        cx.set_outputs([rows.column(|_, &state| Ok(state))?, rows.splits(splits_type)?])
+        cx.set_outputs([rows.column(|&state| Ok(state))?, rows.row_splits(splits_type)?])
     })
 }
 

@@ -17,7 +17,6 @@ mod spanning_tree;
 mod split_merge;
 #[cfg(test)]
 mod tests;
-mod utf8;
 mod whitespace;
 
 use ff_framework::KernelDef;

@@ -1,13 +1,13 @@
 //! Joins each window of neighbouring strings along the last axis.
 
 use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
 use ff_kernels_common::args::splits_within;
 use ff_kernels_common::text::Text;
 use ff_pool::ThreadPool;
 use ff_tensor::{DType, PartialShape, Result, TString, Tensor, invalid, status, try_collect};
 
 use super::rows::splits_of;
-use crate::elements::append;
 
 const COST_PER_WORD: usize = 16;
 
@@ -53,7 +53,7 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let counts = || splits.windows(2).map(|row| windows(row[1] - row[0], width.max(1)));
         let mut starts = Vec::new();
         for (&start, count) in splits.iter().zip(counts()) {
-            (start..start + count).try_for_each(|start| append(&mut starts, start))?;
+            (start..start + count).try_for_each(|start| starts.try_push(start))?;
         }
         let values = joiner.join(&[starts.len()], &|index| starts[index])?;
         let outer = try_collect(outer.iter().cloned().map(Ok))?;

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
+use ff_kernels_common::ragged::Runs;
 use ff_tensor::{DType, Result, TString, invalid, require};
 use regex_automata::Input;
 use regex_automata::meta::Cache;
 
-use super::rows::{Rows, reading_cost, vectors};
-use super::utf8::until_nul;
-use crate::elements::{append, scalar_string};
+use super::rows::{tokens_and_offsets, until_nul, vectors};
+use crate::elements::scalar_string;
 use crate::pattern::{Compiled, Pattern};
 
 const COST_PER_BYTE: usize = 32;
@@ -34,12 +35,11 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             .as_deref()
             .map(|pattern| Kept { pattern, ascii: [const { OnceLock::new() }; 128] });
         let strings = cx.input(0).data::<TString>()?;
-        let cost = reading_cost(strings, COST_PER_BYTE);
-        let rows = Rows::find(cx.pool(), strings.len(), cost, &|row, tokens| {
+        let mut rows = Runs::by_bytes(cx.pool(), strings, COST_PER_BYTE).find(&|row, tokens| {
             split(until_nul(&strings[row]), &delimiter, kept.as_ref(), tokens)
         })?;
-        let [starts, ends] = rows.offsets::<i64>()?;
-        cx.set_outputs([rows.tokens(strings)?, starts, ends, rows.splits(DType::I64)?])
+        let [tokens, starts, ends] = tokens_and_offsets::<i64>(&mut rows, strings)?;
+        cx.set_outputs([tokens, starts, ends, rows.row_splits(DType::I64)?])
     })
 }
 
@@ -74,15 +74,15 @@ fn split(
     while let Some((found, end)) = find(delimiter, &mut cache, &string[at..])? {
         let found = at + found.start..at + found.end;
         if found.start > at {
-            append(tokens, at..found.start)?;
+            tokens.try_push(at..found.start)?;
         }
         if kept.as_mut().is_some_and(|(kept, cache)| kept.keeps(&string[found.clone()], cache)) {
-            append(tokens, found)?;
+            tokens.try_push(found)?;
         }
         at += end;
     }
     if at < string.len() {
-        append(tokens, at..string.len())?;
+        tokens.try_push(at..string.len())?;
     }
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! ROUGE-L, which scores a hypothesis by its longest common subsequence with a reference.
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
 use ff_kernels_common::args::splits_within;
+use ff_kernels_common::ragged::Runs;
 use ff_tensor::{DType, DTypeSet, Element, Result, TString, require, try_vec};
 
-use super::rows::{Rows, row_range};
-use crate::elements::append;
+use super::rows::row_range;
 
 /// Keeps the scores of empty sequences at zero.
 const EPSILON: f64 = 1e-12;
@@ -30,7 +31,7 @@ fn rouge(cx: &mut KernelCtx) -> Result<()> {
     let cost =
         (0..count).map(lengths).fold(0, |sum, (a, b)| a.saturating_mul(b).saturating_add(sum));
     let inputs = cx.inputs();
-    let rows = Rows::find(cx.pool(), count, cost, &|row, scores| {
+    let mut rows = Runs::by_rows(cx.pool(), count, cost).find(&|row, scores| {
         let (a, b) = (row_range(&hypotheses, row), row_range(&references, row));
         let common = match inputs[0].dtype() {
             DType::I32 => common_len::<i32>(&inputs[0].data()?[a], &inputs[2].data()?[b]),
@@ -39,9 +40,9 @@ fn rouge(cx: &mut KernelCtx) -> Result<()> {
         }? as f32;
         let (precision, recall) =
             (ratio(common, lengths(row).0 as f32), ratio(common, lengths(row).1 as f32));
-        append(scores, [f_measure(precision, recall, alpha), precision, recall])
+        scores.try_push([f_measure(precision, recall, alpha), precision, recall])
     })?;
-    let column = |index: usize| rows.column(|_, scores| Ok(scores[index]));
+    let mut column = |index: usize| rows.column(|scores| Ok(scores[index]));
     cx.set_outputs([column(0)?, column(1)?, column(2)?])
 }
 

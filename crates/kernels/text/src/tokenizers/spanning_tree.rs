@@ -4,12 +4,11 @@ use std::num::Wrapping;
 use std::ops::{Add, Mul, Sub};
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_kernels_common::Grow;
+use ff_kernels_common::ragged::Runs;
 use ff_tensor::{
     DType, Dims, Element, Result, Status, Tensor, merge_dims, require, status, try_collect, try_vec,
 };
-
-use super::rows::Rows;
-use crate::elements::append;
 
 /// TensorFlow Text's own limit.
 const MAX_NODES: usize = (1 << 15) - 1;
@@ -52,7 +51,8 @@ fn solve_batch<T: Element + Copy + Into<f64>, S: Score>(
     let shape = Dims(cx.input(1).shape());
     require!(count == batch && side == sources, "the scores of {count} graphs have shape {shape}")?;
     let (sizes, scores) = (cx.input(0).data::<i32>()?, cx.input(1).data::<T>()?);
-    let rows = Rows::find(cx.pool(), batch, scores.len() * COST_PER_ARC, &|graph, trees| {
+    let runs = Runs::by_rows(cx.pool(), batch, scores.len() * COST_PER_ARC);
+    let mut rows = runs.find(&|graph, trees| {
         let (size, most) = (sizes[graph], side.min(MAX_NODES));
         require!(
             (1..=most as i32).contains(&size),
@@ -80,12 +80,12 @@ fn solve_batch<T: Element + Copy + Into<f64>, S: Score>(
             total = total + to_score(score(target, source));
             tree[target] = source as i32;
         }
-        append(trees, (from_score(total), tree))
+        trees.try_push((from_score(total), tree))
     })?;
     let mut trees = Tensor::alloc(DType::I32, &[batch, side])?;
     let sources = rows.items().flat_map(|(_, tree)| tree);
     trees.data_mut::<i32>()?.iter_mut().zip(sources).for_each(|(to, &source)| *to = source);
-    cx.set_outputs([rows.column(|_, &(total, _)| Ok(total))?, trees])
+    cx.set_outputs([rows.column(|&(total, _)| Ok(total))?, trees])
 }
 
 fn infeasible(graph: usize) -> Status {

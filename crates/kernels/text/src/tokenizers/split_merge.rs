@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel};
+use ff_kernels_common::Grow;
 use ff_kernels_common::args::splits_within;
+use ff_kernels_common::ragged::Runs;
 use ff_kernels_common::text::Text;
+use ff_kernels_common::text::utf8::first_char;
 use ff_tensor::{Bool, DType, Result, TString, Tensor, require, status};
 
-use super::rows::{Rows, offset, reading_cost, row_range, tokens_shape};
-use super::utf8::first_char;
-use crate::elements::append;
+use super::rows::{offset, row_range, tokens_shape};
 
 const COST_PER_BYTE: usize = 8;
 const SPLIT_LABEL: i32 = 0;
@@ -61,8 +62,8 @@ fn tokenize<I: Iterator<Item = bool>>(
     decisions: impl Fn(usize) -> I + Sync,
 ) -> Result<[Tensor; 4]> {
     let strings = cx.input(0).data::<TString>()?;
-    let cost = reading_cost(strings, COST_PER_BYTE);
-    let rows = Rows::<Token>::find(cx.pool(), strings.len(), cost, &|row, tokens| {
+    let runs = Runs::by_bytes(cx.pool(), strings, COST_PER_BYTE);
+    let mut rows = runs.find(&|row, tokens: &mut Vec<Token>| {
         let (first, mut decisions) = (tokens.len(), decisions(row));
         for (span, is_space) in characters(&strings[row]) {
             let splits = decisions.next();
@@ -76,19 +77,19 @@ fn tokenize<I: Iterator<Item = bool>>(
                     last.has_gaps |= last.span.end < span.start;
                     last.span.end = span.end;
                 }
-                _ => append(tokens, Token { span, has_gaps: false })?,
+                _ => tokens.try_push(Token { span, has_gaps: false })?,
             }
         }
         Ok(())
     })?;
     Ok([
-        rows.column(|row, token| {
+        rows.strings(|row, token, _| {
             let bytes = &strings[row][token.span.clone()];
             if token.has_gaps { without_spaces(bytes) } else { TString::new(bytes) }
         })?,
-        rows.splits(DType::I64)?,
-        rows.column(|_, token| offset::<i64>(token.span.start))?,
-        rows.column(|_, token| offset::<i64>(token.span.end))?,
+        rows.row_splits(DType::I64)?,
+        rows.column(|token| offset::<i64>(token.span.start))?,
+        rows.column(|token| offset::<i64>(token.span.end))?,
     ])
 }
 

@@ -1,11 +1,13 @@
 //! Splits UTF-8 text at white space.
 
 use ff_framework::{KernelCtx, KernelDef, kernel};
+use ff_kernels_common::Grow;
+use ff_kernels_common::ragged::Runs;
+use ff_kernels_common::text::utf8::first_char;
 use ff_tensor::{DType, Result, TString};
 
-use super::rows::{Rows, reading_cost, tokens_shape};
-use super::utf8::first_char;
-use crate::elements::{append, scalar_string};
+use super::rows::{tokens_and_offsets, tokens_shape};
+use crate::elements::scalar_string;
 
 const COST_PER_BYTE: usize = 8;
 
@@ -19,8 +21,7 @@ fn split_at_spaces(cx: &mut KernelCtx) -> Result<()> {
     let spaces = scalar_string(cx.input(1), "the config")?;
     let is_space =
         |c: char| spaces.get(c as usize / 8).is_some_and(|bits| bits >> (c as u8 % 8) & 1 == 1);
-    let cost = reading_cost(strings, COST_PER_BYTE);
-    let rows = Rows::find(cx.pool(), strings.len(), cost, &|row, tokens| {
+    let mut rows = Runs::by_bytes(cx.pool(), strings, COST_PER_BYTE).find(&|row, tokens| {
         let string = strings[row].as_bytes();
         let (mut start, mut at) = (0, 0);
         while at < string.len() {
@@ -28,14 +29,14 @@ fn split_at_spaces(cx: &mut KernelCtx) -> Result<()> {
             if character.is_some_and(is_space) {
                 if start < at {
                     // TensorFlow Text leaves all but the last byte of the space on the token.
-                    append(tokens, start..at + len - 1)?;
+                    tokens.try_push(start..at + len - 1)?;
                 }
                 start = at + len;
             }
             at += len;
         }
-        if start < at { append(tokens, start..at) } else { Ok(()) }
+        if start < at { tokens.try_push(start..at) } else { Ok(()) }
     })?;
-    let [starts, ends] = rows.offsets::<i32>()?;
-    cx.set_outputs([rows.tokens(strings)?, rows.splits(DType::I64)?, starts, ends])
+    let [tokens, starts, ends] = tokens_and_offsets::<i32>(&mut rows, strings)?;
+    cx.set_outputs([tokens, rows.row_splits(DType::I64)?, starts, ends])
 }

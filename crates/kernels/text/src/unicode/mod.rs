@@ -5,10 +5,11 @@ mod script;
 
 use encoding::Encoding;
 use ff_framework::{Attrs, Kernel, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
+use ff_kernels_common::Grow;
 use ff_kernels_common::args::checked_splits;
 use ff_tensor::{DType, Result, TString, Tensor, invalid, require};
 
-use crate::elements::{append, generate, rewriter};
+use crate::elements::{generate, rewriter};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("UnicodeDecode", decode_shape, build_decode),
@@ -77,8 +78,8 @@ fn build_decode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         for string in cx.input(0).data::<TString>()? {
             encoding.decode(string, &mut |character, offset| {
                 let Some(code) = repair.apply(character)? else { return Ok(()) };
-                append(&mut codes, code as i32)?;
-                append(&mut offsets, offset as i64)
+                codes.try_push(code as i32)?;
+                offsets.try_push(offset as i64)
             })?;
             splits.push(codes.len() as i64);
         }

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
+use ff_kernels_common::Grow;
 use ff_tensor::Result;
-
-use crate::elements::append;
 
 struct Change {
     source: Range<usize>,
@@ -23,7 +22,7 @@ impl Edits {
 
     /// Changes are added from left to right.
     pub fn add(&mut self, source: Range<usize>, result: Range<usize>) -> Result<()> {
-        append(&mut self.changes, Change { source, result })
+        self.changes.try_push(Change { source, result })
     }
 
     /// An offset inside a replacement maps to the end of what it replaced.

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use ff_kernels_common::text::utf8::first_char;
 use ff_tensor::Result;
 
 use super::edits::Edits;
 use super::form::{Entry, Form, Part, compose, reorder};
 use crate::tokenizers::code_table::CodeTable;
-use crate::tokenizers::utf8::first_char;
 
 const REPLACEMENT: &str = "\u{fffd}";
 

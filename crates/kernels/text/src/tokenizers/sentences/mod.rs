@@ -7,11 +7,11 @@ mod words;
 use std::ops::Range;
 
 use ff_framework::{KernelDef, kernel};
+use ff_kernels_common::ragged::Ragged;
 use ff_tensor::{Result, Tensor};
 use punctuation::Punctuation;
 
-use super::rows::{Rows, offset, vectors};
-use crate::elements::append;
+use super::rows::{offset, vectors};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("SentenceFragments", vectors, words::build),
@@ -83,14 +83,12 @@ fn bit(is_set: bool, bit: i64) -> i64 {
     if is_set { bit } else { 0 }
 }
 
-fn outputs(rows: &Rows<Fragment>) -> Result<[Tensor; 5]> {
-    let mut lengths = Vec::new();
-    rows.lengths().try_for_each(|len| append(&mut lengths, len as i64))?;
+fn outputs(mut rows: Ragged<Fragment>) -> Result<[Tensor; 5]> {
     Ok([
-        rows.column(|_, fragment| offset::<i64>(fragment.span.start))?,
-        rows.column(|_, fragment| offset::<i64>(fragment.span.end))?,
-        rows.column(|_, fragment| Ok(fragment.properties))?,
-        rows.column(|_, fragment| fragment.terminal.map_or(Ok(-1), offset::<i64>))?,
-        Tensor::vector(&lengths)?,
+        rows.column(|fragment| offset::<i64>(fragment.span.start))?,
+        rows.column(|fragment| offset::<i64>(fragment.span.end))?,
+        rows.column(|fragment| Ok(fragment.properties))?,
+        rows.column(|fragment| fragment.terminal.map_or(Ok(-1), offset::<i64>))?,
+        rows.row_lengths()?,
     ])
 }

@@ -1,23 +1,22 @@
 //! Sentence fragments of UTF-8 text, whose positions are bytes.
 
 use ff_framework::KernelCtx;
+use ff_kernels_common::Grow;
+use ff_kernels_common::ragged::Runs;
+use ff_kernels_common::text::utf8::first_char;
 use ff_tensor::{Result, TString};
 
 use super::punctuation::{Punctuation, THREE_DOTS, emoticon_len};
 use super::{
     CLOSES_BRACKET, Ending, Fragment, HAS_MORE_PUNCTUATION, IS_TERMINATED, Mark, bit, outputs,
 };
-use crate::elements::append;
-use crate::tokenizers::rows::{Rows, reading_cost};
-use crate::tokenizers::utf8::first_char;
 
 const COST_PER_BYTE: usize = 16;
 
 pub fn fragments(cx: &mut KernelCtx) -> Result<()> {
     cx.input(0).dims::<1>("the documents")?;
     let documents = cx.input(0).data::<TString>()?;
-    let cost = reading_cost(documents, COST_PER_BYTE);
-    let rows = Rows::find(cx.pool(), documents.len(), cost, &|row, fragments| {
+    let rows = Runs::by_bytes(cx.pool(), documents, COST_PER_BYTE).find(&|row, fragments| {
         let text = documents[row].as_bytes();
         let mut at = 0;
         while at < text.len() {
@@ -28,11 +27,11 @@ pub fn fragments(cx: &mut KernelCtx) -> Result<()> {
             }
             let fragment = fragment(text, at);
             at = fragment.span.end;
-            append(fragments, fragment)?;
+            fragments.try_push(fragment)?;
         }
         Ok(())
     })?;
-    cx.set_outputs(outputs(&rows)?)
+    cx.set_outputs(outputs(rows)?)
 }
 
 #[inline]

@@ -1,6 +1,9 @@
 //! Sentence fragments of tokenized text, whose positions are words.
 
 use ff_framework::{Kernel, NodeInfo, kernel};
+use ff_kernels_common::Grow;
+use ff_kernels_common::ragged::Runs;
+use ff_kernels_common::text::utf8::first_char;
 use ff_tensor::{Result, TString, invalid, require, status, try_collect};
 
 use super::punctuation::{Punctuation, THREE_DOTS};
@@ -8,9 +11,7 @@ use super::{
     CLOSES_BRACKET, Ending, Fragment, HAS_MORE_PUNCTUATION, IS_BRACKETED, IS_TERMINATED, Mark, bit,
     outputs,
 };
-use crate::elements::append;
-use crate::tokenizers::rows::{Rows, row_range};
-use crate::tokenizers::utf8::first_char;
+use crate::tokenizers::rows::row_range;
 use crate::unicode::Repair;
 use crate::unicode::encoding::Encoding;
 
@@ -32,10 +33,8 @@ pub fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         for (row, &len) in cx.input(0).data::<i64>()?.iter().enumerate() {
             let end =
                 usize::try_from(len).map(|len| splits[row] + len).ok().filter(|&end| end <= count);
-            append(
-                &mut splits,
-                end.ok_or_else(|| invalid!("a row of {len} does not fit in {count} words"))?,
-            )?;
+            let outside = || invalid!("a row of {len} does not fit in {count} words");
+            splits.try_push(end.ok_or_else(outside)?)?;
         }
         require!(
             splits[documents] == count,
@@ -43,12 +42,13 @@ pub fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             splits[documents]
         )?;
         let (words, properties) = (cx.input(3).data::<TString>()?, cx.input(4).data::<i64>()?);
-        let rows = Rows::find(cx.pool(), documents, count * COST_PER_WORD, &|row, fragments| {
+        let runs = Runs::by_rows(cx.pool(), documents, count * COST_PER_WORD);
+        let rows = runs.find(&|row, fragments| {
             let marks =
                 row_range(&splits, row).map(|at| mark(&words[at], properties[at], encoding));
             cut(&try_collect(marks)?, fragments)
         })?;
-        cx.set_outputs(outputs(&rows)?)
+        cx.set_outputs(outputs(rows)?)
     })
 }
 
@@ -82,7 +82,7 @@ fn cut(marks: &[Mark], fragments: &mut Vec<Fragment>) -> Result<()> {
     while start < marks.len() {
         let Some(Ending { terminal, closing }) = Ending::find(start..marks.len(), |at| marks[at])
         else {
-            return append(fragments, Fragment::unterminated(start..marks.len()));
+            return fragments.try_push(Fragment::unterminated(start..marks.len()));
         };
         if let Some(at) = marks[start..closing.end].iter().rposition(|mark| mark.punctuation.opens)
         {
@@ -98,7 +98,7 @@ fn cut(marks: &[Mark], fragments: &mut Vec<Fragment>) -> Result<()> {
                 | bit(!closing.is_empty(), closes),
             terminal: Some(after_pause.filter(|&at| at < terminal.end).unwrap_or(terminal.start)),
         };
-        append(fragments, fragment)?;
+        fragments.try_push(fragment)?;
         start = closing.end;
     }
     Ok(())

@@ -1,37 +1,6 @@
-use ff_pool::ThreadPool;
-use ff_tensor::{DType, TString};
+use ff_tensor::TString;
 
 use super::*;
-use crate::tokenizers::rows::{Rows, offset};
-use crate::tokenizers::utf8::chars;
-
-#[test]
-fn rows_keep_their_order_across_threads() {
-    let pool = ThreadPool::new(3);
-    let items = |row: usize| (0..row % 4).map(move |item| 10 * row + item);
-    let rows = Rows::find(&pool, 101, usize::MAX, &|row, found| {
-        found.extend(items(row));
-        Ok(())
-    })
-    .unwrap();
-    let want: Vec<i64> = (0..101).flat_map(items).map(|item| item as i64 % 10).collect();
-    assert_eq!(rows.column(|row, item| offset::<i64>(item - 10 * row)).unwrap(), vector(want));
-    let splits: Vec<i32> = (0..=101).map(|end| (0..end).map(|row| row % 4).sum()).collect();
-    assert_eq!(rows.splits(DType::I32).unwrap(), vector(splits));
-}
-
-#[test]
-fn malformed_text_is_read_as_the_standard_library_reads_it() {
-    let edges = [
-        0x41, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc1, 0xc2, 0xe0, 0xe1, 0xed, 0xef, 0xf0, 0xf4,
-        0xf5,
-    ];
-    for index in 0..1usize << 16 {
-        let bytes = [0, 4, 8, 12].map(|shift| edges[index >> shift & 15]);
-        let got: String = chars(&bytes).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
-        assert_eq!(got, String::from_utf8_lossy(&bytes), "{bytes:x?}");
-    }
-}
 
 #[test]
 fn a_long_run_of_marks_is_sorted() {
