@@ -92,7 +92,10 @@ impl Pattern {
             .ok_or_else(|| invalid!("pattern too large"))?;
         Ok(Compiled {
             #[cfg(feature = "tokenizers")]
-            is_one_group: matches!(hir.kind(), regex_syntax::hir::HirKind::Capture(group) if group.index == 1),
+            is_one_group: matches!(
+                hir.kind(),
+                regex_syntax::hir::HirKind::Capture(group) if group.index == 1
+            ),
             #[cfg(feature = "tokenizers")]
             caches: {
                 let regex = regex.clone();
