@@ -17,7 +17,7 @@ mod spanning_tree;
 mod split_merge;
 #[cfg(test)]
 mod tests;
-mod utf8;
+mod whitespace;
 
 use ff_framework::KernelDef;
 
@@ -35,4 +35,5 @@ pub const KERNELS: &[&[KernelDef]] = &[
     sentences::KERNELS,
     spanning_tree::KERNELS,
     split_merge::KERNELS,
+    whitespace::KERNELS,
 ];
