@@ -14,6 +14,16 @@ mod spec;
 #[cfg(test)]
 mod tests;
 
+pub use ff_kernels_forests::accepts_forests as forests;
+pub use ff_kernels_sentencepiece::{
+    accepts_fast_sentencepiece_decoders as fast_sentencepiece_decoders,
+    accepts_fast_sentencepiece_encoders as fast_sentencepiece_encoders,
+    accepts_sentencepiece_models as sentencepiece_models,
+};
+pub use ff_kernels_wordpiece::{
+    accepts_bert_normalizers as bert_normalizers, accepts_phrase_models as phrase_models,
+    accepts_wordpiece_models as wordpiece_models,
+};
 pub use mutate::op_arguments;
 pub use parsers::{
     attribute_specs, checkpoint_tables, device_names, example_records, graph_import,

@@ -8,13 +8,20 @@ use crate::{call, mutate};
 #[test]
 fn every_seed_is_accepted() {
     type Target = fn(&[u8]) -> bool;
-    let targets: [(&str, Target); 6] = [
+    let targets: [(&str, Target); 13] = [
         ("attribute_specs", crate::attribute_specs),
+        ("bert_normalizers", crate::bert_normalizers),
         ("checkpoint_tables", crate::checkpoint_tables),
         ("device_names", crate::device_names),
         ("example_records", crate::example_records),
+        ("fast_sentencepiece_decoders", crate::fast_sentencepiece_decoders),
+        ("fast_sentencepiece_encoders", crate::fast_sentencepiece_encoders),
+        ("forests", crate::forests),
         ("graph_import", crate::graph_import),
+        ("phrase_models", crate::phrase_models),
+        ("sentencepiece_models", crate::sentencepiece_models),
         ("stablehlo_modules", crate::stablehlo_modules),
+        ("wordpiece_models", crate::wordpiece_models),
     ];
     for (name, target) in targets {
         for seed in Path::new(env!("CARGO_MANIFEST_DIR"))

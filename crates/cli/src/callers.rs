@@ -40,7 +40,8 @@ pub fn serve(
                 let spawned = Builder::new().spawn_scoped(scope, other);
                 others.push(spawned.map_err(|e| error!(ResourceExhausted, "--callers: {e}"))?);
             }
-            while warm.load(Relaxed) < callers && !others.iter().any(ScopedJoinHandle::is_finished) {
+            while warm.load(Relaxed) < callers && !others.iter().any(ScopedJoinHandle::is_finished)
+            {
                 run()?;
             }
             repeat(budget, run, || {

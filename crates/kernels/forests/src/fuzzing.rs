@@ -9,7 +9,7 @@ use crate::model::{Model, Options};
 /// Whether `bytes` are a model that loads and runs. They hold `header.pb`, `data_spec.pb` and the
 /// header of the model's kind, each after its length in two little-endian bytes, and then a node
 /// file.
-pub fn accepts_forest(bytes: &[u8]) -> bool {
+pub fn accepts_forests(bytes: &[u8]) -> bool {
     let Some([header, data_spec, kind_header, nodes]) = unpack(bytes) else { return false };
     let read = |name: &str| match name {
         "header.pb" => Ok(header.to_vec()),

@@ -19,15 +19,7 @@ mod proto {
 }
 
 use ff_framework::KernelDef;
-use ff_tensor::Result;
-pub use fuzzing::accepts_forest;
+pub use fuzzing::accepts_forests;
 
 /// The kernel table of each module.
 pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS];
-
-/// Appends to a list whose length a model decides, with a status if memory runs out.
-fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
-    items.try_reserve(1)?;
-    items.push(item);
-    Ok(())
-}

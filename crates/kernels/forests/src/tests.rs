@@ -6,7 +6,7 @@ use ff_framework::testing::{OpTester, assert_close, scalar, strings, tensor, vec
 use ff_tensor::{Code, Result, TString, Tensor};
 use tempfile::TempDir;
 
-use crate::accepts_forest;
+use crate::accepts_forests;
 use crate::batch::Widths;
 use crate::fuzzing::{examples, unpack};
 use crate::model::{Model, Options};
@@ -250,14 +250,14 @@ fn mutated_models_never_panic() {
     let mut outcomes = [0; 2];
     for [name, ..] in cases() {
         let bytes = packed(name);
-        assert!(accepts_forest(&bytes), "{name}");
+        assert!(accepts_forests(&bytes), "{name}");
         for _ in 0..300 {
             let mut bytes = bytes.clone();
             for _ in 0..=below(3) {
                 let at = below(bytes.len());
                 bytes[at] = [below(12), below(256)][below(2)] as u8;
             }
-            outcomes[usize::from(accepts_forest(&bytes))] += 1;
+            outcomes[usize::from(accepts_forests(&bytes))] += 1;
         }
     }
     assert!(outcomes.iter().all(|&count| count > 100), "{outcomes:?}");

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, try_vec};
 use foldhash::HashMap;
 
 use super::condition::{Condition, Membership, Projection, Tree, TreeNode};
 use crate::batch::{Batch, Categorical};
-use crate::push;
 
 /// The bits of a column that hold flags. The sign is left out, since tests compare signed values.
 const FLAGS: usize = 31;
@@ -175,9 +175,9 @@ impl Planner {
             let TreeNode::Split(Condition::In(membership)) = node else { continue };
             if !membership.assumes_sorted {
                 let place = (tests.len(), &**membership);
-                push(by_feature.entry(membership.feature).or_default(), place)?;
+                by_feature.entry(membership.feature).or_default().try_push(place)?;
             }
-            push(&mut tests, None)?;
+            tests.try_push(None)?;
         }
         let mut columns = Columns::default();
         let mut spare_cells = MAX_TABLE_CELLS;
@@ -219,7 +219,7 @@ impl Planner {
             };
             let width = rows.len() / height;
             columns.count += width;
-            push(&mut columns.tables, Table { feature, first_column, width, rows })?;
+            columns.tables.try_push(Table { feature, first_column, width, rows })?;
         }
         tests.reverse();
         Ok(Planner { columns, numbers: HashMap::default(), memberships: tests })
@@ -271,7 +271,7 @@ impl Planner {
     /// The test applies to an outcome of 0 or 1.
     fn irregular(&mut self, condition: Irregular) -> Result<Test> {
         let column = IRREGULAR + self.columns.irregular.len() as u32;
-        push(&mut self.columns.irregular, condition)?;
+        self.columns.irregular.try_push(condition)?;
         Ok(Test { column, mask: 1, threshold: 0 })
     }
 

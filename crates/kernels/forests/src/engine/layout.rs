@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use ff_kernels_common::Grow;
 use ff_tensor::Result;
 
 use super::columns::{Columns, IRREGULAR, Irregular, Planner, Test, example_at};
 use super::condition::{Tree, TreeNode};
 use crate::batch::Batch;
-use crate::push;
 
 /// A sweep tests about this many splits in the time that a walk goes down one level.
 const SPLITS_PER_LEVEL: usize = 16;
@@ -84,9 +84,9 @@ impl Layout {
                 can_sweep &= !planner.is_irregular_membership(test);
                 nodes[at] = Node { test, next: next as u32 };
                 nodes.extend([UNSET; 2]);
-                push(&mut pending, (next + 1, depth + 1, Some(steps.len())))?;
-                push(&mut pending, (next, depth + 1, None))?;
-                push(&mut steps, Step { test, from: leaf, to: leaf })?;
+                pending.try_push((next + 1, depth + 1, Some(steps.len())))?;
+                pending.try_push((next, depth + 1, None))?;
+                steps.try_push(Step { test, from: leaf, to: leaf })?;
             }
             let range = first_step..steps.len();
             let search = if can_sweep
@@ -99,7 +99,7 @@ impl Layout {
                 steps.truncate(first_step);
                 Search::Walk
             };
-            push(&mut roots, Root { node: root as u32, first_leaf, search })?;
+            roots.try_push(Root { node: root as u32, first_leaf, search })?;
             levels += height + 1;
         }
         Ok(Layout { columns: planner.finish(), roots, nodes, steps, levels })

@@ -1,5 +1,6 @@
 //! What the leaves mean in each kind of forest, and which of YDF's engines would run it.
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, invalid, require, try_collect};
 
 use super::Task;
@@ -8,7 +9,6 @@ use super::files::{Files, NodeReader, message};
 use super::scores::{Link, Scores};
 use super::trees::{self, Dialect, Forest};
 use crate::proto::{BoostedHeader, IsolationHeader, Node, RandomHeader};
-use crate::push;
 
 const BINOMIAL: i32 = 1;
 const SQUARED_ERROR: i32 = 2;
@@ -50,7 +50,7 @@ impl Source<'_> {
         let header: BoostedHeader = message(self.files, "gradient_boosted_trees_header.pb")?;
         let mut values = Vec::new();
         let layout = (header.shards, header.trees, &header.node_format);
-        let forest = self.forest(layout, &mut |leaf, _| push(&mut values, regression(leaf)?))?;
+        let forest = self.forest(layout, &mut |leaf, _| values.try_push(regression(leaf)?))?;
 
         let loss = header.loss.unwrap_or(0);
         let is_simple = forest.survey.most_leaves <= QUICK_SCORER_LEAVES
@@ -112,10 +112,10 @@ impl Source<'_> {
                 has_fast_engine &= !winner_takes_all || leaf.classifier.winner.unwrap_or(0) != 0;
                 push_votes(&mut values, leaf, classes, winner_takes_all)
             }
-            Task::Regression => push(&mut values, regression(leaf)?),
+            Task::Regression => values.try_push(regression(leaf)?),
             // The op has room for the effect of only one treatment.
             Task::Uplift => match leaf.uplift.effects.first() {
-                Some(&effect) => push(&mut values, effect.into()),
+                Some(&effect) => values.try_push(effect.into()),
                 None => Err(invalid!("a leaf has no treatment effect")),
             },
             task => Err(invalid!("a random forest cannot do {task:?}")),
@@ -154,7 +154,7 @@ impl Source<'_> {
         let forest = self.forest(layout, &mut |leaf, depth| {
             let examples = leaf.isolated_examples.as_option();
             let examples = examples.ok_or_else(|| invalid!("a leaf has no count of examples"))?;
-            push(&mut depths, (depth as f32 + expected_depth(examples.value)).into())
+            depths.try_push((depth as f32 + expected_depth(examples.value)).into())
         })?;
         require!(!forest.trees.is_empty(), "the isolation forest has no trees")?;
         let dialect = self.dialect(&forest, true);

@@ -1,11 +1,12 @@
 //! Trees as their files give them, checked against the features.
 
+use ff_kernels_common::Grow;
 use ff_tensor::{Result, invalid, require};
 
 use super::features::{Feature, Features};
 use super::files::NodeReader;
 use crate::engine::{Categories, Condition, Membership, Projection, Term, Tree, TreeNode};
-use crate::{proto, push};
+use crate::proto;
 
 /// Of a whole model.
 const MAX_NODES: usize = 1 << 27;
@@ -59,7 +60,7 @@ pub fn read(
             let mut node = nodes.read()?;
             let Some(split) = node.split.take() else {
                 on_leaf(&node, depth)?;
-                push(&mut tree, TreeNode::Leaf)?;
+                tree.try_push(TreeNode::Leaf)?;
                 continue;
             };
             let feature = features.get(split.column.unwrap_or(0))?;
@@ -72,13 +73,13 @@ pub fn read(
             if !is_below_oblique && !tests_missing {
                 survey.compare_with_imputation(&condition, feature);
             }
-            push(&mut tree, TreeNode::Split(condition))?;
+            tree.try_push(TreeNode::Split(condition))?;
             pending.try_reserve(2)?;
             pending.extend([(depth + 1, is_below_oblique || is_oblique); 2]);
         }
         survey.most_leaves = survey.most_leaves.max(tree.len().div_ceil(2));
         tree.shrink_to_fit();
-        push(&mut trees, tree)?;
+        trees.try_push(tree)?;
     }
     Ok(Forest { trees, survey })
 }

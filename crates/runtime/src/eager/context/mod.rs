@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ff_cuda::GpuOptions;
-use ff_framework::{addons, CpuDevice, Device, DeviceSpec, HOST_TASK, Location, OpDef, ResourceManager};
+use ff_framework::{
+    CpuDevice, Device, DeviceSpec, HOST_TASK, Location, OpDef, ResourceManager, addons,
+};
 use ff_pool::ThreadPool;
 use ff_pool::fork::{Mutex, RwLock};
 use ff_proto::{ConfigProto, FunctionDef, RunMetadata};
@@ -267,7 +269,8 @@ impl Context {
             .map(Target::Primitive)
             .or_else(|| self.function(name).map(Target::Function));
         let unknown = || {
-            let origin = addons::package_of(name).map(|package| format!("; it comes from {package}"));
+            let origin =
+                addons::package_of(name).map(|package| format!("; it comes from {package}"));
             status!(
                 NotFound,
                 "'{name}' is neither a type of a primitive operation nor a name of a function{}",
