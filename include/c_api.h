@@ -3149,7 +3149,8 @@ void TF_ZerosLikeVariant(struct TF_OpKernelContext *ctx,
                          TF_Status *status);
 
 // Loads a library whose constructors register ops and kernels through the C API. One that is built
-// on TensorFlow's C++ gives `TF_UNIMPLEMENTED`. Loading a library again repeats the first outcome.
+// on TensorFlow's C++ gives `TF_UNIMPLEMENTED`, unless its ops are built in, as those of
+// TensorFlow Text and Decision Forests are. Loading a library again repeats the first outcome.
 TF_CAPI_EXPORT struct TF_Library *TF_LoadLibrary(const char *library_filename, TF_Status *status);
 
 // `TF_LoadLibrary`, and then calls whichever of `SE_InitPlugin`, `TF_InitKernel` and

@@ -26,13 +26,13 @@ const REASONS: &[(&str, &str)] = &[
         "**No CPU kernel in Google's C library either.** Their kernels are for other devices, \
          come with Python, or do not exist.",
         "*BoostedTrees* CudnnRNNBackprop* *Nccl* Risc* *FFTND *PyFunc* Segment*V2 AllToAll \
-         CTCLossV2 CollectivePermute Conv2DBackpropFilterV2 Conv2DBackpropInputV2 ConvertToCooTensor \
-         CopyToMesh CopyToMeshGrad CrossReplicaSum DTensorRestoreV2 FilterByLastComponentDataset \
-         GenerateBoundingBoxProposals GlobalIterId KthOrderStatistic MakeUnique \
-         MaxPoolGradGradWithArgmax MlirPassthroughOp QuantizedReluX Relayout RelayoutLike \
-         SobolSample SparseMatrixAdd SparseMatrixMul SparseMatrixSoftmax SparseMatrixSoftmaxGrad \
-         SparseMatrixZeros StoreMinibatchStatisticsInFdo TopKUnique TopKWithUnique \
-         UpdateTaskIdAndGlobalCoreArray WorkerHeartbeat _FusedBatchNormGradEx",
+         CTCLossV2 CollectivePermute Conv2DBackpropFilterV2 Conv2DBackpropInputV2 \
+         ConvertToCooTensor CopyToMesh CopyToMeshGrad CrossReplicaSum DTensorRestoreV2 \
+         FilterByLastComponentDataset GenerateBoundingBoxProposals GlobalIterId KthOrderStatistic \
+         MakeUnique MaxPoolGradGradWithArgmax MlirPassthroughOp QuantizedReluX Relayout \
+         RelayoutLike SobolSample SparseMatrixAdd SparseMatrixMul SparseMatrixSoftmax \
+         SparseMatrixSoftmaxGrad SparseMatrixZeros StoreMinibatchStatisticsInFdo TopKUnique \
+         TopKWithUnique UpdateTaskIdAndGlobalCoreArray WorkerHeartbeat _FusedBatchNormGradEx",
     ),
     (
         "**Removed.** TensorFlow refuses them, in any graph or in those of today's version.",

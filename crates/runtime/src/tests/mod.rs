@@ -15,6 +15,8 @@ mod flags;
 mod functionalized;
 mod functions;
 mod gpu;
+#[cfg(feature = "sequence")]
+mod gpu_layers;
 mod instances;
 mod narrow_types;
 mod neighbours;
