@@ -197,7 +197,8 @@ fn data_types_have_one_numbering() {
         (TF_HALF, F16), (TF_RESOURCE, Resource), (TF_VARIANT, Variant), (TF_UINT32, U32),
         (TF_UINT64, U64), (TF_FLOAT8_E5M2, F8E5M2), (TF_FLOAT8_E4M3FN, F8E4M3Fn),
         (TF_FLOAT8_E4M3FNUZ, F8E4M3Fnuz), (TF_FLOAT8_E4M3B11FNUZ, F8E4M3B11Fnuz),
-        (TF_FLOAT8_E5M2FNUZ, F8E5M2Fnuz), (TF_INT4, I4), (TF_UINT4, U4),
+        (TF_FLOAT8_E5M2FNUZ, F8E5M2Fnuz), (TF_INT4, I4), (TF_UINT4, U4), (TF_INT2, I2),
+        (TF_UINT2, U2), (TF_FLOAT4_E2M1FN, F4E2M1Fn),
     ];
     assert_eq!(pairs.map(|(_, dtype)| dtype), DType::ALL[1..]);
     for (number, dtype) in pairs {

@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""Writes the table of op signatures from what a libtensorflow lists.
+"""Writes the table of op signatures from what a libtensorflow and a newer TensorFlow list.
 
-    tools/generate_op_table.py /path/to/libtensorflow.so.2
+    tools/generate_op_table.py /path/to/libtensorflow.so.2 /path/to/python
+
+The table has the library's ops, as the TensorFlow of that Python declares them, and the public ops
+that it has added. Attributes that the library lacks are marked as recent.
 
 Only signatures are kept: arguments, attributes, defaults and flags. Descriptions are left out.
 """
@@ -13,7 +16,9 @@ import ctypes
 import json
 import re
 import struct
+import subprocess
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 TABLE = Path(__file__).resolve().parent.parent / "crates/framework/src/op_table.rs"
@@ -21,7 +26,8 @@ TABLE = Path(__file__).resolve().parent.parent / "crates/framework/src/op_table.
 # The variants of DType, in the order of their numbers.
 DTYPES = (
     "Invalid F32 F64 I32 U8 I16 I8 String C64 I64 Bool QI8 QU8 QI32 BF16 QI16 QU16 U16 C128 "
-    "F16 Resource Variant U32 U64 F8E5M2 F8E4M3Fn F8E4M3Fnuz F8E4M3B11Fnuz F8E5M2Fnuz I4 U4"
+    "F16 Resource Variant U32 U64 F8E5M2 F8E4M3Fn F8E4M3Fnuz F8E4M3B11Fnuz F8E5M2Fnuz I4 U4 "
+    "I2 U2 F4E2M1Fn"
 ).split()
 
 # Boolean fields of OpDef, and the methods that set them.
@@ -34,6 +40,15 @@ OP_FLAGS = {
 }
 
 NOTATION = ("arg", "attr", "each", "list", "of")
+
+# Prints the version, the public ops' names and all signatures, a line each. It has a process of its
+# own, since two TensorFlows cannot share one.
+LIST_PYTHON_OPS = """
+import tensorflow as tf
+from tensorflow.python.client import pywrap_tf_session as c_api
+print(tf.__version__, " ".join(dir(tf.raw_ops)), sep="\\n")
+print(c_api.TF_GetBuffer(c_api.TF_GetAllOpList()).hex())
+"""
 
 VARINT, LENGTH_DELIMITED, FIXED32 = 0, 2, 5
 
@@ -111,6 +126,21 @@ def list_ops(library: ctypes.CDLL) -> list[Message]:
     library.TF_GetAllOpList.restype = ctypes.POINTER(Buffer)
     buffer = library.TF_GetAllOpList().contents
     return Message(ctypes.string_at(buffer.data, buffer.length)).messages(1)
+
+
+def with_newer_ops(ops: list[Message], python: Path) -> tuple[list[Message], str]:
+    """Returns the ops brought up to date, and the version that they are then of."""
+    listing = subprocess.check_output([python, "-c", LIST_PYTHON_OPS], text=True)
+    version, public, signatures = listing.splitlines()
+    by_name = {op.string(1): op for op in ops}
+    wanted = {*by_name, *public.split()}
+    newer = Message(bytes.fromhex(signatures)).messages(1)
+    by_name.update((op.string(1), op) for op in newer if op.string(1) in wanted)
+    return list(by_name.values()), version
+
+
+def attr_names(op: Message) -> set[str]:
+    return {attr.string(1) for attr in op.messages(4)}
 
 
 def quoted(text: str) -> str:
@@ -201,20 +231,27 @@ def render_attr(attr: Message, type_sets: dict[str, str]) -> str:
     return code
 
 
-def render_op(op: Message, type_sets: dict[str, str]) -> str:
+def render_op(op: Message, older: Message, type_sets: dict[str, str]) -> str:
     inputs, outputs = (
         slice_of([render_arg(arg) for arg in op.messages(field)]) for field in (2, 3)
     )
-    attrs = slice_of([render_attr(attr, type_sets) for attr in op.messages(4)])
+    recent = attr_names(op) - attr_names(older)
+    attrs = slice_of(
+        [
+            render_attr(attr, type_sets) + (".recent()" if attr.string(1) in recent else "")
+            for attr in op.messages(4)
+        ]
+    )
     code = f"OpDef::new({quoted(op.string(1))}, {inputs}, {outputs}, {attrs})"
     code += "".join(f".{method}()" for field, method in OP_FLAGS.items() if op.integer(field))
     return code + f".deprecated({op.message(8).integer(1)})" if op.has(8) else code
 
 
-def render_table(ops: list[Message], tool: str, source: str) -> str:
+def render_table(ops: list[Message], tool: str, source: str, older: Sequence[Message] = ()) -> str:
+    older_by_name = {op.string(1): op for op in older}
     type_sets: dict[str, str] = {}
     ops = sorted(ops, key=lambda op: op.payload(1))
-    rows = [f"{render_op(op, type_sets)};" for op in ops]
+    rows = [f"{render_op(op, older_by_name.get(op.string(1), op), type_sets)};" for op in ops]
     names = [op.string(1).replace(">", "_") for op in ops]
     notation = [name for name in NOTATION if any(re.search(rf"\b{name}\(", row) for row in rows)]
     lines = [
@@ -245,6 +282,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("library", type=Path, help="the libtensorflow.so.2 whose ops to list")
+    parser.add_argument("python", type=Path, help="a Python that has the newest TensorFlow")
     parser.add_argument(
         "--output",
         type=Path,
@@ -257,9 +295,11 @@ def main() -> None:
     except OSError as error:
         parser.error(str(error))
     library.TF_Version.restype = ctypes.c_char_p
-    ops = list_ops(library)
-    source = f"TensorFlow {library.TF_Version().decode()}"
-    arguments.output.write_text(render_table(ops, Path(__file__).name, source), encoding="utf-8")
+    older = list_ops(library)
+    ops, version = with_newer_ops(older, arguments.python)
+    source = f"TensorFlow {library.TF_Version().decode()} and {version}"
+    table = render_table(ops, Path(__file__).name, source, older)
+    arguments.output.write_text(table, encoding="utf-8")
     print(f"wrote {len(ops)} ops to {arguments.output}")
 
 

@@ -85,6 +85,12 @@ dtypes! {
     I4,
     /// An unsigned 4-bit integer, stored as `u8`.
     U4,
+    /// A signed 2-bit integer, stored as `i8`.
+    I2,
+    /// An unsigned 2-bit integer, stored as `u8`.
+    U2,
+    /// The 4-bit float `float4_e2m1fn`, stored as `u8`.
+    F4E2M1Fn,
 }
 
 impl DType {

@@ -58,6 +58,8 @@ pub struct AttrDef {
     /// Empty if any type or string is allowed.
     pub allowed_types: &'static [DType],
     pub allowed_strings: &'static [&'static str],
+    /// Added after TensorFlow 2.19, so written to a graph only where it differs from its default.
+    pub is_recent: bool,
 }
 
 /// An attribute value that can be a constant.

@@ -32,6 +32,7 @@ pub const fn attr(name: &'static str, kind: AttrKind) -> AttrDef {
         minimum: None,
         allowed_types: &[],
         allowed_strings: &[],
+        is_recent: false,
     }
 }
 
@@ -64,6 +65,10 @@ impl AttrDef {
 
     pub(crate) const fn one_of(self, allowed_strings: &'static [&'static str]) -> AttrDef {
         AttrDef { allowed_strings, ..self }
+    }
+
+    pub(crate) const fn recent(self) -> AttrDef {
+        AttrDef { is_recent: true, ..self }
     }
 }
 

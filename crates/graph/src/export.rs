@@ -14,7 +14,7 @@ impl Node {
             name: self.name.clone(),
             op: self.op.name().into(),
             device: self.device.clone(),
-            attr: wire::attrs_to_proto(&self.attrs)?,
+            attr: wire::node_attrs_to_proto(self.op.name(), &self.attrs)?,
             experimental_debug_info: metadata.debug_info.into(),
             experimental_type: metadata.full_type.into(),
             ..NodeDef::default()

@@ -59,6 +59,9 @@ dtypes! {
     F8E5M2Fnuz = 28, "float8_e5m2fnuz", 1;
     I4 = 29, "int4", 1;
     U4 = 30, "uint4", 1;
+    I2 = 31, "int2", 1;
+    U2 = 32, "uint2", 1;
+    F4E2M1Fn = 33, "float4_e2m1fn", 1;
 }
 
 impl DType {
@@ -77,8 +80,9 @@ impl DType {
     pub const fn storage(self) -> DType {
         use DType::*;
         match self {
-            QI8 | I4 => I8,
-            QU8 | U4 | F8E5M2 | F8E4M3Fn | F8E4M3Fnuz | F8E4M3B11Fnuz | F8E5M2Fnuz => U8,
+            QI8 | I4 | I2 => I8,
+            QU8 | U4 | U2 | F4E2M1Fn => U8,
+            F8E5M2 | F8E4M3Fn | F8E4M3Fnuz | F8E4M3B11Fnuz | F8E5M2Fnuz => U8,
             QI16 => I16,
             QU16 => U16,
             QI32 => I32,
@@ -106,6 +110,10 @@ impl DTypeSet {
         DType::F8E4M3B11Fnuz,
         DType::F8E5M2Fnuz,
     ]);
+    /// The floats of at most eight bits. Each takes a byte.
+    pub const MINIFLOAT: DTypeSet = DTypeSet::FLOAT8.with(&[DType::F4E2M1Fn]);
+    /// The integers of fewer than eight bits. Each takes a byte, of which it uses the low bits.
+    pub const SUB_BYTE: DTypeSet = DTypeSet::of(&[DType::I4, DType::U4, DType::I2, DType::U2]);
     pub const COMPLEX: DTypeSet = DTypeSet::of(&[DType::C64, DType::C128]);
     pub const SIGNED: DTypeSet = DTypeSet::of(&[DType::I8, DType::I16, DType::I32, DType::I64]);
     pub const UNSIGNED: DTypeSet = DTypeSet::of(&[DType::U8, DType::U16, DType::U32, DType::U64]);

@@ -85,6 +85,9 @@ typedef enum TF_DataType {
   TF_FLOAT8_E5M2FNUZ = 28,
   TF_INT4 = 29,
   TF_UINT4 = 30,
+  TF_INT2 = 31,
+  TF_UINT2 = 32,
+  TF_FLOAT4_E2M1FN = 33,
   TF_COMPLEX = TF_COMPLEX64,
 } TF_DataType;
 

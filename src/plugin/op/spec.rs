@@ -169,6 +169,7 @@ pub fn parse_attr(spec: &str) -> Result<AttrDef> {
         minimum: None,
         allowed_types: &[],
         allowed_strings: &[],
+        is_recent: false,
     };
     parse_kind(scanner, &mut attr)?;
     if is_list {

@@ -10,7 +10,7 @@ use super::{
     dtype_from_proto, dtype_to_proto, shape_from_proto, shape_to_proto, tensor_from_proto,
     tensor_to_proto,
 };
-use crate::{AttrValue, Attrs, FuncRef};
+use crate::{AttrValue, Attrs, FuncRef, Literal, OpDef};
 
 /// A message without a value is an empty list, which is how old writers stored one.
 pub fn attr_from_proto(attr: &ff_proto::AttrValue) -> Result<AttrValue> {
@@ -105,6 +105,20 @@ pub fn attrs_from_proto(attrs: &BTreeMap<String, ff_proto::AttrValue>) -> Result
 
 pub fn attrs_to_proto(attrs: &Attrs) -> Result<BTreeMap<String, ff_proto::AttrValue>> {
     attrs.iter().map(|(name, value)| Ok((name.to_string(), attr_to_proto(value)?))).collect()
+}
+
+/// The attributes of a node of `op`, without the defaults that TensorFlow 2.19 would not know.
+pub fn node_attrs_to_proto(
+    op: &str,
+    attrs: &Attrs,
+) -> Result<BTreeMap<String, ff_proto::AttrValue>> {
+    let mut protos = attrs_to_proto(attrs)?;
+    for attr in OpDef::find(op).iter().flat_map(|op| op.attrs).filter(|attr| attr.is_recent) {
+        if attrs.value(attr.name) == attr.default.map(Literal::to_value).transpose()?.as_ref() {
+            protos.remove(attr.name);
+        }
+    }
+    Ok(protos)
 }
 
 pub fn func_from_proto(function: &NameAttrList) -> Result<FuncRef> {

@@ -8,7 +8,7 @@ mod tests;
 
 pub use attr::{
     attr_from_proto, attr_to_proto, attrs_from_proto, attrs_to_proto, func_from_proto,
-    func_to_proto,
+    func_to_proto, node_attrs_to_proto,
 };
 use ff_proto::{DataType, EnumValue, Error, Proto, TensorShapeProto, tensor_shape_proto};
 use ff_tensor::{

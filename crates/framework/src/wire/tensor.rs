@@ -5,8 +5,8 @@ use std::any::Any;
 
 use ff_proto::{ResourceHandleProto, TensorProto, VariantTensorDataProto, varint};
 use ff_tensor::{
-    Cell, Complex32, Complex64, DType, Dims, Object, Result, TString, Tensor, element_count,
-    invalid, require, status,
+    Cell, Complex32, Complex64, DType, DTypeSet, Dims, Object, Result, TString, Tensor,
+    element_count, invalid, require, status,
 };
 
 use super::{dtype_from_proto, dtype_to_proto, known_shape_from_proto, shape_to_proto};
@@ -87,9 +87,6 @@ fn from_typed_list(
         DType::I16 | DType::U16 | DType::QI16 | DType::QU16 => {
             fill(out, &proto.int_val, |&value| value as u16)
         }
-        DType::I8 | DType::U8 | DType::QI8 | DType::QU8 | DType::I4 | DType::U4 => {
-            fill(out, &proto.int_val, |&value| value as u8)
-        }
         DType::F16 | DType::BF16 => fill(out, &proto.half_val, |&bits| bits as u16),
         DType::I64 => fill(out, &proto.int64_val, |&value| value),
         DType::U32 => fill(out, &proto.uint32_val, |&value| value),
@@ -106,7 +103,8 @@ fn from_typed_list(
             fill(out, &proto.resource_handle_val, |handle| Object::new(handle.clone()))
         }
         DType::Variant => fill(out, &proto.variant_val, |data| Object::new(data.clone())),
-        _ => fill(out, &proto.float8_val, |&bits| bits),
+        _ if DTypeSet::MINIFLOAT.contains(dtype) => fill(out, &proto.float8_val, |&bits| bits),
+        _ => fill(out, &proto.int_val, |&value| value as u8),
     }?;
     Ok(tensor)
 }
@@ -192,13 +190,7 @@ fn push_first_element(tensor: &Tensor, proto: &mut TensorProto) -> Result<()> {
         DType::F16 | DType::BF16 => proto.half_val.push(first.cells::<u16>()?[0].into()),
         DType::C64 => proto.scomplex_val = first.bitcast(DType::F32, &[2])?.data()?.to_vec(),
         DType::C128 => proto.dcomplex_val = first.bitcast(DType::F64, &[2])?.data()?.to_vec(),
-        DType::F8E5M2
-        | DType::F8E4M3Fn
-        | DType::F8E4M3Fnuz
-        | DType::F8E4M3B11Fnuz
-        | DType::F8E5M2Fnuz => {
-            proto.float8_val = first.bytes()?.to_vec();
-        }
+        dtype if DTypeSet::MINIFLOAT.contains(dtype) => proto.float8_val = first.bytes()?.to_vec(),
         narrow => proto.int_val.push(first.bitcast(narrow.storage(), &[])?.to_index()? as i32),
     }
     Ok(())

@@ -124,9 +124,19 @@ fn a_bad_attribute_is_named() {
 
 #[test]
 fn the_op_table_is_complete_sorted_and_convertible() {
-    assert_eq!(OpDef::all().len(), 1778);
+    assert_eq!(OpDef::all().len(), 1790);
     assert!(OpDef::all().is_sorted_by(|a, b| a.name < b.name));
     assert!(OpDef::all().iter().all(|op| op_def_to_proto(op).is_ok()));
+}
+
+#[test]
+fn a_recent_attribute_is_written_only_if_it_matters() {
+    for (shape_type, want) in [(DType::I32, 1), (DType::I64, 2)] {
+        let attrs =
+            crate::Attrs::new().with("element_dtype", DType::F32).with("Tshape", shape_type);
+        assert_eq!(node_attrs_to_proto("TensorListGetItem", &attrs).unwrap().len(), want);
+        assert_eq!(node_attrs_to_proto("Reshape", &attrs).unwrap().len(), 2);
+    }
 }
 
 #[test]
