@@ -11,6 +11,9 @@ const CONTROL: &str = "Case Enter Exit If LoopCond Merge NextIteration RefEnter 
                        RefNextIteration RefSwitch StatelessCase StatelessIf StatelessWhile Switch \
                        While";
 
+/// Their gradients are ops that only a GPU has, such as `CudnnRNNBackprop`.
+const FORWARD_ONLY: [&str; 3] = ["CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"];
+
 #[test]
 fn every_gradient_of_python_is_here() {
     let is_missing = |op: &&str| {
@@ -19,5 +22,5 @@ fn every_gradient_of_python_is_here() {
             && !CONTROL.split(' ').any(|own| own == *op)
     };
     let missing: Vec<_> = IN_PYTHON.split_whitespace().filter(is_missing).collect();
-    assert_eq!(missing, [""; 0]);
+    assert_eq!(missing, FORWARD_ONLY);
 }
