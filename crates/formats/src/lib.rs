@@ -5,6 +5,7 @@
 pub mod checkpoint;
 mod diagnosis;
 pub mod fs;
+pub mod gzip;
 pub mod keras;
 mod model_file;
 pub mod pattern;

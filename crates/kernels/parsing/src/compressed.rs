@@ -2,9 +2,10 @@
 
 use std::io::{ErrorKind, Read};
 
+use ff_formats::gzip::GzipReader;
 use ff_framework::{Kernel, KernelDef, NodeInfo, kernel, shapes};
 use ff_tensor::{DType, Result, TString, Tensor, invalid, status};
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::ZlibDecoder;
 
 use crate::excerpt;
 
@@ -40,7 +41,7 @@ pub fn inflate_all(input: &Tensor, is_gzip: bool, limit: usize) -> Result<Tensor
             return Err(status!(DataLoss, "inflate() failed: incorrect header check"));
         }
         let decoder: Box<dyn Read> = if is_gzip {
-            Box::new(MultiGzDecoder::new(&string[..]))
+            Box::new(GzipReader::new(&string[..]))
         } else {
             Box::new(ZlibDecoder::new(&string[..]))
         };
