@@ -17,8 +17,8 @@ use ff_tensor::{Code, Result, status, try_vec};
 pub use local::{emit, io_status};
 pub(crate) use locks::Turn;
 pub use schemes::{of, path_in_system, register, scheme};
-pub use staged::StagedFile;
-pub(crate) use staged::{Append, replace, sweep};
+pub(crate) use staged::sweep;
+pub use staged::{Append, StagedFile, replace};
 pub use tree::{Leftovers, remove_tree};
 
 /// What a path leads to.

@@ -165,7 +165,7 @@ pub(crate) fn sweep(_turn: &Turn, stem: &Path, is_ending: &dyn Fn(&[u8]) -> bool
 
 /// Writes the file at `path` with what `fill` gives its argument. If anything fails, a regular file
 /// stays as it was.
-pub(crate) fn replace(path: &Path, fill: &mut dyn FnMut(&mut Append) -> Result<()>) -> Result<()> {
+pub fn replace(path: &Path, fill: &mut dyn FnMut(&mut Append) -> Result<()>) -> Result<()> {
     let system = super::of(path)?;
     if system.is_special(path) {
         let mut file = system.create(path)?;
@@ -181,4 +181,4 @@ pub(crate) fn replace(path: &Path, fill: &mut dyn FnMut(&mut Append) -> Result<(
     staged.commit()
 }
 
-pub(crate) type Append<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
+pub type Append<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;

@@ -5,10 +5,11 @@ use std::io::{self, BufRead, BufReader, Read, Take};
 use std::path::{Path, PathBuf};
 
 use ff_tensor::{Result, Status, status};
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::ZlibDecoder;
 
-use super::Compression;
+use super::{Compression, snappy};
 use crate::fs::{self, ReadableFile};
+use crate::gzip::GzipReader;
 
 const BUFFER_LEN: usize = 64 << 10;
 
@@ -25,9 +26,33 @@ impl Read for Sequential {
     }
 }
 
+trait Stream: BufRead + Send {
+    /// Passes over `len` bytes without reading them, if it can and they are there.
+    fn jump(&mut self, _len: u64) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+impl Stream for BufReader<Box<dyn Read + Send>> {}
+
+impl Stream for BufReader<Sequential> {
+    fn jump(&mut self, len: u64) -> Result<bool> {
+        let buffered = self.buffer().len();
+        let Sequential { file, offset } = self.get_mut();
+        let beyond = len.saturating_sub(buffered as u64);
+        // The file may be shorter than its size, so the last of the bytes is read.
+        if beyond == 0 || file.read_some(*offset + beyond - 1, &mut [0])? == 0 {
+            return Ok(false);
+        }
+        *offset += beyond;
+        self.consume(buffered);
+        Ok(true)
+    }
+}
+
 /// Memory grows with the bytes that arrive, never with a length that the file claims.
 pub struct Input {
-    reader: Take<Box<dyn BufRead + Send>>,
+    reader: Take<Box<dyn Stream>>,
     path: PathBuf,
     stored_len: Result<u64>,
     position: u64,
@@ -41,13 +66,12 @@ impl Input {
         // An empty file holds no records, whatever its compression.
         let is_plain = compression == Compression::None
             || stored.fill_buf().map_err(|error| failure(path, error))?.is_empty();
-        let reader: Box<dyn BufRead + Send> = match compression {
-            Compression::Zlib if !is_plain => {
-                Box::new(BufReader::with_capacity(BUFFER_LEN, ZlibDecoder::new(stored)))
-            }
-            Compression::Gzip if !is_plain => {
-                Box::new(BufReader::with_capacity(BUFFER_LEN, MultiGzDecoder::new(stored)))
-            }
+        let buffered =
+            |decoder: Box<dyn Read + Send>| Box::new(BufReader::with_capacity(BUFFER_LEN, decoder));
+        let reader: Box<dyn Stream> = match compression {
+            Compression::Zlib if !is_plain => buffered(Box::new(ZlibDecoder::new(stored))),
+            Compression::Gzip if !is_plain => buffered(Box::new(GzipReader::new(stored))),
+            Compression::Snappy if !is_plain => buffered(Box::new(snappy::Reader::new(stored))),
             _ => Box::new(stored),
         };
         Ok(Input { reader: reader.take(u64::MAX), path: path.into(), stored_len, position: 0 })
@@ -114,8 +138,16 @@ impl Input {
         self.pass(len, |bytes| append(out, bytes))
     }
 
-    /// Passes over `len` bytes, and says whether there were so many.
-    pub fn skip(&mut self, len: u64) -> Result<bool> {
+    /// Passes over `len` bytes, and says whether there were so many. Those of a plain file are not
+    /// read, unless it is one with no length, such as a pipe.
+    pub fn skip(&mut self, mut len: u64) -> Result<bool> {
+        let known = self.stored_len.as_ref().map_or(0, |end| end.saturating_sub(self.position));
+        let jump = len.min(known);
+        if self.reader.get_mut().jump(jump)? {
+            self.reader.set_limit(self.reader.limit() - jump);
+            self.position += jump;
+            len -= jump;
+        }
         self.pass(len, |_| Ok(()))
     }
 

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use ff_tensor::{Result, status};
-use flate2::write::{GzEncoder, ZlibEncoder};
 
+use super::output::{Encoder, failure};
 use super::{Compression, Input};
 use crate::checkpoint::masked;
 use crate::fs::{self, Append};
@@ -77,26 +77,12 @@ pub fn write(
     compression: Compression,
     next: &mut dyn FnMut() -> Result<Option<Vec<u8>>>,
 ) -> Result<()> {
-    let mut fill = |out: &mut dyn Write| -> io::Result<()> {
-        while let Some(record) = next().map_err(io::Error::other)? {
-            frame(&record, |piece| out.write_all(piece))?;
-        }
-        Ok(())
-    };
-    let level = flate2::Compression::default();
     fs::replace(path, &mut |append| {
-        let mut sink = Sink(append);
-        let filled = match compression {
-            Compression::None => fill(&mut sink),
-            Compression::Zlib => {
-                let mut encoder = ZlibEncoder::new(&mut sink, level);
-                fill(&mut encoder).and_then(|()| encoder.try_finish())
-            }
-            Compression::Gzip => {
-                let mut encoder = GzEncoder::new(&mut sink, level);
-                fill(&mut encoder).and_then(|()| encoder.try_finish())
-            }
-        };
-        filled.map_err(|error| error.downcast().unwrap_or_else(|error| fs::io_status(path, &error)))
+        let failed = |error| failure(path, error);
+        let mut encoder = Encoder::new(Sink(append), compression);
+        while let Some(record) = next()? {
+            frame(&record, |piece| encoder.write(piece)).map_err(failed)?;
+        }
+        encoder.finish().map(drop).map_err(failed)
     })
 }
