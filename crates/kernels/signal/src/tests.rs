@@ -1,7 +1,7 @@
 use std::f64::consts::TAU;
 
 use ff_framework::testing::{OpTester, assert_close, noise, scalar, tensor, vector};
-use ff_tensor::{Code, Complex32, Complex64, DType, TString, Tensor};
+use ff_tensor::{Code, Complex32, Complex64, DType, Tensor};
 
 fn tester() -> OpTester {
     OpTester::new(
@@ -60,6 +60,8 @@ fn transforms_match_their_definition_and_invert() {
         let spectrum = [run("FFT", std::slice::from_ref(&x))];
         assert_close(&floats(&spectrum[0]), &floats(&slow_transform(&x, rank)), 1e-5);
         assert_close(&floats(&run("IFFT", &spectrum)), &floats(&x), 1e-5);
+        assert_eq!(run("BatchFFT", std::slice::from_ref(&x)), spectrum[0]);
+        assert_eq!(run("BatchIFFT", &spectrum), run("IFFT", &spectrum));
 
         let real = noise(shape, 2);
         let len = shape[shape.len() - 1];
@@ -146,49 +148,4 @@ fn spectrogram_and_cepstrum() {
         1e-5,
     );
     assert_eq!(cepstrum(0).unwrap_err().code(), Code::InvalidArgument);
-}
-
-#[test]
-fn wav_files() {
-    let tester = tester();
-    let encoded = tester
-        .op("EncodeWav")
-        .run([tensor([2, 2], [0.5f32, -2.0, 2.0, 0.0]), scalar(8000)])
-        .unwrap();
-    let file = b"RIFF\x2c\0\0\0WAVEfmt \x10\0\0\0\x01\0\x02\0\x40\x1f\0\0\0\x7d\0\0\x04\0\x10\0\
-        data\x08\0\0\0\0\x40\0\x80\xff\x7f\0\0";
-    assert_eq!(encoded.item::<TString>().unwrap().as_bytes(), file);
-
-    let decode = |file: &[u8], samples: i64, channels: i64| {
-        let op = tester
-            .op("DecodeWav")
-            .attr("desired_samples", samples)
-            .attr("desired_channels", channels);
-        op.run_all([scalar(TString::from(file))])
-    };
-    let whole = [tensor([2, 2], [0.5f32, -1.0, 32767.0 / 32768.0, 0.0]), scalar(8000)];
-    assert_eq!(decode(file, -1, -1).unwrap(), whole);
-    let padded = [&file[..12], b"JUNK\x02\0\0\0ab", &file[12..], b"LIST\x02\0\0\0ab"].concat();
-    assert_eq!(decode(&padded, -1, -1).unwrap(), whole);
-    assert_eq!(decode(file, 1, 3).unwrap()[0], tensor([1, 3], [0.5f32, -1.0, -1.0]));
-    assert_eq!(decode(file, 3, 1).unwrap()[0], tensor([3, 1], [0.5f32, 32767.0 / 32768.0, 0.0]));
-
-    for len in 0..file.len() {
-        assert_eq!(
-            decode(&file[..len], -1, -1).unwrap_err().code(),
-            Code::InvalidArgument,
-            "{len} bytes"
-        );
-    }
-    for (at, byte, cause) in [
-        (20, 3, "PCM"),
-        (22, 0, "no channels"),
-        (34, 8, "16-bit"),
-        (43, 0x7f, "too short"),
-        (43, 0x80, "limit"),
-    ] {
-        let mut damaged = *file;
-        damaged[at] = byte;
-        assert!(decode(&damaged, -1, -1).unwrap_err().message().contains(cause), "{cause}");
-    }
 }

@@ -3,12 +3,24 @@
 mod bmp;
 mod gif;
 mod jpeg;
+#[cfg(feature = "jxl")]
+mod jxl;
 mod png;
 #[cfg(test)]
 mod tests;
+mod webp;
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{DType, Element, PartialShape, Result, TString, Tensor, invalid, require};
+
+#[cfg(not(feature = "jxl"))]
+mod jxl {
+    use ff_tensor::{Code, Result, Status, Tensor};
+
+    pub fn decode(_: &[u8], _: Option<usize>) -> Result<Tensor> {
+        Err(Status::new(Code::Unimplemented, "JPEG XL needs the cargo feature `jxl`"))
+    }
+}
 
 /// Over all of a file's frames. A file that claims more is refused before anything is allocated for
 /// it.
@@ -17,10 +29,13 @@ const MAX_PIXELS: usize = 1 << 28;
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("DecodeAndCropJpeg", cropped_shape, build),
     KernelDef::new("DecodeBmp", still_shape, build),
-    KernelDef::new("DecodeGif", gif_shape, build),
+    KernelDef::new("DecodeGif", animation_shape, build),
     KernelDef::new("DecodeImage", image_shape, build),
     KernelDef::new("DecodeJpeg", still_shape, build),
+    #[cfg(feature = "jxl")]
+    KernelDef::new("DecodeJxl", still_shape, build),
     KernelDef::new("DecodePng", still_shape, build),
+    KernelDef::new("DecodeWebP", animation_shape, build),
     KernelDef::new("ExtractJpegShape", |c| c.set_output(0, [Some(3)]), build_jpeg_shape),
 ];
 
@@ -38,7 +53,7 @@ fn cropped_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, [height, width, channels_dim(c)?])
 }
 
-fn gif_shape(c: &mut ShapeCtx) -> Result<()> {
+fn animation_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, [None, None, None, channels_dim(c)?])
 }
 
@@ -54,6 +69,19 @@ fn check_size(frames: usize, height: usize, width: usize) -> Result<()> {
         "an image must have 1 to {MAX_PIXELS} pixels, but this one claims {frames} frames of \
          {width} by {height}"
     )
+}
+
+/// Writes the first 1, 3 or 4 channels of each RGBA pixel.
+fn write_pixels(out: &mut [u8], channels: usize, pixels: impl Iterator<Item = [u8; 4]>) {
+    fn write<const N: usize>(out: &mut [u8], pixels: impl Iterator<Item = [u8; 4]>) {
+        let out = out.as_chunks_mut::<N>().0;
+        out.iter_mut().zip(pixels).for_each(|(to, from)| to.copy_from_slice(&from[..N]));
+    }
+    match channels {
+        1 => write::<1>(out, pixels),
+        3 => write::<3>(out, pixels),
+        _ => write::<4>(out, pixels),
+    }
 }
 
 fn map<A: Element + Copy, B: Element>(image: &Tensor, convert: impl Fn(A) -> B) -> Result<Tensor> {
@@ -97,6 +125,8 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let channels = (channels > 0).then_some(channels as usize);
     let dtype = attrs.optional("dtype")?.unwrap_or(DType::U8);
     let expands_animations: Option<bool> = attrs.optional("expand_animations")?;
+    let only_first = expands_animations == Some(false);
+    let gives_frames = matches!(op, "DecodeGif" | "DecodeWebP");
     let jpeg_options = jpeg::Options::new(attrs)?;
     kernel(move |cx| {
         cx.input(0).dims::<0>("contents")?;
@@ -116,24 +146,29 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
                 return Err(invalid!("DecodeAndCropJpeg takes only JPEG files"));
             }
             [0x89, b'P', b'N', b'G', ..] => png::decode(file, channels, dtype != DType::U8)?,
-            [b'G', b'I', b'F', b'8', ..] => {
-                gif::decode(file, channels, expands_animations == Some(false))?
-            }
+            [b'G', b'I', b'F', b'8', ..] => gif::decode(file, channels, only_first)?,
             [b'B', b'M', ..] => bmp::decode(file, channels)?,
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
+                webp::decode(file, channels, only_first)?
+            }
+            [0xff, 0x0a, ..] | [0, 0, 0, 12, b'J', b'X', b'L', b' ', ..] => {
+                jxl::decode(file, channels)?
+            }
             _ => {
                 return Err(invalid!(
-                    "Unknown image file format. One of JPEG, PNG, GIF, BMP required."
+                    "Unknown image file format. One of JPEG, JPEG XL, PNG, GIF, BMP, WebP required."
                 ));
             }
         };
         let mut shape = image.shape().to_vec();
-        if image.rank() == 3 && op == "DecodeGif" {
+        if image.rank() == 3 && gives_frames {
             shape.insert(0, 1);
-        } else if image.rank() == 4 && op != "DecodeGif" && expands_animations != Some(true) {
+        } else if image.rank() == 4 && !gives_frames && expands_animations != Some(true) {
             let frames = shape.remove(0);
             require!(
                 frames == 1,
-                "Got {frames} frames, but only DecodeGif and DecodeImage take animations"
+                "Got {frames} frames, but only DecodeGif, DecodeWebP and DecodeImage take \
+                 animations"
             )?;
         }
         cx.set_output(0, rescale(image.reshape(&shape)?, dtype)?)

@@ -53,12 +53,32 @@ fn grey_jpeg() -> Vec<u8> {
     file.item::<TString>().unwrap().to_vec()
 }
 
-fn contents(file: &[u8]) -> [Tensor; 1] {
+pub fn contents(file: &[u8]) -> [Tensor; 1] {
     [scalar(TString::new(file).unwrap())]
 }
 
-fn decode(op: &str, file: &[u8], channels: i64) -> Result<Tensor> {
+pub fn decode(op: &str, file: &[u8], channels: i64) -> Result<Tensor> {
     OpTester::new(crate::KERNELS).op(op).attr("channels", channels).run(contents(file))
+}
+
+#[track_caller]
+pub fn assert_refused(file: &[u8], cause: &str) {
+    let error = decode("DecodeImage", file, 0).unwrap_err();
+    assert!(error.code() == Code::InvalidArgument && error.message().contains(cause), "{error}");
+}
+
+/// Changes each byte in turn, and cuts the file there.
+pub fn assert_damage_gets_a_result_or_an_error(file: &[u8]) {
+    for at in 0..file.len() {
+        for byte in [0, file[at] ^ 1] {
+            let spoiled = [&file[..at], &[byte], &file[at + 1..]].concat();
+            for file in [&spoiled[..], &file[..at]] {
+                if let Err(error) = decode("DecodeImage", file, 0) {
+                    assert_eq!(error.code(), Code::InvalidArgument, "byte {at}: {error}");
+                }
+            }
+        }
+    }
 }
 
 #[test]
