@@ -26,6 +26,6 @@ pub use ff_kernels_wordpiece::{
 };
 pub use mutate::op_arguments;
 pub use parsers::{
-    attribute_specs, checkpoint_tables, device_names, example_records, graph_import,
+    attribute_specs, checkpoint_tables, device_names, example_records, graph_import, media_files,
     stablehlo_modules,
 };

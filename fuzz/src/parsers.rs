@@ -76,6 +76,11 @@ fn table_around(pairs: &[u8]) -> Vec<u8> {
     [&file, &footer, &0xdb47_7524_8b80_fb57_u64.to_le_bytes()[..]].concat()
 }
 
+pub fn media_files(bytes: &[u8]) -> bool {
+    let decodes = |op| TESTER.op(op).run_unchecked(vec![scalar(TString::from(bytes))]).is_ok();
+    decodes("DecodeImage") || decodes("DecodeWav")
+}
+
 /// A `GraphDef`, binary or text. Whatever imports must export, and then import again.
 pub fn graph_import(bytes: &[u8]) -> bool {
     let def = ff_proto::parse_text::<GraphDef>(&String::from_utf8_lossy(bytes))

@@ -8,7 +8,7 @@ use crate::{call, mutate};
 #[test]
 fn every_seed_is_accepted() {
     type Target = fn(&[u8]) -> bool;
-    let targets: [(&str, Target); 13] = [
+    let targets: [(&str, Target); 14] = [
         ("attribute_specs", crate::attribute_specs),
         ("bert_normalizers", crate::bert_normalizers),
         ("checkpoint_tables", crate::checkpoint_tables),
@@ -18,6 +18,7 @@ fn every_seed_is_accepted() {
         ("fast_sentencepiece_encoders", crate::fast_sentencepiece_encoders),
         ("forests", crate::forests),
         ("graph_import", crate::graph_import),
+        ("media_files", crate::media_files),
         ("phrase_models", crate::phrase_models),
         ("sentencepiece_models", crate::sentencepiece_models),
         ("stablehlo_modules", crate::stablehlo_modules),
