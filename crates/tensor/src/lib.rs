@@ -21,6 +21,7 @@ mod string;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod variant;
 
 pub use device_memory::DeviceMemory;
 pub use dtype::{DType, DTypeSet};
@@ -37,3 +38,4 @@ pub use shape::{
 pub use status::{Code, Result, Status, try_collect, try_vec};
 pub use string::TString;
 pub use tensor::Tensor;
+pub use variant::{EncodedVariant, Variant};

@@ -91,12 +91,13 @@ fn strings_keep_their_bytes_on_both_sides_of_the_inline_limit() {
 
 #[test]
 fn objects_copy_on_write_and_die_with_their_tensor() {
-    let witness = Arc::new(1);
+    let number = |value: i32| Tensor::scalar(value).unwrap();
+    let witness = Arc::new(number(1));
     let first = Tensor::scalar(Object::shared(witness.clone())).unwrap();
     let mut second = first.clone();
-    *second.data_mut::<Object>().unwrap()[0].make_mut::<i32>().unwrap() = 2;
-    let value = |tensor: &Tensor| *tensor.item::<Object>().unwrap().get::<i32>().unwrap();
-    assert_eq!((value(&first), value(&second)), (1, 2));
+    *second.data_mut::<Object>().unwrap()[0].make_mut().unwrap() = number(2);
+    let value = |tensor: &Tensor| tensor.item::<Object>().unwrap().get::<Tensor>().unwrap().clone();
+    assert_eq!((value(&first), value(&second)), (number(1), number(2)));
     assert!(first.item::<Object>().unwrap().get::<f32>().is_err());
     drop(first);
     assert_eq!(Arc::strong_count(&witness), 1);

@@ -12,6 +12,7 @@ mod slice;
 mod strings;
 mod table;
 pub mod v1;
+mod variants;
 mod writer;
 
 use std::path::{Path, PathBuf};

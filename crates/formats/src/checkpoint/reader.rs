@@ -13,7 +13,7 @@ use ff_tensor::{
 
 use super::index::Index;
 use super::slice::{Region, check_slice_count};
-use super::{CHUNK_LEN, Slice, data_path, index_path, masked, shown, strings};
+use super::{CHUNK_LEN, Slice, data_path, index_path, masked, shown, strings, variants};
 use crate::diagnosis;
 use crate::fs::{self, ReadableFile};
 
@@ -80,7 +80,7 @@ impl Reader {
     /// Reads part of a tensor, however it was divided when saved.
     pub fn read_slice(&self, name: &[u8], slice: &Slice) -> Result<Tensor> {
         let (dtype, whole) = self.dtype_and_shape(name)?;
-        if dtype.storage() == DType::Variant {
+        if dtype == DType::Resource {
             return Err(status!(
                 Unimplemented,
                 "tensor '{}' is a {dtype}, which cannot be restored",
@@ -247,10 +247,13 @@ impl Stored<'_> {
     /// Reads into a run of `out`'s elements, and verifies the checksum.
     fn read_into(&self, out: &mut Tensor, elements: Range<usize>) -> Result<()> {
         let offset = self.entry.offset as u64;
-        let crc = if out.dtype() == DType::String {
+        let crc = if !out.dtype().is_plain() {
             let mut stored = fs::buffer(self.entry.size as u64, &self.path)?;
             self.file.read_at(offset, &mut stored)?;
-            strings::unpack(&stored, &mut out.data_mut()?[elements])?
+            match out.dtype() {
+                DType::String => strings::unpack(&stored, &mut out.data_mut()?[elements])?,
+                _ => variants::unpack(&stored, &mut out.data_mut()?[elements])?,
+            }
         } else {
             let width = out.dtype().width();
             let bytes = &mut out.bytes_mut()?[elements.start * width..elements.end * width];

@@ -9,7 +9,9 @@ use ff_tensor::{DType, Dims, Result, TString, Tensor, require, status};
 use super::index::Index;
 use super::publish::publish;
 use super::slice::check_slice_count;
-use super::{CHUNK_LEN, SliceSpec, create_directory_of, data_path, masked, shown, strings, sweep};
+use super::{
+    CHUNK_LEN, SliceSpec, create_directory_of, data_path, masked, shown, strings, sweep, variants,
+};
 use crate::fs::{StagedFile, Turn};
 
 /// Nothing at the prefix changes until [`finish`](Self::finish), so a failed save keeps the old
@@ -62,6 +64,12 @@ impl Writer {
         let offset = self.data_len;
         let crc = match tensor.dtype() {
             DType::String => self.append_strings(tensor.data()?)?,
+            DType::Variant => {
+                let (bytes, crc) = variants::pack(tensor.data()?)?;
+                self.data.append(&bytes)?;
+                self.data_len += bytes.len();
+                crc
+            }
             dtype if dtype.is_plain() => self.append(tensor.bytes()?, 0)?,
             dtype => {
                 return Err(status!(

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ff_framework::testing::{bools, noise, scalar, strings, tensor, vector};
-use ff_tensor::{Code, DType, Result, Tensor};
+use ff_tensor::{Code, DType, EncodedVariant, Object, Result, Tensor};
 use tempfile::TempDir;
 
 use super::{LFS_POINTER, assert_fails, listing};
@@ -277,5 +277,28 @@ fn a_checkpoint_of_version_0_1_is_read() {
     assert_eq!(reader.read(b"grid"), Ok(grid(0..3, 0..4)));
     for (name, spec, want) in fixture_shards().concat() {
         assert_eq!(restore(prefix, name, spec), Ok(want), "{name}");
+    }
+}
+
+#[test]
+fn variants_match_tensorflows_bytes() {
+    let optional = |tensors: Vec<Tensor>| {
+        let has_value = vec![tensors.len() as u8];
+        Object::new(EncodedVariant::new("tensorflow::data::Optional", has_value, tensors))
+    };
+    let (_dir, prefix) = saved(&[("v", "", vector([optional(vec![]), optional(vec![scalar(7)])]))]);
+    let mut data = unhex(
+        "1f0a1a74656e736f72666c6f773a3a646174613a3a4f7074696f6e616c120100ba0b25c0280a1a74656e\
+         736f72666c6f773a3a646174613a3a4f7074696f6e616c1201011a07080312003a010797512f9a",
+    );
+    assert_eq!(std::fs::read(data_path(&prefix, 0, 1)).unwrap(), data);
+    let restored = restore(&prefix, "v", "").unwrap();
+    let second = restored.data::<Object>().unwrap()[1].encoded().unwrap();
+    assert_eq!((&second.metadata[..], &second.tensors[..]), (&[1][..], &[scalar(7)][..]));
+    for damaged in [0, 40, data.len() - 1] {
+        data[damaged] ^= 0x40;
+        std::fs::write(data_path(&prefix, 0, 1), &data).unwrap();
+        assert_fails(restore(&prefix, "v", ""), Code::DataLoss, &["Checksum"]);
+        data[damaged] ^= 0x40;
     }
 }

@@ -5,6 +5,7 @@ mod op_def;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod variant;
 
 pub use attr::{
     attr_from_proto, attr_to_proto, attrs_from_proto, attrs_to_proto, func_from_proto,
@@ -16,6 +17,7 @@ use ff_tensor::{
 };
 pub use op_def::op_def_to_proto;
 pub use tensor::{MAX_EXPANDED_BYTES, tensor_from_proto, tensor_to_proto};
+pub use variant::{variant_from_proto, variant_to_proto};
 
 /// What is added to a type's number to make it a reference.
 const REF_OFFSET: i32 = 100;

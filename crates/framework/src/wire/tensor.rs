@@ -1,15 +1,14 @@
 //! Tensors. A message holds either the raw bytes of all elements, or a typed list whose last value
 //! repeats.
 
-use std::any::Any;
-
-use ff_proto::{ResourceHandleProto, TensorProto, VariantTensorDataProto, varint};
+use ff_proto::{ResourceHandleProto, TensorProto, varint};
 use ff_tensor::{
     Cell, Complex32, Complex64, DType, DTypeSet, Dims, Object, Result, TString, Tensor,
     element_count, invalid, require, status,
 };
 
-use super::{dtype_from_proto, dtype_to_proto, known_shape_from_proto, shape_to_proto};
+use super::variant::Allowance;
+use super::{decode, dtype_from_proto, dtype_to_proto, known_shape_from_proto, shape_to_proto};
 use crate::ResourceHandle;
 
 /// The most that a typed list may expand to, since a few bytes can ask for any size.
@@ -18,15 +17,38 @@ pub const MAX_EXPANDED_BYTES: usize = 2 << 30;
 /// From this size, a tensor of one repeated value is written as that value.
 const SMALLEST_COMPRESSED: usize = 64 << 10;
 
-/// A resource or variant element holds its message, undecoded.
+/// A resource element holds its message, and a variant element its
+/// [`EncodedVariant`](ff_tensor::EncodedVariant).
 pub fn tensor_from_proto(proto: &TensorProto) -> Result<Tensor> {
+    read(proto, &mut Allowance::default())
+}
+
+pub(super) fn read(proto: &TensorProto, allowance: &mut Allowance) -> Result<Tensor> {
     let dtype = dtype_from_proto(proto.dtype)?;
     let shape = known_shape_from_proto(&proto.tensor_shape)?;
     match element_count(&shape)? {
         0 => Tensor::alloc(dtype, &shape),
-        len if proto.tensor_content.is_empty() => from_typed_list(proto, dtype, &shape, len),
+        len if proto.tensor_content.is_empty() => {
+            from_typed_list(proto, dtype, &shape, len, allowance)
+        }
+        len if dtype.storage() == DType::Variant => {
+            let messages = from_content(&proto.tensor_content, DType::String, &shape, len)?;
+            from_messages(&messages, dtype, allowance)
+        }
         len => from_content(&proto.tensor_content, dtype, &shape, len),
     }
+}
+
+/// In `tensor_content`, resources and variants are strings that hold their messages.
+fn from_messages(messages: &Tensor, dtype: DType, allowance: &mut Allowance) -> Result<Tensor> {
+    let mut tensor = Tensor::alloc(dtype, messages.shape())?;
+    for (element, bytes) in tensor.cells_mut()?.iter_mut().zip(messages.data::<TString>()?) {
+        *element = match dtype {
+            DType::Variant => allowance.read(&decode(bytes, "VariantTensorDataProto")?)?,
+            _ => Object::new(decode::<ResourceHandleProto>(bytes, "ResourceHandleProto")?),
+        };
+    }
+    Ok(tensor)
 }
 
 fn from_content(content: &[u8], dtype: DType, shape: &[usize], len: usize) -> Result<Tensor> {
@@ -50,9 +72,6 @@ fn from_content(content: &[u8], dtype: DType, shape: &[usize], len: usize) -> Re
         }
         return if bytes.is_empty() { Ok(tensor) } else { Err(mismatch()) };
     }
-    if dtype.storage() == DType::Variant {
-        return Err(status!(Unimplemented, "a {dtype} tensor cannot be read from tensor_content"));
-    }
     if len.checked_mul(dtype.width()) != Some(content.len()) {
         return Err(mismatch());
     }
@@ -66,12 +85,13 @@ fn from_typed_list(
     dtype: DType,
     shape: &[usize],
     len: usize,
+    allowance: &mut Allowance,
 ) -> Result<Tensor> {
     let repeated_text = proto.string_val.last().map_or(0, Vec::len);
     let repeats = len.saturating_sub(proto.string_val.len());
-    if len.saturating_mul(dtype.width()).saturating_add(repeats.saturating_mul(repeated_text))
-        > MAX_EXPANDED_BYTES
-    {
+    let bytes =
+        len.saturating_mul(dtype.width()).saturating_add(repeats.saturating_mul(repeated_text));
+    if !allowance.spend(bytes) {
         return Err(status!(
             ResourceExhausted,
             "a constant {dtype} tensor {} would take over 2 GiB",
@@ -102,7 +122,9 @@ fn from_typed_list(
         DType::Resource => {
             fill(out, &proto.resource_handle_val, |handle| Object::new(handle.clone()))
         }
-        DType::Variant => fill(out, &proto.variant_val, |data| Object::new(data.clone())),
+        // Variants do not repeat: those that are missing are empty.
+        DType::Variant => (out.data_mut()?.iter_mut().zip(&proto.variant_val))
+            .try_for_each(|(element, data)| allowance.read(data).map(|value| *element = value)),
         _ if DTypeSet::MINIFLOAT.contains(dtype) => fill(out, &proto.float8_val, |&bits| bits),
         _ => fill(out, &proto.int_val, |&value| value as u8),
     }?;
@@ -129,6 +151,10 @@ fn fill_strings(tensor: &mut Tensor, values: &[Vec<u8>]) -> Result<()> {
 
 /// As TensorFlow writes an attribute: one element as a typed value, and more as raw bytes.
 pub fn tensor_to_proto(tensor: &Tensor) -> Result<TensorProto> {
+    write(tensor, &mut Allowance::default())
+}
+
+pub(super) fn write(tensor: &Tensor, allowance: &mut Allowance) -> Result<TensorProto> {
     let mut proto = TensorProto {
         dtype: dtype_to_proto(tensor.dtype()),
         tensor_shape: Some(shape_to_proto(&tensor.shape().into())).into(),
@@ -147,7 +173,7 @@ pub fn tensor_to_proto(tensor: &Tensor) -> Result<TensorProto> {
             proto.variant_val = tensor
                 .data()?
                 .iter()
-                .map(held_message::<VariantTensorDataProto>)
+                .map(|element| allowance.write(element))
                 .collect::<Result<_>>()?
         }
         dtype => {
@@ -156,8 +182,13 @@ pub fn tensor_to_proto(tensor: &Tensor) -> Result<TensorProto> {
             let is_uniform = || {
                 bytes.len() >= SMALLEST_COMPRESSED && bytes[width..] == bytes[..bytes.len() - width]
             };
-            if tensor.len() == 1 || is_uniform() {
-                push_first_element(tensor, &mut proto)?;
+            // Within a variant TensorFlow lists every element, which is slow for large tensors.
+            if tensor.len() == 1
+                || allowance.is_within_variant() && bytes.len() < SMALLEST_COMPRESSED
+            {
+                list_elements(tensor, &mut proto)?;
+            } else if is_uniform() {
+                list_elements(&tensor.view(0..1, &[])?, &mut proto)?;
             } else {
                 require!(
                     bytes.len() <= ff_proto::MAX_BYTES,
@@ -178,38 +209,42 @@ fn copy(bytes: &[u8]) -> Result<Vec<u8>> {
     Ok(copy)
 }
 
-fn push_first_element(tensor: &Tensor, proto: &mut TensorProto) -> Result<()> {
-    let first = tensor.view(0..1, &[])?;
-    match first.dtype() {
-        DType::F32 => proto.float_val.push(*first.item()?),
-        DType::F64 => proto.double_val.push(*first.item()?),
-        DType::I64 => proto.int64_val.push(*first.item()?),
-        DType::U32 => proto.uint32_val.push(*first.item()?),
-        DType::U64 => proto.uint64_val.push(*first.item()?),
-        DType::Bool => proto.bool_val.push(first.bytes()?[0] != 0),
-        DType::F16 | DType::BF16 => proto.half_val.push(first.cells::<u16>()?[0].into()),
-        DType::C64 => proto.scomplex_val = first.bitcast(DType::F32, &[2])?.data()?.to_vec(),
-        DType::C128 => proto.dcomplex_val = first.bitcast(DType::F64, &[2])?.data()?.to_vec(),
-        dtype if DTypeSet::MINIFLOAT.contains(dtype) => proto.float8_val = first.bytes()?.to_vec(),
-        narrow => proto.int_val.push(first.bitcast(narrow.storage(), &[])?.to_index()? as i32),
+fn list_elements(tensor: &Tensor, proto: &mut TensorProto) -> Result<()> {
+    let parts = |dtype| tensor.clone().bitcast(dtype, &[2 * tensor.len()]);
+    match tensor.dtype() {
+        DType::F32 => proto.float_val = tensor.data()?.to_vec(),
+        DType::F64 => proto.double_val = tensor.data()?.to_vec(),
+        DType::I64 => proto.int64_val = tensor.data()?.to_vec(),
+        DType::U32 => proto.uint32_val = tensor.data()?.to_vec(),
+        DType::U64 => proto.uint64_val = tensor.data()?.to_vec(),
+        DType::Bool => proto.bool_val = tensor.bytes()?.iter().map(|&byte| byte != 0).collect(),
+        DType::F16 | DType::BF16 => {
+            proto.half_val = tensor.cells::<u16>()?.iter().map(|&bits| bits.into()).collect()
+        }
+        DType::C64 => proto.scomplex_val = parts(DType::F32)?.data()?.to_vec(),
+        DType::C128 => proto.dcomplex_val = parts(DType::F64)?.data()?.to_vec(),
+        DType::F8E5M2
+        | DType::F8E4M3Fn
+        | DType::F8E4M3Fnuz
+        | DType::F8E4M3B11Fnuz
+        | DType::F8E5M2Fnuz => {
+            proto.float8_val = tensor.bytes()?.to_vec();
+        }
+        narrow => {
+            let values = tensor.clone().bitcast(narrow.storage(), &[tensor.len()])?.to_indices()?;
+            proto.int_val = values.iter().map(|&value| value as i32).collect();
+        }
     }
     Ok(())
 }
 
 fn handle_to_proto(element: &Object) -> Result<ResourceHandleProto> {
-    let Ok(handle) = element.get::<ResourceHandle>() else { return held_message(element) };
+    if element.is_empty() {
+        return Ok(ResourceHandleProto::default());
+    }
+    let Ok(handle) = element.get::<ResourceHandle>() else { return element.get().cloned() };
     let device = handle.device.to_string();
     let container = handle.container.clone();
     let name = handle.name.clone();
     Ok(ResourceHandleProto { device, container, name, ..Default::default() })
-}
-
-fn held_message<M: Any + Clone + Default>(element: &Object) -> Result<M> {
-    if element.is_empty() {
-        return Ok(M::default());
-    }
-    element
-        .get()
-        .cloned()
-        .map_err(|_| status!(Unimplemented, "a variant that an op computed cannot be serialized"))
 }

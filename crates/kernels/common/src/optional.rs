@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ff_tensor::Tensor;
+use ff_tensor::{DType, Object, Result, Tensor, Variant, invalid};
 
 /// Some tensors, or nothing.
 pub struct Optional {
@@ -17,5 +17,27 @@ pub struct Optional {
 impl Optional {
     pub fn new(value: Option<Vec<Tensor>>, depth: usize) -> Optional {
         Optional { value, depth, levels: OnceLock::new() }
+    }
+}
+
+/// The metadata is one byte, which says whether there is a value.
+impl Variant for Optional {
+    const TYPE_NAME: &'static str = "tensorflow::data::Optional";
+
+    fn encode(&self) -> Result<(Vec<u8>, Vec<Tensor>)> {
+        Ok((vec![self.value.is_some().into()], self.value.clone().unwrap_or_default()))
+    }
+
+    fn decode(metadata: &[u8], tensors: &[Tensor]) -> Result<Optional> {
+        let &[has_value] = metadata else {
+            return Err(invalid!("its metadata has {} bytes, not one", metadata.len()));
+        };
+        let mut deepest = 0;
+        for tensor in tensors.iter().filter(|tensor| tensor.dtype() == DType::Variant) {
+            for object in tensor.data::<Object>()?.iter().filter(|each| each.holds::<Optional>()) {
+                deepest = deepest.max(object.decoded::<Optional>()?.depth);
+            }
+        }
+        Ok(Optional::new((has_value != 0).then(|| tensors.to_vec()), deepest + 1))
     }
 }

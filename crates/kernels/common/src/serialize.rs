@@ -1,5 +1,7 @@
 //! Tensors as serialised `TensorProto` messages.
 
+use std::ops::Deref;
+
 use ff_framework::wire;
 use ff_proto::{TensorProto, varint};
 use ff_tensor::{DType, Result, TString, Tensor};
@@ -17,13 +19,13 @@ pub fn serialize_listed(tensor: &Tensor) -> Result<TString> {
 pub fn serialize_tensor(tensor: &Tensor) -> Result<TString> {
     let mut content = Vec::new();
     match tensor.dtype() {
-        DType::Resource | DType::Variant => return serialize_listed(tensor),
-        DType::String => {
-            let strings = tensor.data::<TString>()?;
-            strings.iter().for_each(|string| varint::put(&mut content, string.len() as u64));
-            content.try_reserve_exact(strings.iter().map(|string| string.len()).sum())?;
-            strings.iter().for_each(|string| content.extend_from_slice(string));
+        DType::Resource => return serialize_listed(tensor),
+        DType::Variant => {
+            let messages = wire::tensor_to_proto(tensor)?.variant_val;
+            let encode = |message| wire::encode(message, "a variant");
+            pack(&messages.iter().map(encode).collect::<Result<Vec<_>>>()?, &mut content)?;
         }
+        DType::String => pack(tensor.data::<TString>()?, &mut content)?,
         _ => {
             content.try_reserve_exact(tensor.byte_len())?;
             content.extend_from_slice(tensor.bytes()?);
@@ -35,6 +37,14 @@ pub fn serialize_tensor(tensor: &Tensor) -> Result<TString> {
         tensor_content: content.into(),
         ..Default::default()
     })
+}
+
+/// The lengths of all strings come first, then their bytes.
+fn pack(strings: &[impl Deref<Target = [u8]>], content: &mut Vec<u8>) -> Result<()> {
+    strings.iter().for_each(|string| varint::put(content, string.len() as u64));
+    content.try_reserve_exact(strings.iter().map(|string| string.len()).sum())?;
+    strings.iter().for_each(|string| content.extend_from_slice(string));
+    Ok(())
 }
 
 /// Reads a serialised `TensorProto`.

@@ -19,11 +19,11 @@ pub const KERNELS: &[KernelDef] = ops! {
 /// The outputs of an op that makes an optional.
 pub fn outputs(value: Option<Element>) -> Result<Element> {
     let depth = depth_around(value.iter().flatten())?;
-    Ok(vec![Tensor::scalar(Object::new(Optional::new(value, depth)))?])
+    Ok(vec![Tensor::scalar(Object::variant(Optional::new(value, depth)))?])
 }
 
 fn value<'a>(args: &Args<'a>) -> Result<Option<&'a Element>> {
-    Ok(args.scalar::<Object>("optional")?.get::<Optional>()?.value.as_ref())
+    Ok(args.scalar::<Object>("optional")?.decoded::<Optional>()?.value.as_ref())
 }
 
 fn get_value(args: &Args) -> Result<Element> {

@@ -8,10 +8,10 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("SerializeTensor", shapes::scalars, |_| {
         kernel(|cx| {
             // Strings are listed one by one here, and packed in a serialised sparse tensor.
-            let bytes =
-                if cx.input(0).dtype().is_plain() { serialize_tensor } else { serialize_listed }(
-                    cx.input(0),
-                )?;
+            let bytes = match cx.input(0).dtype() {
+                DType::String => serialize_listed(cx.input(0))?,
+                _ => serialize_tensor(cx.input(0))?,
+            };
             cx.set_output(0, Tensor::scalar(bytes)?)
         })
     }),

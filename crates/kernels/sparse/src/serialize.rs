@@ -119,7 +119,7 @@ fn build_serialize(node: &NodeInfo, is_batch: bool) -> Result<Box<dyn Kernel>> {
         for (position, part) in items.into_iter().flatten().enumerate() {
             match dtype {
                 DType::String => out.data_mut()?[position] = serialize_tensor(&part)?,
-                _ => out.data_mut()?[position] = Object::new(part),
+                _ => out.data_mut()?[position] = Object::variant(part),
             }
         }
         cx.set_output(0, out)
@@ -142,7 +142,7 @@ fn build_deserialize(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
                 .iter()
                 .map(|part| parse_tensor(part))
                 .collect::<Result<_>>(),
-            _ => input.data::<Object>()?.iter().map(|part| part.get().cloned()).collect(),
+            _ => input.data::<Object>()?.iter().map(|part| part.decoded().cloned()).collect(),
         }?;
         let result = batch(parts.as_chunks().0, outer, dtype, cx.pool())?;
         cx.set_outputs(result)

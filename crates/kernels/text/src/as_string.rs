@@ -3,12 +3,12 @@
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, shapes};
 use ff_kernels_common::text::Text;
 use ff_kernels_common::text::printf::{MAX_PRECISION, Notation, format_float};
-use ff_kernels_common::text::summary::{float_at, integer_at};
+use ff_kernels_common::text::summary::{float_at, format_element, integer_at};
 use ff_tensor::{Bool, DType, DTypeSet, Result, TString, Tensor, invalid, require};
 
 use crate::elements::generate;
 
-const TYPES: DTypeSet = DTypeSet::NUMBER.with(&[DType::Bool, DType::String]);
+const TYPES: DTypeSet = DTypeSet::NUMBER.with(&[DType::Bool, DType::String, DType::Variant]);
 const DEFAULT_PRECISION: usize = 6;
 
 pub const KERNELS: &[KernelDef] =
@@ -62,6 +62,7 @@ impl Kernel for Format {
         let strings = generate(input.shape(), &mut |index, text| match input.dtype() {
             DType::Bool => text.push(input.data::<Bool>()?[index].get().to_string()),
             DType::String => self.pad(&input.data::<TString>()?[index], text),
+            DType::Variant => text.push(format_element(input, index)?),
             DType::C64 | DType::C128 => {
                 for (part, opening) in ["(", ","].into_iter().enumerate() {
                     text.push(opening)?;

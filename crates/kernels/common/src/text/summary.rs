@@ -1,6 +1,6 @@
 //! Abridged text for the values of a tensor.
 
-use ff_tensor::{Bool, DType, Result, TString, Tensor, bf16, f16, match_dtype};
+use ff_tensor::{Bool, DType, Dims, Object, Result, TString, Tensor, bf16, f16, match_dtype};
 
 use super::Text;
 use super::printf::format_exactly;
@@ -13,8 +13,32 @@ pub fn format_element(tensor: &Tensor, index: usize) -> Result<String> {
         }
         DType::Bool => u8::from(tensor.data::<Bool>()?[index].get()).to_string(),
         DType::String => escaped(&tensor.data::<TString>()?[index]),
+        DType::Variant => describe_variant(&tensor.data()?[index]),
         _ => integer_at(tensor, index).map_or_else(|_| "?".into(), |value| value.to_string()),
     })
+}
+
+/// As in `Variant<type: int value: 1>`. The tensors that it holds appear as types and shapes.
+fn describe_variant(variant: &Object) -> String {
+    let Ok(encoded) = variant.encoded() else { return "Variant<type: ? value: ?>".into() };
+    let name = &encoded.type_name[..];
+    let value = match (name, &encoded.metadata[..]) {
+        ("", _) => "[empty]".into(),
+        ("tensorflow::TensorList", _) => "TensorList".into(),
+        ("tensorflow::TensorMap", _) => "TensorMap".into(),
+        ("tensorflow::data::Optional", [0]) => "OptionalVariant<None>".into(),
+        ("bool", &[byte]) => byte.to_string(),
+        ("int", &[a, b, c, d]) => i32::from_le_bytes([a, b, c, d]).to_string(),
+        ("float", &[a, b, c, d]) => format_exactly(f32::from_le_bytes([a, b, c, d]).into(), true),
+        ("double", &[a, b, c, d, e, f, g, h]) => {
+            format_exactly(f64::from_le_bytes([a, b, c, d, e, f, g, h]), false)
+        }
+        _ => {
+            let outline = |each: &Tensor| format!("{}{}", each.dtype(), Dims(each.shape()));
+            format!("({})", encoded.tensors.iter().map(outline).collect::<Vec<_>>().join(", "))
+        }
+    };
+    format!("Variant<type: {name} value: {value}>")
 }
 
 pub fn float_at(tensor: &Tensor, index: usize) -> Result<f64> {

@@ -1,6 +1,7 @@
 //! Sparse matrices in compressed rows, which variant scalars hold, and their conversions.
 
 pub mod cholesky;
+mod encoding;
 pub mod product;
 
 use std::ops::Range;
@@ -60,7 +61,7 @@ impl Matrices {
 
     fn of(handle: &Tensor) -> Result<&Matrices> {
         handle.dims::<0>("a CSR sparse matrix")?;
-        handle.item::<Object>()?.get()
+        handle.item::<Object>()?.decoded()
     }
 
     fn of_type(handle: &Tensor, dtype: DType) -> Result<&Matrices> {
@@ -74,7 +75,7 @@ impl Matrices {
     }
 
     fn into_tensor(self) -> Result<Tensor> {
-        Tensor::scalar(Object::new(self))
+        Tensor::scalar(Object::variant(self))
     }
 
     /// The number of matrices, and the height and width of each.

@@ -5,7 +5,7 @@ use ff_kernels_common::args::checked_splits;
 use ff_kernels_common::moves::stack;
 use ff_pool::ThreadPool;
 use ff_tensor::{
-    DType, DTypeSet, Dims, Object, PartialShape, Result, Shape, Tensor, invalid, require,
+    DType, DTypeSet, Dims, Object, PartialShape, Result, Shape, Tensor, Variant, invalid, require,
     shape_from_signed,
 };
 
@@ -46,16 +46,41 @@ impl Ragged {
     }
 }
 
+/// What a variant holds.
+struct Packed {
+    ragged: Ragged,
+    splits_type: DType,
+}
+
+/// The tensors are the splits and then the values.
+impl Variant for Packed {
+    const TYPE_NAME: &'static str = "RaggedTensorVariant";
+
+    fn encode(&self) -> Result<(Vec<u8>, Vec<Tensor>)> {
+        Ok((Vec::new(), self.ragged.clone().outputs(self.splits_type)?))
+    }
+
+    fn decode(_: &[u8], tensors: &[Tensor]) -> Result<Packed> {
+        let splits_type = tensors.first().ok_or_else(|| invalid!("it has no values"))?.dtype();
+        let ragged = Ragged::new(tensors, checked_splits)?;
+        let dtype = ragged.values.dtype();
+        require!(dtype.storage() != DType::Variant, "its values are of type {dtype}")?;
+        Ok(Packed { ragged, splits_type })
+    }
+}
+
 fn build_encode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let is_batch: bool = node.attrs.get("batched_input")?;
+    let splits_type = node.attrs.get("Tsplits")?;
     kernel(move |cx| {
+        let pack = |ragged| Object::variant(Packed { ragged, splits_type });
         let ragged = Ragged::new(cx.inputs(), checked_splits)?;
         if !is_batch {
-            return cx.set_output(0, Tensor::scalar(Object::new(ragged))?);
+            return cx.set_output(0, Tensor::scalar(pack(ragged))?);
         }
         let mut out = Tensor::alloc(DType::Variant, &[ragged.height()?])?;
         for (row, element) in out.data_mut()?.iter_mut().enumerate() {
-            *element = Object::new(ragged.row(row)?);
+            *element = pack(ragged.row(row)?);
         }
         cx.set_output(0, out)
     })
@@ -105,7 +130,7 @@ fn build_decode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             .input(0)
             .data::<Object>()?
             .iter()
-            .map(Object::get::<Ragged>)
+            .map(|element| Ok(&element.decoded::<Packed>()?.ragged))
             .collect::<Result<Vec<_>>>()?;
         if let Some(part) =
             parts.iter().find(|part| (part.splits.len(), part.values.dtype()) != (depth, dtype))
@@ -141,7 +166,8 @@ fn build_gradient(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let shape = shape_from_signed(&cx.input(2).to_indices()?)?;
         let splits = cx.input(1).to_indices()?;
         let flat_gradient = |(row, element): (usize, &Object)| {
-            if let Ok(Ragged { values, .. }) = element.get() {
+            if element.holds::<Packed>() {
+                let values = &element.decoded::<Packed>()?.ragged.values;
                 require!(
                     values.dtype() == dtype,
                     "a gradient holds {}, not {dtype}",

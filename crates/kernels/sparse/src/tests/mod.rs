@@ -1,6 +1,7 @@
 mod arithmetic;
 mod batches;
 mod compressed;
+mod encodings;
 mod features;
 mod ragged;
 mod rearranging;

@@ -1,6 +1,7 @@
 //! Tensor lists: values in variant tensors, which ops change in place when nothing else holds them.
 
 mod create;
+mod encoding;
 mod inference;
 mod modify;
 mod read;

@@ -95,7 +95,7 @@ pub fn concat_lists(cx: &mut KernelCtx, dtype: DType) -> Result<()> {
     )?;
     for (head, tail) in heads.data_mut::<Object>()?.iter_mut().zip(tails.data::<Object>()?) {
         let head = head.make_mut::<TensorList>()?;
-        let tail = tail.get::<TensorList>()?.expect_type(dtype)?;
+        let tail = tail.decoded::<TensorList>()?.expect_type(dtype)?;
         let own = &head.expect_type(dtype)?.element_shape;
         let other = &tail.element_shape;
         require!(own == other, "the lists have different element shapes: {own} and {other}")?;

@@ -29,7 +29,7 @@ impl TensorList {
 
     #[inline]
     pub fn of(handle: &Tensor) -> Result<&TensorList> {
-        handle.item::<Object>()?.get()
+        handle.item::<Object>()?.decoded()
     }
 
     /// Copies the list first, unless nothing else holds it.
@@ -40,7 +40,7 @@ impl TensorList {
     }
 
     pub fn into_tensor(self) -> Result<Tensor> {
-        Tensor::scalar(Object::new(self))
+        Tensor::scalar(Object::variant(self))
     }
 
     #[inline]

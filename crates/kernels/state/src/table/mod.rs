@@ -11,7 +11,7 @@ use ff_framework::{
     BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceAddress, ResourceHandle, ShapeCtx,
     kernel, shapes,
 };
-use ff_tensor::{DType, DTypeSet, PartialShape, Result, Shape, Tensor, invalid, require};
+use ff_tensor::{DType, DTypeSet, Object, PartialShape, Result, Shape, Tensor, invalid, require};
 use resource::{Signature, Table};
 
 use crate::resource::{REFERENCE, handle_kernel, held_shape};
@@ -42,6 +42,7 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("InitializeTableV2", shapes::unknown, |_| kernel(initialize)),
     KernelDef::new("LookupTableExport", export_shape, build_export),
     KernelDef::new("LookupTableExportV2", export_shape, build_export),
+    KernelDef::new("_LookupTableContents", |c| c.set_output(0, [Some(2)]), |_| kernel(contents)),
     KernelDef::new("LookupTableFind", find_shape, |_| kernel(find)),
     KernelDef::new("LookupTableFindV2", find_shape, |_| kernel(find)),
     KernelDef::new("LookupTableImport", shapes::unknown, IMPORT),
@@ -158,6 +159,12 @@ fn find(cx: &mut KernelCtx) -> Result<()> {
 
 fn size(cx: &mut KernelCtx) -> Result<()> {
     cx.set_output(0, Tensor::scalar(table(cx)?.len() as i64)?)
+}
+
+/// A dense table is refused, since its export holds its empty buckets too.
+fn contents(cx: &mut KernelCtx) -> Result<()> {
+    let table = ResourceHandle::of(cx.input(0))?.get::<Table>()?;
+    cx.set_output(0, Tensor::vector(&table.export()?.map(Object::variant))?)
 }
 
 fn build_export(node: &NodeInfo) -> Result<Box<dyn Kernel>> {

@@ -1,5 +1,6 @@
 mod coordination;
 mod dense_tables;
+mod encodings;
 mod holders;
 mod lists;
 mod queues;

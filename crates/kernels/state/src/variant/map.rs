@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, kernel, shapes};
 use ff_tensor::{
-    Bool, DType, Object, Result, Status, TString, Tensor, invalid, require, try_collect,
+    Bool, DType, Object, Result, Status, TString, Tensor, Variant, invalid, require, try_collect,
 };
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -26,6 +26,14 @@ pub const KERNELS: &[KernelDef] = &[
 /// Keys are equal if their types, shapes and bits are.
 #[derive(Clone, PartialEq, Eq)]
 struct Key(Tensor);
+
+impl Key {
+    fn new(key: &Tensor) -> Result<Key> {
+        let dtype = key.dtype();
+        require!(dtype.storage() != DType::Variant, "a {dtype} cannot be the key of a map")?;
+        Ok(Key(key.clone()))
+    }
+}
 
 impl Hash for Key {
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -66,19 +74,32 @@ impl TensorMap {
     }
 }
 
+/// The tensors are each key and then its value.
+impl Variant for TensorMap {
+    const TYPE_NAME: &'static str = "tensorflow::TensorMap";
+
+    fn encode(&self) -> Result<(Vec<u8>, Vec<Tensor>)> {
+        let entries = self.entries.iter().flat_map(|(key, value)| [&key.0, value]);
+        Ok((Vec::new(), entries.cloned().collect()))
+    }
+
+    fn decode(_: &[u8], tensors: &[Tensor]) -> Result<TensorMap> {
+        let (entries, []) = tensors.as_chunks() else {
+            return Err(invalid!("its last key has no value"));
+        };
+        let mut map = TensorMap::default();
+        entries.iter().try_for_each(|[key, value]| map.set(Key::new(key)?, value.clone()))?;
+        Ok(map)
+    }
+}
+
 fn map<'a>(cx: &'a KernelCtx) -> Result<&'a TensorMap> {
     cx.input(0).dims::<0>("the map")?;
-    cx.input(0).item::<Object>()?.get()
+    cx.input(0).item::<Object>()?.decoded()
 }
 
 fn key(cx: &KernelCtx) -> Result<Key> {
-    let key = cx.input(1);
-    require!(
-        key.dtype().storage() != DType::Variant,
-        "a {} cannot be the key of a map",
-        key.dtype()
-    )?;
-    Ok(Key(key.clone()))
+    Key::new(cx.input(1))
 }
 
 fn missing(action: &str, key: &Key) -> Status {
@@ -86,7 +107,7 @@ fn missing(action: &str, key: &Key) -> Status {
 }
 
 fn empty(cx: &mut KernelCtx) -> Result<()> {
-    cx.set_output(0, Tensor::scalar(Object::new(TensorMap::default()))?)
+    cx.set_output(0, Tensor::scalar(Object::variant(TensorMap::default()))?)
 }
 
 fn size(cx: &mut KernelCtx) -> Result<()> {

@@ -3,6 +3,7 @@
 
 pub mod composite;
 pub mod map;
+mod number;
 mod optional;
 
 use composite::Composite;
@@ -10,6 +11,7 @@ use ff_framework::{BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, ke
 use ff_kernels_common::optional::Optional;
 use ff_tensor::{DType, DTypeSet, Dims, Object, Result, Tensor, require, status};
 use map::TensorMap;
+use number::Number;
 
 use crate::delegate::Arithmetic;
 use crate::list::value::TensorList;
@@ -47,11 +49,14 @@ impl Nesting {
 
 /// How many levels of variants a list, map, composite tensor or optional has, itself included.
 fn levels(object: &Object) -> usize {
-    let list = object.get::<TensorList>().map(|list| list.nesting);
-    let list_or_map = list.or_else(|_| object.get::<TensorMap>().map(|map| map.nesting));
+    let list = object.decoded::<TensorList>().map(|list| list.nesting);
+    let list_or_map = list.or_else(|_| object.decoded::<TensorMap>().map(|map| map.nesting));
     let inner =
-        list_or_map.or_else(|_| object.get::<Composite>().map(|composite| composite.nesting));
-    inner.map_or_else(|_| object.get::<Optional>().map_or(0, optional::levels), |inner| inner.0 + 1)
+        list_or_map.or_else(|_| object.decoded::<Composite>().map(|composite| composite.nesting));
+    inner.map_or_else(
+        |_| object.decoded::<Optional>().map_or(0, optional::levels),
+        |inner| inner.0 + 1,
+    )
 }
 
 fn shape(c: &mut ShapeCtx, op: &str) -> Result<()> {
@@ -90,7 +95,7 @@ fn zeros_like(cx: &mut KernelCtx) -> Result<()> {
 fn unsupported(op: &str) -> ff_tensor::Status {
     status!(
         Unimplemented,
-        "{op} takes only variants that hold lists, maps, optionals or composite tensors"
+        "{op} takes only variants that hold numbers, lists, maps, optionals or composite tensors"
     )
 }
 
@@ -114,15 +119,17 @@ pub fn add(mut total: Tensor, term: &Tensor, plain: AddPlain) -> Result<Tensor> 
     for (total, term) in total.data_mut::<Object>()?.iter_mut().zip(term.data::<Object>()?) {
         if total.is_empty() {
             *total = term.clone();
-        } else if let Ok(list) = term.get() {
-            add_lists(total.make_mut()?, list, plain)?;
-        } else if let Ok(map) = term.get() {
-            total.make_mut::<TensorMap>()?.add(map, plain)?;
-        } else if let Ok(composite) = term.get() {
-            total.make_mut::<Composite>()?.add(composite, plain)?;
-        } else if let Ok(term) = term.get() {
-            *total =
-                Object::new(optional::plus(total.get()?, term, &|a, b| add(a.clone(), b, plain))?);
+        } else if term.holds::<TensorList>() {
+            add_lists(total.make_mut()?, term.decoded()?, plain)?;
+        } else if term.holds::<TensorMap>() {
+            total.make_mut::<TensorMap>()?.add(term.decoded()?, plain)?;
+        } else if term.holds::<Composite>() {
+            total.make_mut::<Composite>()?.add(term.decoded()?, plain)?;
+        } else if term.holds::<Optional>() {
+            let add = |a: &Tensor, b: &Tensor| add(a.clone(), b, plain);
+            *total = Object::variant(optional::plus(total.decoded()?, term.decoded()?, &add)?);
+        } else if let Some(number) = Number::of(term)? {
+            *total = number.plus(total, plain)?;
         } else if !term.is_empty() {
             return Err(unsupported("AddN"));
         }
@@ -156,24 +163,29 @@ pub fn zeros(like: &Tensor, plain: &dyn Fn(&Tensor) -> Result<Tensor>) -> Result
     }
     let mut result = Tensor::zeros(like.dtype(), like.shape())?;
     for (result, like) in result.data_mut::<Object>()?.iter_mut().zip(like.data::<Object>()?) {
-        if let Ok(list) = like.get::<TensorList>() {
+        if like.holds::<TensorList>() {
+            let list = like.decoded::<TensorList>()?;
             let mut zeroed =
                 TensorList::new(list.dtype, list.element_shape.clone(), list.items.len())?;
             for (position, item) in list.items.iter().enumerate() {
                 item.as_ref().map_or(Ok(()), |item| zeroed.set(position, zeros(item, plain)?))?;
             }
-            *result = Object::new(zeroed);
-        } else if like.get::<TensorMap>().is_ok() {
-            *result = Object::new(TensorMap::default());
-        } else if let Ok(composite) = like.get::<Composite>() {
+            *result = Object::variant(zeroed);
+        } else if like.holds::<TensorMap>() {
+            *result = Object::variant(TensorMap::default());
+        } else if like.holds::<Composite>() {
+            let composite = like.decoded::<Composite>()?;
             let components = composite
                 .components
                 .iter()
                 .map(|each| zeros(each, plain))
                 .collect::<Result<_>>()?;
-            *result = Object::new(Composite { components, ..composite.clone() });
-        } else if let Ok(like) = like.get() {
-            *result = Object::new(optional::map(like, &|_, each| zeros(each, plain))?);
+            *result = Object::variant(Composite { components, ..composite.clone() });
+        } else if like.holds::<Optional>() {
+            *result =
+                Object::variant(optional::map(like.decoded()?, &|_, each| zeros(each, plain))?);
+        } else if let Some(number) = Number::of(like)? {
+            *result = number.zero();
         } else if !like.is_empty() {
             return Err(unsupported("ZerosLike"));
         }
