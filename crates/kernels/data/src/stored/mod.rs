@@ -1,0 +1,4 @@
+//! Datasets in files, and compressed elements.
+
+pub mod compressed;
+mod tensors;
