@@ -1,15 +1,11 @@
 //! Character encodings.
 
 use ff_kernels_common::text::Text;
-use ff_tensor::{Result, invalid, status};
+use ff_tensor::Result;
+
+use super::legacy::{Charset, decode_iso_2022_jp};
 
 const BYTE_ORDER_MARK: u32 = 0xfeff;
-
-/// The names of other encodings that TensorFlow reads begin with one of these.
-const UNSUPPORTED: &[&str] = &[
-    "big5", "cp", "euc", "gb", "ibm", "iso", "koi8", "latin", "mac", "shiftjis", "sjis", "utf7",
-    "windows",
-];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ByteOrder {
@@ -28,36 +24,14 @@ pub enum Encoding {
     Utf8,
     Utf16(ByteOrder),
     Utf32(ByteOrder),
+    Legacy(&'static Charset),
+    Iso2022Jp,
 }
 
 /// Is given the offset of each character, or `None` and that of each malformed sequence.
-type Visitor<'a> = &'a mut dyn FnMut(Option<char>, usize) -> Result<()>;
+pub type Visitor<'a> = &'a mut dyn FnMut(Option<char>, usize) -> Result<()>;
 
 impl Encoding {
-    /// As in ICU, case and punctuation do not matter.
-    pub fn named(name: &str) -> Result<Encoding> {
-        let plain: String = name
-            .chars()
-            .filter(char::is_ascii_alphanumeric)
-            .map(|letter| letter.to_ascii_lowercase())
-            .collect();
-        Ok(match &*plain {
-            "ascii" | "usascii" => Encoding::Bytes { highest: 0x7f },
-            "iso88591" | "latin1" => Encoding::Bytes { highest: 0xff },
-            "utf8" => Encoding::Utf8,
-            "utf16" => Encoding::Utf16(ByteOrder::Marked),
-            "utf16be" => Encoding::Utf16(ByteOrder::Big),
-            "utf16le" => Encoding::Utf16(ByteOrder::Little),
-            "utf32" => Encoding::Utf32(ByteOrder::Marked),
-            "utf32be" => Encoding::Utf32(ByteOrder::Big),
-            "utf32le" => Encoding::Utf32(ByteOrder::Little),
-            _ if UNSUPPORTED.iter().any(|family| plain.starts_with(family)) => {
-                return Err(status!(Unimplemented, "ferroflow does not read the encoding {name}"));
-            }
-            _ => return Err(invalid!("Could not create converter for input encoding: {name}")),
-        })
-    }
-
     pub fn decode(self, bytes: &[u8], visit: Visitor) -> Result<()> {
         match self {
             Encoding::Bytes { highest } => bytes
@@ -67,6 +41,8 @@ impl Encoding {
             Encoding::Utf8 => decode_utf8(bytes, visit),
             Encoding::Utf16(order) => decode_units(bytes, 2, order, visit),
             Encoding::Utf32(order) => decode_units(bytes, 4, order, visit),
+            Encoding::Legacy(charset) => charset.decode(bytes, visit),
+            Encoding::Iso2022Jp => decode_iso_2022_jp(bytes, visit),
         }
     }
 
@@ -122,6 +98,8 @@ fn decode_units(bytes: &[u8], width: usize, order: ByteOrder, visit: Visitor) ->
             (Some(high @ 0xd800..0xdc00), Some(low @ 0xdc00..0xe000)) if width == 2 => {
                 (char::decode_utf16([high as u16, low as u16]).find_map(Result::ok), 2)
             }
+            // A pair that is cut short is one fault.
+            (Some(0xd800..0xdc00), None) if width == 2 => (None, 2),
             (single, _) => (single.and_then(char::from_u32), 1),
         };
         visit(character, start)?;

@@ -1,6 +1,9 @@
 //! Conversions between encoded text and code points.
 
+mod charsets;
 pub mod encoding;
+mod legacy;
+mod names;
 mod script;
 
 use encoding::Encoding;
@@ -43,13 +46,15 @@ impl Repair {
         })
     }
 
+    fn replaces(&self, character: char) -> bool {
+        self.replaces_controls && character < ' '
+    }
+
     /// The code point to put out for a character, or for `None`, which is malformed input.
     fn apply(&self, character: Option<char>) -> Result<Option<u32>> {
         match character {
             None if self.is_strict => Err(invalid!("Invalid formatting on input string")),
-            Some(character) if character >= ' ' || !self.replaces_controls => {
-                Ok(Some(character.into()))
-            }
+            Some(character) if !self.replaces(character) => Ok(Some(character.into())),
             _ => Ok(self.replacement),
         }
     }
@@ -129,6 +134,8 @@ fn build_transcode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let repair = Repair::new(node.attrs)?;
     rewriter(move |string, text| {
         from.decode(string, &mut |character, _| {
+            // Only here does a control character that is to be replaced count as malformed.
+            let character = character.filter(|&character| !repair.replaces(character));
             repair.apply_for_text(character)?.map_or(Ok(()), |character| to.encode(character, text))
         })
     })
