@@ -3,6 +3,7 @@
 
 mod busy;
 mod collectives;
+mod headers;
 mod protocol;
 mod repeats;
 #[path = "../../../proto/src/schema_digest.rs"]

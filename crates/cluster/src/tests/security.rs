@@ -1,6 +1,7 @@
 use std::net::TcpListener;
 
 use ff_tensor::Code;
+use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
 use super::{Client, settings, start};
@@ -17,13 +18,16 @@ impl Authority {
         Authority(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
 
-    /// A certificate for `host`, of one who trusts `trusted`. Its files are saved as a Windows
-    /// editor would.
+    /// A certificate for `host`, of one who trusts `trusted`.
     fn admit(&self, host: &str, trusted: &Authority) -> Settings {
+        self.sign(&CertificateParams::new([host.into()]).unwrap(), trusted)
+    }
+
+    /// The files are saved as a Windows editor would.
+    fn sign(&self, params: &CertificateParams, trusted: &Authority) -> Settings {
         let key = KeyPair::generate().unwrap();
         let directory = tempfile::tempdir().unwrap();
-        let certificate =
-            CertificateParams::new([host.into()]).unwrap().signed_by(&key, &self.0).unwrap();
+        let certificate = params.signed_by(&key, &self.0).unwrap();
         let [ca, cert, key] =
             [("ca", trusted.0.pem()), ("cert", certificate.pem()), ("key", key.serialize_pem())]
                 .map(|(name, pem)| {
@@ -65,6 +69,24 @@ fn each_end_needs_a_certificate_of_the_authority() {
 }
 
 #[test]
+fn a_client_is_told_what_is_wrong_with_a_certificate() {
+    let ours = Authority::new();
+    let member = |usages: &[_], last_year| {
+        let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        params.extended_key_usages = usages.into();
+        params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
+        ours.sign(&params, &ours)
+    };
+    let server = start(member(&[ServerAuth], 4000));
+    let refusal = |server, settings| Client::of(server, settings).err().unwrap().to_string();
+    assert!(refusal(&server, member(&[ServerAuth], 4000)).contains("lacks the extended key usage"));
+    assert!(refusal(&server, member(&[], 2001)).contains("FERROFLOW_TLS_CERT, has expired"));
+    assert!(Client::of(&server, member(&[ClientAuth], 4000)).is_ok());
+    let no_server = start(member(&[ClientAuth], 4000));
+    assert!(refusal(&no_server, member(&[], 4000)).contains("server authentication"));
+}
+
+#[test]
 fn bad_settings_are_refused() {
     let not_pem = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
     let all = |path| {
@@ -98,4 +120,12 @@ fn a_server_takes_only_the_address_that_it_is_given() {
             "{variables:?}"
         );
     }
+}
+
+#[test]
+fn a_failure_to_listen_names_the_setting() {
+    let server = start(settings(&[]).unwrap());
+    let bound = settings(&[("FERROFLOW_BIND", "127.0.0.1")]).unwrap();
+    let error = crate::Server::new(super::def(&[&server.target()], 0), bound).err().unwrap();
+    assert!(error.message().contains("FERROFLOW_BIND"), "{error:?}");
 }

@@ -47,7 +47,10 @@ pub fn bind(roster: &Roster, settings: &Settings) -> Result<Bound> {
         let target = Address::new(host, sockets[0].local_addr()?.port());
         Ok(Bound { sockets, target })
     };
-    attempt().map_err(|error| status!(Unknown, "Could not start gRPC server on {wanted}: {error}"))
+    let origin = settings.bind_host.as_ref().map_or("", |_| " (from --bind or FERROFLOW_BIND)");
+    attempt().map_err(|error| {
+        status!(Unknown, "Could not start gRPC server on {wanted}{origin}: {error}")
+    })
 }
 
 /// At least one socket.

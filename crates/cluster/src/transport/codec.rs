@@ -88,12 +88,15 @@ pub fn from_grpc(error: &tonic::Status) -> Status {
     Status::new(Code::from_number(error.code().into()).unwrap_or(Code::Unknown), error.message())
 }
 
-/// The status of a message that is over the receiver's limit, if that is the error. tonic calls it
-/// `OutOfRange`, which programs take for the end of their data, and only its text tells it from
-/// that.
+/// The status of a message that is over the receiver's limit, as sent or once inflated, if that is
+/// the error. tonic calls the first `OutOfRange`, which programs take for the end of their data,
+/// and only its text tells it from that.
 pub fn oversized(error: &tonic::Status) -> Option<Status> {
-    let sizes = error.message().strip_prefix("Error, decoded message length too large: ");
-    let sizes = sizes.filter(|_| error.code() == tonic::Code::OutOfRange)?;
+    let sizes = error.message().strip_prefix(match error.code() {
+        tonic::Code::OutOfRange => "Error, decoded message length too large: ",
+        tonic::Code::ResourceExhausted => "Error decompressing: ",
+        _ => return None,
+    })?;
     Some(status!(
         ResourceExhausted,
         "a message is larger than its receiver's FERROFLOW_MAX_MESSAGE_BYTES: {sizes}"

@@ -16,11 +16,13 @@ use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tonic::codec::CompressionEncoding;
 use tonic::server::{ClientStreamingService, Grpc, StreamingService};
 use tonic::{Request, Response, Streaming};
 
 use super::bind::{Bound, bind};
 use super::codec::{Frames, oversized, to_grpc};
+use super::deadline::Deadline;
 use super::{CONNECTION_WINDOW, Job, MAX_FRAME, Outgoing, STREAM_WINDOW, Socket, Tcp, race};
 use crate::Settings;
 use crate::admission::Caller;
@@ -163,11 +165,15 @@ async fn respond(
     let Some(task) = task else {
         return Ok(tonic::Status::unavailable("the server has stopped").into_http());
     };
+    let deadline = Deadline::of(request.headers());
     if let Err(refusal) = caller.admit(&task).await {
         return Ok(to_grpc(&refusal).into_http());
     }
-    let mut grpc = Grpc::new(Frames).max_decoding_message_size(task.settings.max_message_bytes);
-    let method = Method { task, caller, path: request.uri().path().into() };
+    let mut grpc = Grpc::new(Frames)
+        .accept_compressed(CompressionEncoding::Deflate)
+        .accept_compressed(CompressionEncoding::Gzip)
+        .max_decoding_message_size(task.settings.max_message_bytes);
+    let method = Method { task, caller, deadline, path: request.uri().path().into() };
     Ok(match &*method.path {
         STREAMING_METHOD => grpc.streaming(method, request).await,
         // On the wire it is a unary call, but this way the failure to read its request can be
@@ -180,6 +186,7 @@ async fn respond(
 struct Method {
     task: Arc<Task>,
     caller: Arc<Caller>,
+    deadline: Deadline,
     path: Arc<str>,
 }
 
@@ -202,7 +209,7 @@ impl ClientStreamingService<Bytes> for Method {
 
     fn call(&mut self, request: Request<Streaming<Bytes>>) -> Self::Future {
         let method = self.clone();
-        Box::pin(async move {
+        Box::pin(self.deadline.bound(async move {
             let mut requests = request.into_inner();
             let request = next_request(&mut requests).await?;
             let request =
@@ -210,7 +217,7 @@ impl ClientStreamingService<Bytes> for Method {
             // A call that is answered before its end has arrived would be reset.
             requests.trailers().await?;
             method.answer(request).await.map(Response::new)
-        })
+        }))
     }
 }
 
@@ -227,9 +234,9 @@ impl StreamingService<Bytes> for Method {
             let response = method.answer(request).await?;
             Ok(Some((response, (method, requests))))
         };
-        ready(Ok(Response::new(Box::pin(stream::try_unfold(
-            (self.clone(), request.into_inner()),
-            next,
-        )))))
+        let deadline = self.deadline;
+        let state = (self.clone(), request.into_inner());
+        let responses = stream::try_unfold(state, move |state| deadline.bound(next(state)));
+        ready(Ok(Response::new(Box::pin(responses))))
     }
 }

@@ -2,6 +2,7 @@
 
 mod bind;
 mod codec;
+mod deadline;
 mod listener;
 mod peer;
 mod socket;
@@ -28,6 +29,11 @@ pub use self::listener::Listener;
 pub use self::peer::{Failure, Peer};
 use self::socket::{Socket, Tcp};
 pub use self::tls::Tls;
+#[cfg(test)]
+pub use self::{
+    codec::{Frames, from_grpc},
+    peer::Channel,
+};
 
 /// Ops that wait for each other each hold a thread, so the bound must be far above what a program
 /// needs.

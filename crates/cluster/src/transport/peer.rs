@@ -51,7 +51,7 @@ struct Connection {
 }
 
 #[derive(Clone)]
-struct Channel {
+pub struct Channel {
     sender: SendRequest<Body>,
     /// Why the connection ended, if that is known.
     fate: Arc<OnceLock<String>>,
@@ -203,7 +203,7 @@ impl Peer {
             .initial_connection_window_size(CONNECTION_WINDOW);
         builder.max_frame_size(MAX_FRAME).max_send_buf_size(STREAM_WINDOW as usize);
         let (sender, connection) = builder.handshake(TokioIo::new(socket)).await?;
-        let channel = Channel { sender, fate: Arc::default() };
+        let channel = Channel::new(sender);
         let fate = channel.fate.clone();
         let watch = channel.clone().watch(address, settings.timeout);
         let driver = Job::spawn(async move {
@@ -256,6 +256,10 @@ impl Responses<'_> {
 }
 
 impl Channel {
+    pub fn new(sender: SendRequest<Body>) -> Channel {
+        Channel { sender, fate: Arc::default() }
+    }
+
     async fn open(
         self,
         address: &Address,

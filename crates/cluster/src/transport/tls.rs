@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use ff_tensor::{Result, invalid};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig, crypto};
+use tokio_rustls::rustls::server::danger::ClientCertVerifier;
+use tokio_rustls::rustls::{
+    CertificateError, ClientConfig, Error, RootCertStore, ServerConfig, crypto,
+};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::{Socket, Tcp};
@@ -19,6 +22,9 @@ const VARIABLES: [&str; 3] = ["FERROFLOW_TLS_CA", "FERROFLOW_TLS_CERT", "FERROFL
 pub struct Tls {
     client: Arc<ClientConfig>,
     server: Arc<ServerConfig>,
+    /// This task's certificate, and then the intermediate ones.
+    chain: Arc<[CertificateDer<'static>]>,
+    verifier: Arc<dyn ClientCertVerifier>,
 }
 
 impl std::fmt::Debug for Tls {
@@ -67,18 +73,35 @@ impl Tls {
             WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
         let mut server = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(verifier)
+            .with_client_cert_verifier(verifier.clone())
             .with_single_cert(chain.clone(), key.clone_key())?;
         let mut client = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
-            .with_client_auth_cert(chain, key)?;
+            .with_client_auth_cert(chain.clone(), key)?;
         (server.alpn_protocols, client.alpn_protocols) = (vec![b"h2".into()], vec![b"h2".into()]);
-        Ok(Tls { client: client.into(), server: server.into() })
+        Ok(Tls { client: client.into(), server: server.into(), chain: chain.into(), verifier })
+    }
+
+    /// Finds the faults for which any server refuses this task's certificate. In TLS 1.3 it does so
+    /// after the client's handshake has ended, and the client may see only a broken connection.
+    fn check_own_certificate(&self) -> io::Result<()> {
+        use CertificateError::{Expired, ExpiredContext, InvalidPurpose, InvalidPurposeContext};
+        let verdict =
+            self.verifier.verify_client_cert(&self.chain[0], &self.chain[1..], UnixTime::now());
+        let fault = match verdict {
+            Err(Error::InvalidCertificate(InvalidPurpose | InvalidPurposeContext { .. })) => {
+                "lacks the extended key usage clientAuth, which a task needs to call others"
+            }
+            Err(Error::InvalidCertificate(Expired | ExpiredContext { .. })) => "has expired",
+            _ => return Ok(()),
+        };
+        Err(io::Error::other(format!("the caller's certificate, {}, {fault}", VARIABLES[1])))
     }
 
     /// The server's certificate must name `host`.
     pub(super) async fn connect(&self, host: &str, socket: Tcp) -> io::Result<Box<dyn Socket>> {
+        self.check_own_certificate()?;
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         Ok(Box::new(TlsConnector::from(self.client.clone()).connect(name, socket).await?))
     }
