@@ -1,6 +1,7 @@
 //! NumPy's .npy files. npyz handles the header; the data is moved here, because its type is known
 //! only at run time.
 
+mod header;
 mod read;
 mod write;
 

@@ -1,13 +1,12 @@
 use std::path::Path;
 
 use ferroflow::{DType, Error, Result, Tensor};
-use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr};
+use npyz::{Endianness, Order, TypeChar, TypeStr};
 
 use super::TYPE_CODES;
+use super::header::{self, STRUCTURED};
 use crate::error::{invalid, require};
 use crate::text::Dims;
-
-const STRUCTURED: &str = "it holds a structured array: save each field as an array of its own";
 
 /// Reads an array of numbers or strings, in either order and either endianness. The path may be a
 /// pipe.
@@ -17,10 +16,7 @@ pub fn read(path: &Path) -> Result<Tensor> {
 }
 
 fn parse(file: &[u8]) -> Result<Tensor> {
-    check_preamble(file)?;
-    let mut data = file;
-    let header =
-        NpyHeader::from_reader(&mut data).map_err(|_| invalid!("its .npy header is damaged"))?;
+    let (header, data) = header::parse(file)?;
     let npyz::DType::Plain(element) = header.dtype() else { return Err(invalid!("{STRUCTURED}")) };
     let dtype = dtype_of(&element)?;
     let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
@@ -58,27 +54,6 @@ fn parse(file: &[u8]) -> Result<Tensor> {
         }
     }
     Ok(tensor)
-}
-
-/// Refuses what is not a .npy file, and a header that would cost its parser much time or memory.
-fn check_preamble(file: &[u8]) -> Result<()> {
-    /// NumPy's own limit.
-    const MAX_HEADER_LEN: usize = 10_000;
-    let (len, rest) = match file.strip_prefix(b"\x93NUMPY") {
-        Some(&[1, _, a, b, ref rest @ ..]) => (u16::from_le_bytes([a, b]).into(), rest),
-        Some(&[_, _, a, b, c, d, ref rest @ ..]) => {
-            (u32::from_le_bytes([a, b, c, d]) as usize, rest)
-        }
-        Some(rest) => (usize::MAX, rest),
-        None if file.starts_with(b"PK") => {
-            return Err(invalid!("it is a .npz archive: unzip it to get its .npy files"));
-        }
-        None => return Err(invalid!("it is not a .npy file: write one with numpy.save")),
-    };
-    let header = rest.get(..len).ok_or_else(|| invalid!("it is cut short inside its header"))?;
-    require!(len <= MAX_HEADER_LEN, "its header has {len} bytes; the limit is {MAX_HEADER_LEN}")?;
-    // A plain array's header is one dictionary with one tuple.
-    require!(header.iter().filter(|byte| b"([{".contains(byte)).count() <= 3, "{STRUCTURED}")
 }
 
 fn dtype_of(element: &TypeStr) -> Result<DType> {
