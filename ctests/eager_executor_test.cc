@@ -135,6 +135,21 @@ TEST_F(EagerExecutor, AnOpRefusedForAnEarlierFailureKeepsItsInputs) {
   EXPECT_EQ(Read(Execute(op)), Floats{-1});
 }
 
+TEST_F(EagerAsyncContext, AFailureLastsUntilItIsCleared) {
+  Open(true);
+  const Executor executor(TFE_ContextGetExecutorForThread(context));
+  Op square = NewOp("MatMul", {Matrix(), Matrix()}, Cpu(0));
+  EXPECT_FALSE(Resolve(Run("MatMul", {Matrix(), Make({3, 2}, Floats(6, 1))}, Cpu(0))));
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "size-incompatible: In[0]: [2,2], In[1]: [3,2]");
+  Wait();
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT);
+  EXPECT_FALSE(Execute(square));
+  TFE_ExecutorClearError(executor);
+  Wait();
+  EXPECT_OK(status);
+  EXPECT_EQ(Read(Execute(square)), MatrixSquared());
+}
+
 TEST_F(EagerAsyncContext, AsyncWaitReportsAndClearsAFailure) {
   Open(true);
   Run("MatMul", {Matrix(), Make({3, 2}, Floats(6, 1))});

@@ -70,9 +70,11 @@ class FunctionTest : public testing::Test {
     EXPECT_EQ(Call(function, arguments), results) << outline;
   }
 
-  void ExpectRefusal(const Function& function, TF_Code code, const Strings& fragments) {
+  // Programs compare these messages whole.
+  void ExpectRefusal(const Function& function, TF_Code code, const std::string& message) {
     EXPECT_EQ(function.get(), nullptr);
-    for (const auto& fragment : fragments) EXPECT_STATUS(status, code, fragment);
+    EXPECT_STATUS(status, code);
+    EXPECT_EQ(TF_Message(status), message);
   }
 
   // The host's gradient links, as "function>gradient".
@@ -124,7 +126,9 @@ TEST_F(FunctionTest, EdgesNameAnOutputAndAnIndex) {
   TF_Operation* split = Node(body, "Split", "parts", {zero, all}).Int("num_split", 3).Add().oper;
   Expect(Define({a, b}, {{split, 1}}, {}, {"out"}),
          "a b | zero() all() parts(zero:output:0 all:output:0) | out=parts:output:1", {0, 0}, {8});
-  ExpectRefusal(Define({{split, 1}}, {}), TF_INVALID_ARGUMENT, {"must have a single output"});
+  ExpectRefusal(Define({{split, 1}}, {}), TF_INVALID_ARGUMENT,
+                "When `num_opers` is set to -1, nodes referenced in `inputs` must have a single "
+                "output. Node parts has 3 outputs. Encountered while creating function 'f'");
 }
 
 TEST_F(FunctionTest, ControlDependenciesAreKept) {
@@ -133,7 +137,8 @@ TEST_F(FunctionTest, ControlDependenciesAreKept) {
   Expect(Define({a, b}, {negated}), "a b | first() neg_0(a ^b ^first) | neg=neg_0:y:0", {1, 2},
          {-1});
   ExpectRefusal(Define({a, b}, {negated}, {{negated.oper}}), TF_INVALID_ARGUMENT,
-                {"is not in the body"});
+                "The source of control edge [id=2 first:-1 -> neg:-1] is not in the body. "
+                "Encountered while creating function 'f'");
 
   const Outputs inputs = {a, b};
   const char* name = "must_run";
@@ -147,20 +152,25 @@ TEST_F(FunctionTest, ControlDependenciesAreKept) {
 
 TEST_F(FunctionTest, ConversionErrors) {
   const TF_Output sum = Sum(body, "sum", a, b), high = {b.oper, 2}, null = {nullptr, 0};
-  const char *input = "Encountered while processing input 1 into function 'f'",
-             *output = "Encountered while processing output 0 from function 'f'";
+  const std::string input = "\n\tEncountered while processing input 1 into function 'f'",
+                    output = "\n\tEncountered while processing output 0 from function 'f'",
+                    lack =
+                        "Node 'b' (type: 'Placeholder', num of outputs: 1) does not have output 2";
   ExpectRefusal(Define({a, a}, {sum}), TF_INVALID_ARGUMENT,
-                {"a:0 appears more than once in the input list"});
+                "TF_Output a:0 appears more than once in the input list");
   ExpectRefusal(Define({a, b}, {a, b}, {}, {"x", "x"}), TF_INVALID_ARGUMENT,
-                {"Cannot have duplicate output names"});
-  ExpectRefusal(Define({a, high}, {sum}), TF_OUT_OF_RANGE, {"does not have output 2", input});
-  ExpectRefusal(Define({a, b}, {high}), TF_OUT_OF_RANGE, {"does not have output 2", output});
-  ExpectRefusal(Define({a, null}, {sum}), TF_INVALID_ARGUMENT, {"Node is null", input});
-  ExpectRefusal(Define({a, b}, {null}), TF_INVALID_ARGUMENT, {"Node is null", output});
+                "Cannot have duplicate output names. Name 'x' appears more than once in "
+                "'output_names' array.");
+  ExpectRefusal(Define({a, high}, {sum}), TF_OUT_OF_RANGE, lack + input);
+  ExpectRefusal(Define({a, b}, {high}), TF_OUT_OF_RANGE, lack + output);
+  ExpectRefusal(Define({a, null}, {sum}), TF_INVALID_ARGUMENT, "Node is null" + input);
+  ExpectRefusal(Define({a, b}, {null}), TF_INVALID_ARGUMENT, "Node is null" + output);
   ExpectRefusal(Define({a}, {sum}, {{sum.oper}}), TF_INVALID_ARGUMENT,
-                {"'b:0', of node 'sum'", "is not available"});
+                "Input 1, 'b:0', of node 'sum' in function 'f' is not available. You might need to "
+                "include it in inputs or include its source node in the body");
   ExpectRefusal(Define({a, b}, {sum}, Operations{}), TF_INVALID_ARGUMENT,
-                {"sum:0 is neither in the function body nor among function inputs"});
+                "TF_Output sum:0 is neither in the function body nor among function inputs. "
+                "Encountered while creating function 'f'");
 }
 
 TEST_F(FunctionTest, PlaceholdersBecomeAttributes) {
@@ -231,8 +241,13 @@ TEST_F(FunctionTest, ARoundTripKeepsEverything) {
 
   TF_FunctionGetAttrValueProto(copy, "missing", Buffer(), status);
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "Function 'negate' has no attr named 'missing'");
-  EXPECT_EQ(TF_FunctionImportFunctionDef("\xff", 1, status), nullptr);
-  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "Invalid FunctionDef given to");
+}
+
+TEST_F(FunctionTest, OnlyADefinitionCanBeImported) {
+  for (const std::string& bytes : {std::string("\xff"), std::string(4, '\0')}) {
+    ExpectRefusal(Function(TF_FunctionImportFunctionDef(bytes.data(), bytes.size(), status)),
+                  TF_INVALID_ARGUMENT, "Invalid FunctionDef given to TF_FunctionImportFunctionDef");
+  }
 }
 
 TEST_F(FunctionTest, IsStatefulIfANodeIs) {

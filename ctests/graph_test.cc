@@ -222,6 +222,12 @@ TEST_F(GraphTest, EdgesCanBeEdited) {
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "incompatible shapes");
 }
 
+TEST_F(GraphTest, AnOperationSpellsAReplacedInputWithItsIndex) {
+  TF_UpdateEdge(graph, Const(graph, "four", Scalar(4)), {sum.oper, 0}, status);
+  ASSERT_OK(status);
+  EXPECT_EQ(wire::All(NodeDefOf(sum.oper), 3), (Strings{"four:0", "three"}));
+}
+
 TEST_F(GraphTest, AttributesCanBeEdited) {
   TF_SetAttr(graph, sum.oper, "_note", Buffer(wire::Int(3, 8)), status);
   EXPECT_OK(status);

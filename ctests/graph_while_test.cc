@@ -39,7 +39,8 @@ class GraphWhileTest : public testing::Test {
 
   void ExpectRefusal(const char* message) {
     TF_FinishWhile(&loop, status, outputs.data());
-    EXPECT_STATUS(status, TF_INVALID_ARGUMENT, message);
+    EXPECT_STATUS(status, TF_INVALID_ARGUMENT);
+    EXPECT_STREQ(TF_Message(status), message);
   }
 };
 
@@ -92,9 +93,38 @@ TEST_F(GraphWhileTest, SurvivesExportAndBecomesAFunction) {
       (Ints{4, 4}));
 }
 
+TEST(GraphWhile, AnIntegerCounterHasAGradient) {
+  Graph graph;
+  Status status;
+  Outputs start = {Placeholder(graph, "start")};
+  TF_WhileParams loop = NewWhile(graph, start, "loop");
+  CountTo(6, loop);
+  TF_Output end = {}, slope = {};
+  TF_FinishWhile(&loop, status, &end);
+  ASSERT_OK(status);
+  TF_AddGradients(graph, &end, 1, start.data(), 1, nullptr, status, &slope);
+  ASSERT_OK(status);
+  EXPECT_EQ(Session(graph).Fetch({end, slope}, {{start[0], Scalar(2)}}), (Ints{6, 1}));
+}
+
 TEST_F(GraphWhileTest, NeedsACondition) {
   loop.cond_output.oper = nullptr;
   ExpectRefusal("TF_WhileParams `cond_output` field isn't set");
+}
+
+TEST_F(GraphWhileTest, NeedsABooleanCondition) {
+  loop.cond_output = loop.cond_inputs[1];
+  ExpectRefusal("BuildWhileLoop: 'cond' argument must return a boolean output, got int32");
+}
+
+TEST_F(GraphWhileTest, RefusesAConditionThatItsNodeLacks) {
+  loop.cond_output.index = 7;
+  ExpectRefusal("Invalid return output 7 of node 'less', which has 1 output(s)");
+}
+
+TEST_F(GraphWhileTest, RefusesABodyOutputThatItsNodeLacks) {
+  loop.body_outputs[0].index = 1;
+  ExpectRefusal("Invalid return output 1 of node 'next', which has 1 output(s)");
 }
 
 TEST_F(GraphWhileTest, NeedsEveryBodyOutput) {

@@ -44,7 +44,8 @@ pub unsafe extern "C" fn TF_UpdateEdge(
                 .index
                 .try_into()
                 .map_err(|_| status!(OutOfRange, "no node has input {}", dst.index))?;
-            engine.replace_input(id, slot, graph.output_id(new_src)?)
+            engine.replace_input(id, slot, graph.output_id(new_src)?)?;
+            borrow(dst.oper, "dst").map(|oper| oper.note_rewired(slot))
         })
     }
 }

@@ -168,8 +168,9 @@ pub unsafe extern "C" fn TF_FunctionImportFunctionDef(
     unsafe {
         guard(status, null_mut(), || {
             let def = ff_proto::decode(bytes(proto, proto_len, "proto")?);
-            let def = def.map_err(|error| {
-                invalid!("Invalid FunctionDef given to TF_FunctionImportFunctionDef: {error}")
+            // Programs compare the whole message, so it cannot give the cause.
+            let def = def.map_err(|_| {
+                invalid!("Invalid FunctionDef given to TF_FunctionImportFunctionDef")
             })?;
             Ok(boxed(TF_Function::new(def)))
         })

@@ -53,6 +53,7 @@ pub struct TF_Input {
 }
 
 impl TF_Output {
+    /// cbindgen:ignore
     pub const NONE: TF_Output = TF_Output { oper: null_mut(), index: -1 };
 }
 
@@ -96,7 +97,7 @@ impl TF_Graph {
     pub unsafe fn node_id(&self, oper: *const TF_Operation) -> Result<NodeId> {
         // SAFETY: `oper` is null or live, whichever graph it belongs to.
         let oper = unsafe { oper.as_ref() }
-            .ok_or_else(|| invalid!("Node is null: the TF_Operation pointer is NULL"))?;
+            .ok_or_else(|| invalid!("Node is null"))?;
         require!(
             oper.belongs_to(self),
             "the operation '{}' belongs to another graph",

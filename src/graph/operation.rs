@@ -1,10 +1,12 @@
 //! `TF_Operation`: what can be read from a node and its edges.
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{self, NonNull};
 
 use ff_framework::Port;
 use ff_graph::{Graph, Node, NodeId, Signature};
+use ff_proto::NodeDef;
 use ff_tensor::{Result, invalid};
 use parking_lot::Mutex;
 
@@ -22,19 +24,26 @@ pub struct TF_Operation {
     op_type: CString,
     /// Every device that C has been told of, since it may still hold the pointers.
     devices: Mutex<Vec<CString>>,
+    /// The inputs that C has replaced, which the `NodeDef` spells with their index even if it is 0.
+    rewired: Mutex<BTreeSet<usize>>,
 }
 
 // SAFETY: `graph` is only read, and a `TF_Graph` is otherwise `Send` and `Sync`.
 unsafe impl Send for TF_Operation {}
 // SAFETY: `graph` gives only shared access to a `TF_Graph`, whose state is behind locks, as
-// `devices` is. The other fields never change.
+// `devices` and `rewired` are. The other fields never change.
 unsafe impl Sync for TF_Operation {}
 
 impl TF_Operation {
     pub(super) fn new(graph: &TF_Graph, id: NodeId, node: &Node) -> TF_Operation {
         let name = c_string(&node.name);
         let op_type = c_string(node.op.name());
-        TF_Operation { graph: graph.into(), id, name, op_type, devices: Mutex::default() }
+        let (devices, rewired) = Default::default();
+        TF_Operation { graph: graph.into(), id, name, op_type, devices, rewired }
+    }
+
+    pub(super) fn note_rewired(&self, slot: usize) {
+        self.rewired.lock().insert(slot);
     }
 
     pub fn id(&self) -> NodeId {
@@ -62,6 +71,16 @@ pub(super) struct View<'a> {
 impl View<'_> {
     pub fn signature(&self) -> Result<Signature<'_>> {
         self.graph.library().signature(self.node.op.name())
+    }
+
+    fn node_def(&self) -> Result<NodeDef> {
+        let mut def = self.graph.node_def(self.oper.id)?;
+        for &slot in &*self.oper.rewired.lock() {
+            if self.node.inputs[slot].index == 0 {
+                def.input[slot].push_str(":0");
+            }
+        }
+        Ok(def)
     }
 
     fn handle(&self, id: NodeId) -> *mut TF_Operation {
@@ -330,9 +349,5 @@ pub unsafe extern "C" fn TF_OperationToNodeDef(
 ) {
     // SAFETY: `oper` is null or live, and `output_node_def` is null or a buffer that only this call
     // uses.
-    unsafe {
-        guard(status, (), || {
-            fill(output_node_def, &view(oper, |view| view.graph.node_def(view.oper.id))?)
-        })
-    }
+    unsafe { guard(status, (), || fill(output_node_def, &view(oper, |view| view.node_def())?)) }
 }

@@ -80,6 +80,11 @@ unsafe fn result_of(part: &TF_Graph, output: TF_Output, field: &str) -> Result<O
             oper.belongs_to(part),
             "Requested return tensor '{name}:{index}' not found in graph def"
         )?;
+        let count = part.engine.read().node(oper.id())?.output_ports.len();
+        require!(
+            usize::try_from(index).is_ok_and(|index| index < count),
+            "Invalid return output {index} of node '{name}', which has {count} output(s)"
+        )?;
         part.output_id(output)
     }
 }

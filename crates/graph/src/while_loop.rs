@@ -3,7 +3,7 @@
 
 use ff_framework::{Attrs, wire};
 use ff_proto::{GraphDef, NodeDef};
-use ff_tensor::{Result, require};
+use ff_tensor::{DType, Result, require};
 
 use crate::import::Renamer;
 use crate::{Graph, ImportOptions, NodeSpec, Output, TensorName};
@@ -49,6 +49,11 @@ impl Graph {
         require!(
             counts == (1, inputs.len()),
             "a loop needs one condition, and a new value for each variable"
+        )?;
+        let dtype = cond.graph.fact(cond.graph.check_output(cond.outputs[0])?).dtype;
+        require!(
+            dtype == DType::Bool,
+            "BuildWhileLoop: 'cond' argument must return a boolean output, got {dtype}"
         )?;
         self.update_scopes();
         // Two loops must not share a frame, and only their scopes are made unique.

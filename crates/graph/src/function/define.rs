@@ -122,7 +122,8 @@ impl<'a> Writer<'a> {
                     let is_new = self.suffixes.insert(name.into(), 0).is_none();
                     require!(
                         is_new,
-                        "Cannot have duplicate output names. Name '{name}' appears more than once"
+                        "Cannot have duplicate output names. Name '{name}' appears more than once \
+                         in 'output_names' array."
                     )?;
                     name.into()
                 }
@@ -173,7 +174,8 @@ impl<'a> Writer<'a> {
             require!(
                 count == 1,
                 "When `num_opers` is set to -1, nodes referenced in `inputs` must have a single \
-                 output. Node {name} has {count} outputs."
+                 output. Node {name} has {count} outputs. Encountered while creating function '{}'",
+                self.spec.name
             )?;
         }
         Ok((0..self.graph.nodes.len()).filter(|id| !self.node_names.contains_key(id)).collect())
@@ -246,14 +248,22 @@ impl<'a> Writer<'a> {
             self.node_names.get(input).map(|name| format!("^{name}")).ok_or_else(|| {
                 let from = &self.node(*input).name;
                 let to = &node.name;
+                let edge = self.control_edge_id(*input, id);
                 invalid!(
-                    "The source of control edge {from} -> {to} is not in the body of the function \
-                     '{function}'"
+                    "The source of control edge [id={edge} {from}:-1 -> {to}:-1] is not in the \
+                     body. Encountered while creating function '{function}'"
                 )
             })
         });
         let input = data.chain(control).collect::<Result<_>>()?;
         Ok(NodeDef { name: self.node_names[&id].clone(), input, ..node.to_def()? })
+    }
+
+    /// TensorFlow numbers edges from 1 as they are made, each node's data edges first.
+    fn control_edge_id(&self, from: NodeId, to: NodeId) -> usize {
+        let earlier = self.graph.nodes[..to].iter().flat_map(Node::sources).count();
+        let Node { inputs, control_inputs, .. } = self.node(to);
+        1 + earlier + inputs.len() + control_inputs.iter().take_while(|&&id| id != from).count()
     }
 
     fn add_returns(&mut self) -> Result<()> {
