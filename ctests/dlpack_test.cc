@@ -5,6 +5,8 @@
 
 namespace {
 
+constexpr uint64_t kReadOnly = 1;
+
 class DLPack : public BothModesTest {
  protected:
   void SetUp() override {
@@ -15,8 +17,22 @@ class DLPack : public BothModesTest {
   // Floats over `values`, whose deleter counts its calls in `released`.
   DLManagedTensor Describe(Dims& shape, int64_t* strides = nullptr) {
     const auto count = [](DLManagedTensor* self) { ++*static_cast<int*>(self->manager_ctx); };
-    return {values,    {1, 0}, static_cast<int>(shape.size()), {2, 32, 1}, shape.data(), strides, 0,
-            &released, count};
+    const int rank = shape.size();
+    return {{values, {1, 0}, rank, {2, 32, 1}, shape.data(), strides, 0}, &released, count};
+  }
+
+  DLManagedTensorVersioned DescribeReadOnly(Dims& shape) {
+    const auto count = [](auto* self) { ++*static_cast<int*>(self->manager_ctx); };
+    return {1, 0, &released, count, kReadOnly, DLTensor(Describe(shape))};
+  }
+
+  Handle ImportVersioned(void* managed) {
+    return Handle(LOOK_UP(FF_HandleFromDLPackVersioned)(managed, status, context));
+  }
+
+  DLManagedTensorVersioned* ExportVersioned(TFE_TensorHandle* handle) {
+    return static_cast<DLManagedTensorVersioned*>(
+        LOOK_UP(FF_HandleToDLPackVersioned)(handle, status));
   }
 
   Handle Import(void* managed) {
@@ -42,7 +58,7 @@ TEST_P(DLPack, HandleFromDLPackStrides) {
     DLManagedTensor in = Describe(shape, strides.empty() ? nullptr : strides.data());
     DLManagedTensor* out = Export(Import(&in));
     ASSERT_OK(status);
-    EXPECT_EQ(out->data, values);
+    EXPECT_EQ(out->data, shape == Dims({2, 0}) ? nullptr : values);
     EXPECT_EQ(Dims(out->shape, out->shape + out->ndim), shape);
     EXPECT_EQ(std::tuple(out->device.type, out->dtype.code, out->dtype.bits), std::tuple(1, 2, 32));
     EXPECT_EQ(released, 0);
@@ -67,6 +83,81 @@ TEST_P(DLPack, OffsetsDevicesAndANullDeleter) {
   Handle handle = Import(&in);
   EXPECT_EQ(DeviceOf(handle), Cpu(1));
   EXPECT_EQ(Read(handle), (Floats{2, 3}));
+}
+
+TEST_P(DLPack, TheHostIsOneDevice) {
+  DLManagedTensor* out = Export(CopyTo(Float(3), Cpu(1)));
+  ASSERT_OK(status);
+  EXPECT_EQ(std::pair(out->device.type, out->device.id), std::pair(1, 0));
+  out->device = {3, 5};  // Pinned for the sixth GPU.
+  Handle pinned = Import(out);
+  EXPECT_EQ(DeviceOf(pinned), Cpu(0));
+  EXPECT_EQ(Read(pinned), Floats{3});
+}
+
+TEST_P(DLPack, AnEmptyTensorHasNoData) {
+  DLManagedTensor* out = Export(Make<float>({0, 3}, {}));
+  ASSERT_OK(status);
+  EXPECT_EQ(out->data, nullptr);
+  EXPECT_EQ(DimsOf(Resolve(Import(out))), (Dims{0, 3}));
+}
+
+TEST_P(DLPack, EightBitFloats) {
+  Dims shape = {4};
+  for (const auto& [code, type] : {std::pair(9, TF_FLOAT8_E4M3B11FNUZ),
+                                   {10, TF_FLOAT8_E4M3FN},
+                                   {11, TF_FLOAT8_E4M3FNUZ},
+                                   {12, TF_FLOAT8_E5M2},
+                                   {13, TF_FLOAT8_E5M2FNUZ}}) {
+    DLManagedTensor in = Describe(shape);
+    in.dtype.code = code, in.dtype.bits = 8;
+    Handle handle = Import(&in);
+    EXPECT_EQ(TFE_TensorHandleDataType(handle), type);
+    DLManagedTensor* out = Export(handle);
+    ASSERT_OK(status);
+    EXPECT_EQ(out->dtype.code, code);
+    out->deleter(out);
+  }
+}
+
+TEST_P(DLPack, ReadOnlyMemoryIsSharedAndNeverWritten) {
+  Dims shape = {2};
+  DLManagedTensorVersioned in = DescribeReadOnly(shape);
+  DLManagedTensorVersioned* out = ExportVersioned(ImportVersioned(&in));
+  ASSERT_OK(status);
+  EXPECT_EQ(std::tuple(out->major, out->flags, out->tensor.data),
+            std::tuple(1u, kReadOnly, values));
+  EXPECT_EQ(released, 0);
+  // The op holds the only reference, and could otherwise work in place.
+  Op negate = NewOp("Neg", {ImportVersioned(out)});
+  EXPECT_EQ(Read(Execute(negate)), (Floats{-1, -2}));
+  EXPECT_EQ(values[0], 1);
+  negate.reset(), context.reset();
+  EXPECT_EQ(released, 1);
+}
+
+TEST_P(DLPack, AReadOnlyExportOfAVariableKeepsItsValue) {
+  Handle variable = NewVariable("exported");
+  Assign(variable, Float(1));
+  DLManagedTensorVersioned *first = ExportVersioned(ReadVariable(variable)),
+                           *second = ExportVersioned(ReadVariable(variable));
+  ASSERT_OK(status);
+  EXPECT_EQ(first->tensor.data, second->tensor.data);
+  second->deleter(second);
+  ExecuteAll(NewOp("AssignAddVariableOp", {variable, Float(1)}), 0);
+  EXPECT_EQ(Read(ReadVariable(variable)), Floats{2});
+  EXPECT_EQ(Read(ImportVersioned(first)), Floats{1});
+}
+
+TEST_P(DLPack, AnotherMajorVersionStaysTheCallers) {
+  Dims shape = {2};
+  DLManagedTensorVersioned in = DescribeReadOnly(shape);
+  in.major = 2;
+  EXPECT_FALSE(ImportVersioned(&in));
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "version 2.0");
+  EXPECT_EQ(released, 0);
+  LOOK_UP(FF_CallDLManagedTensorVersionedDeleter)(&in);
+  EXPECT_EQ(released, 1);
 }
 
 TEST_P(DLPack, AnExportOutlivesItsHandle) {

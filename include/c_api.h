@@ -290,7 +290,6 @@ typedef struct TF_Output {
   struct TF_Operation *oper;
   int index;
 } TF_Output;
-#define TF_Output_NONE (TF_Output){ .oper = (null_mut){  }, .index = -1 }
 
 // Computes the gradients of inputs from those of outputs. `output_gradients` are lent, and null
 // for an output that has none. `input_gradients` start null, and the library takes over each
@@ -991,7 +990,7 @@ TF_CAPI_EXPORT void *TFE_HandleToDLPack(struct TFE_TensorHandle *handle, TF_Stat
 
 // A handle over the memory of a row-major `DLManagedTensor` on a CPU or GPU. On success the
 // library calls its deleter, when it has done with the memory; on failure the tensor stays the
-// caller's.
+// caller's. A `DLManagedTensorVersioned` has another layout, and must not be passed here.
 TF_CAPI_EXPORT
 struct TFE_TensorHandle *TFE_HandleFromDLPack(void *dlm,
                                               TF_Status *status,
@@ -999,6 +998,20 @@ struct TFE_TensorHandle *TFE_HandleFromDLPack(void *dlm,
 
 // Calls the deleter of a `DLManagedTensor`, if it has one.
 TF_CAPI_EXPORT void TFE_CallDLManagedTensorDeleter(void *dlm);
+
+// A `DLManagedTensorVersioned` that shares the handle's memory and keeps it alive, until its
+// deleter is called. It is flagged read-only, and is never a copy.
+TF_CAPI_EXPORT void *FF_HandleToDLPackVersioned(struct TFE_TensorHandle *handle, TF_Status *status);
+
+// `TFE_HandleFromDLPack` for a `DLManagedTensorVersioned` of major version 1. It may be flagged
+// read-only, since no op writes to imported memory.
+TF_CAPI_EXPORT
+struct TFE_TensorHandle *FF_HandleFromDLPackVersioned(void *dlm,
+                                                      TF_Status *status,
+                                                      struct TFE_Context *context);
+
+// Calls the deleter of a `DLManagedTensorVersioned` of any version, if it has one.
+TF_CAPI_EXPORT void FF_CallDLManagedTensorVersionedDeleter(void *dlm);
 
 // With a positive `in_flight_nodes_limit`, issuing an op waits while that many are unfinished.
 // `enable_streaming_enqueue` concerns only remote devices.

@@ -1,4 +1,4 @@
-// DLPack's functions, and the struct that they exchange.
+// DLPack's functions, and the structs that they exchange.
 #ifndef FERROFLOW_CTESTS_SUPPORT_DLPACK_H_
 #define FERROFLOW_CTESTS_SUPPORT_DLPACK_H_
 
@@ -6,8 +6,8 @@
 
 #include "tensorflow/c/eager/dlpack.h"
 
-// The layout that DLPack specifies.
-struct DLManagedTensor {
+// The layouts that DLPack specifies.
+struct DLTensor {
   void* data;
   struct {
     int32_t type, id;
@@ -19,8 +19,19 @@ struct DLManagedTensor {
   } dtype;
   int64_t *shape, *strides;
   uint64_t byte_offset;
+};
+
+struct DLManagedTensor : DLTensor {
   void* manager_ctx;
   void (*deleter)(DLManagedTensor*);
+};
+
+struct DLManagedTensorVersioned {
+  uint32_t major, minor;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned*);
+  uint64_t flags;
+  DLTensor tensor;
 };
 
 #endif  // FERROFLOW_CTESTS_SUPPORT_DLPACK_H_
