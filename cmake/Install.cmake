@@ -2,7 +2,7 @@
 # find them.
 
 install(TARGETS tensorflow tensorflow_framework EXPORT ferroflow)
-install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY ${PUBLIC_HEADERS}/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(FERROFLOW_CLI)
   install(PROGRAMS ${CARGO_OUTPUT}/ferroflow TYPE BIN)

@@ -5,10 +5,20 @@ set(no_code ${PROJECT_BINARY_DIR}/no_code.c)
 file(CONFIGURE OUTPUT ${no_code} CONTENT "typedef int no_code;\n")
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
+# The headers as programs see them. c_api.h goes under tensorflow/, where it cannot hide theirs.
+set(PUBLIC_HEADERS ${PROJECT_BINARY_DIR}/include)
+file(GLOB_RECURSE headers RELATIVE ${PROJECT_SOURCE_DIR}/include CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/include/*.h)
+list(REMOVE_ITEM headers c_api.h tensorflow/c_api.h)
+foreach(header IN LISTS headers)
+  configure_file(include/${header} ${PUBLIC_HEADERS}/${header} COPYONLY)
+endforeach()
+configure_file(include/c_api.h ${PUBLIC_HEADERS}/tensorflow/c_api.h COPYONLY)
+
 add_library(tensorflow SHARED ${no_code})
 add_dependencies(tensorflow engine)
 target_include_directories(tensorflow INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PUBLIC_HEADERS}>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(tensorflow PROPERTIES VERSION ${TENSORFLOW_VERSION} SOVERSION 2
   LINK_DEPENDS ${exports})

@@ -34,6 +34,9 @@ set_tests_properties(cluster_admission PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 30
 set(strict -fsyntax-only -Wall -Wextra -pedantic -Werror -I${PROJECT_SOURCE_DIR}/include)
 set(all_headers ${CMAKE_CURRENT_SOURCE_DIR}/headers/all_headers.c)
 add_test(NAME headers_c99 COMMAND ${CMAKE_C_COMPILER} -std=c99 ${strict} ${all_headers})
+# As in Google's headers, enums end with a comma, which C++98 has only as an extension.
+add_test(NAME headers_cxx98 COMMAND ${CMAKE_CXX_COMPILER} -std=c++98 -x c++ ${strict} -Wno-pedantic
+  ${all_headers})
 add_test(NAME headers_cxx17 COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -x c++ ${strict}
   ${all_headers})
 

@@ -281,6 +281,14 @@ TEST(Core, InlineStringsResizeAssignAndMove) {
   TF_TString_Dealloc(&a);
 }
 
+TEST(Core, TheStringHeadersArithmetic) {
+  EXPECT_EQ(TF_swap32(0x01020304), 0x04030201u);
+  EXPECT_EQ((std::vector{TF_align16(0), TF_align16(17), TF_min(2, 3), TF_max(2, 3)}),
+            (std::vector<size_t>{0, 32, 2, 3}));
+  EXPECT_EQ(TF_TString_ToInternalSizeT(5, TF_TSTR_VIEW), 23u);
+  EXPECT_EQ(TF_TString_ToActualSizeT(23), 5u);
+}
+
 TEST(Core, PluginsCanLog) {
   FERROFLOW_ONLY("logs in its own format");
   if (getenv("TF_CPP_MIN_LOG_LEVEL") || getenv("TF_CPP_MAX_VLOG_LEVEL"))

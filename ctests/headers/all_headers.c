@@ -1,12 +1,15 @@
-// Compiled as C99 and as C++17, with warnings as errors: every public header, used as programs for
-// Google's do.
+// Compiled as C99, C++98 and C++17, with warnings as errors: every public header, used as programs
+// for Google's do.
 #include <tensorflow/c/c_api.h>
 
 #ifndef TENSORFLOW_C_TF_TSTRING_H_
 #error "programs test this guard after including only c_api.h"
 #endif
 
-#include <c_api.h>
+#ifndef INT_MAX
+#error "programs rely on c_api.h for <limits.h>"
+#endif
+
 #include <tensorflow/c/c_api_experimental.h>
 #include <tensorflow/c/c_api_macros.h>
 #include <tensorflow/c/eager/c_api.h>
@@ -47,3 +50,7 @@ void (*set_bool)(struct TFE_Op*, const char*, TF_Bool) = TFE_OpSetAttrBool;
 void (*set_shapes)(TFE_Op*, const char*, const int64_t**, const int*, int,
                    TF_Status*) = TFE_OpSetAttrShapeList;
 void (*copy_string)(TF_TString*, const char*, size_t) = TF_TString_Copy;
+
+// What Google's string header declares besides the functions of strings.
+char the_union_is_a_cell[sizeof(TF_TString_Union) == sizeof(TF_TString) ? 1 : -1];
+char little_endian_is_native[TF_le32toh(TF_TSTRING_LITTLE_ENDIAN) == 1 ? 1 : -1];

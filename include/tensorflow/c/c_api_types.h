@@ -126,8 +126,8 @@ struct TFE_TensorHandle;
 
 #define TFE_CUSTOM_DEVICE_VERSION 4
 
-// C++ programs leave optional members unset. In C, start from `= {TFE_CUSTOM_DEVICE_VERSION}`.
-#ifdef __cplusplus
+// C++11 programs leave optional members unset. Others start from `= {TFE_CUSTOM_DEVICE_VERSION}`.
+#if defined(__cplusplus) && __cplusplus >= 201103L
 #define FF_DEFAULT(value) = value
 #else
 #define FF_DEFAULT(value)

@@ -2,6 +2,6 @@
 #ifndef TENSORFLOW_C_TF_BUFFER_H_
 #define TENSORFLOW_C_TF_BUFFER_H_
 
-#include "../../c_api.h"
+#include "tensorflow/c_api.h"
 
 #endif  // TENSORFLOW_C_TF_BUFFER_H_

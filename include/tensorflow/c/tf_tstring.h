@@ -2,7 +2,7 @@
 #ifndef TENSORFLOW_C_TF_TSTRING_H_
 #define TENSORFLOW_C_TF_TSTRING_H_
 
-#include "../../c_api.h"
+#include "tensorflow/c_api.h"
 #include "tensorflow/core/platform/ctstring.h"
 
 #endif  // TENSORFLOW_C_TF_TSTRING_H_

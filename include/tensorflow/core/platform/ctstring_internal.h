@@ -2,6 +2,7 @@
 #ifndef TENSORFLOW_CORE_PLATFORM_CTSTRING_INTERNAL_H_
 #define TENSORFLOW_CORE_PLATFORM_CTSTRING_INTERNAL_H_
 
+#include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,17 @@
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "ferroflow supports only little-endian machines"
 #endif
+
+#define TF_TSTRING_LITTLE_ENDIAN 1
+#define TF_le32toh(x) (x)
+
+static inline uint32_t TF_swap32(uint32_t x) {
+  return x >> 24 | (x >> 8 & 0xff00) | (x & 0xff00) << 8 | x << 24;
+}
+
+static inline size_t TF_align16(size_t size) { return (size + 15) / 16 * 16; }
+static inline size_t TF_min(size_t a, size_t b) { return b < a ? b : a; }
+static inline size_t TF_max(size_t a, size_t b) { return b < a ? a : b; }
 
 // Every form starts with its length shifted left by two bits; those two bits hold the form.
 typedef enum TF_TString_Type {
@@ -47,6 +59,14 @@ typedef struct TF_TString_Raw {
   uint8_t raw[24];
 } TF_TString_Raw;
 
+// Every form but the small one.
+typedef union TF_TString_Union {
+  TF_TString_Large large;
+  TF_TString_Offset offset;
+  TF_TString_View view;
+  TF_TString_Raw raw;
+} TF_TString_Union;
+
 typedef struct TF_TString {
   union {
     TF_TString_Small smll;
@@ -56,6 +76,13 @@ typedef struct TF_TString {
     TF_TString_Raw raw;
   } u;
 } TF_TString;
+
+// From a length to the word that a cell starts with, and back.
+static inline size_t TF_TString_ToInternalSizeT(size_t size, TF_TString_Type form) {
+  return size << 2 | form;
+}
+
+static inline size_t TF_TString_ToActualSizeT(size_t word) { return word >> 2; }
 
 // Makes uninitialised memory an empty string. Every other function needs an initialised cell.
 static inline void TF_TString_Init(TF_TString* s) { memset(s, 0, sizeof *s); }
@@ -73,10 +100,9 @@ static inline void TF_TString_Dealloc(TF_TString* s) {
 
 static inline size_t TF_TString_GetSize(const TF_TString* s) {
   const TF_TString_Type form = TF_TString_GetType(s);
-  return (form == TF_TSTR_SMALL    ? s->u.smll.size
-          : form == TF_TSTR_OFFSET ? s->u.offset.size
-                                   : s->u.large.size) >>
-         2;
+  return TF_TString_ToActualSizeT(form == TF_TSTR_SMALL    ? s->u.smll.size
+                                  : form == TF_TSTR_OFFSET ? s->u.offset.size
+                                                           : s->u.large.size);
 }
 
 // How many bytes fit without allocating; 0 for the forms that own nothing.
@@ -98,15 +124,14 @@ static inline const char* TF_TString_GetDataPointer(const TF_TString* s) {
 // starts with as much of `s` as fits. Returns its bytes, or NULL when memory runs out.
 static inline char* FF_TString_Rebuild(TF_TString* fresh, const TF_TString* s, size_t size,
                                        size_t room) {
-  const size_t old_size = TF_TString_GetSize(s);
-  const size_t kept = old_size < size ? old_size : size;
+  const size_t kept = TF_min(TF_TString_GetSize(s), size);
   char* bytes = fresh->u.smll.str;
   TF_TString_Init(fresh);
   if (room <= TF_TString_SmallCapacity) {
     fresh->u.smll.size = (uint8_t)(size << 2);
   } else {
     if (room > (SIZE_MAX >> 2) || !(bytes = (char*)malloc((room | 15) + 1))) return NULL;
-    fresh->u.large.size = size << 2 | TF_TSTR_LARGE;
+    fresh->u.large.size = TF_TString_ToInternalSizeT(size, TF_TSTR_LARGE);
     fresh->u.large.cap = room | 15;
     fresh->u.large.ptr = bytes;
   }
@@ -118,7 +143,7 @@ static inline char* FF_TString_Rebuild(TF_TString* fresh, const TF_TString* s, s
 // Makes `s` refer to bytes that the caller keeps alive.
 static inline void TF_TString_AssignView(TF_TString* s, const char* bytes, size_t size) {
   TF_TString_Dealloc(s);
-  s->u.view.size = size << 2 | TF_TSTR_VIEW;
+  s->u.view.size = TF_TString_ToInternalSizeT(size, TF_TSTR_VIEW);
   s->u.view.ptr = bytes;
 }
 
@@ -140,7 +165,7 @@ static inline char* TF_TString_ResizeUninitialized(TF_TString* s, size_t size) {
   TF_TString fresh;
   if (TF_TString_GetType(s) == TF_TSTR_LARGE && size > TF_TString_SmallCapacity &&
       size <= s->u.large.cap) {
-    s->u.large.size = size << 2 | TF_TSTR_LARGE;
+    s->u.large.size = TF_TString_ToInternalSizeT(size, TF_TSTR_LARGE);
     s->u.large.ptr[size] = 0;
     return s->u.large.ptr;
   }
@@ -168,7 +193,7 @@ static inline void TF_TString_Reserve(TF_TString* s, size_t room) {
   const size_t size = TF_TString_GetSize(s);
   TF_TString fresh;
   if (room <= TF_TString_SmallCapacity || room <= TF_TString_GetCapacity(s)) return;
-  if (FF_TString_Rebuild(&fresh, s, size, room > size ? room : size)) TF_TString_Move(s, &fresh);
+  if (FF_TString_Rebuild(&fresh, s, size, TF_max(room, size))) TF_TString_Move(s, &fresh);
 }
 
 // As TF_TString_Reserve, but growth at least doubles the room, so that repeated appends take linear

@@ -1,0 +1,2 @@
+// For programs that use the source tree's headers. A build puts the generated header here.
+#include "../c_api.h"
