@@ -1,7 +1,7 @@
 //! Where kernels run and resources live.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ff_pool::ThreadPool;
 use ff_proto::ConfigProto;
@@ -43,6 +43,11 @@ pub trait Device: Send + Sync {
     fn as_accelerator(&self) -> Option<&dyn Any> {
         None
     }
+
+    /// The way to the device for work that goes on between ops, if it has one.
+    fn downgrade(&self) -> Option<Weak<dyn Device>> {
+        None
+    }
 }
 
 pub struct CpuDevice {
@@ -52,6 +57,7 @@ pub struct CpuDevice {
     resources: ResourceManager,
     shared: Option<Arc<ResourceManager>>,
     config: Arc<ConfigProto>,
+    this: Option<Weak<dyn Device>>,
 }
 
 impl CpuDevice {
@@ -68,7 +74,13 @@ impl CpuDevice {
             registry,
             shared: None,
             config: Arc::default(),
+            this: None,
         }
+    }
+
+    /// A device that can be [downgraded](Device::downgrade).
+    pub fn into_shared(self) -> Arc<dyn Device> {
+        Arc::<CpuDevice>::new_cyclic(|this| CpuDevice { this: Some(this.clone()), ..self })
     }
 
     /// Makes the device one of several that have `shared` as their `shared_resources`.
@@ -107,6 +119,10 @@ impl Device for CpuDevice {
 
     fn shared_resources(&self) -> &ResourceManager {
         self.shared.as_deref().unwrap_or(&self.resources)
+    }
+
+    fn downgrade(&self) -> Option<Weak<dyn Device>> {
+        self.this.clone()
     }
 
     fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {

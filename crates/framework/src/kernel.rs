@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use ff_pool::ThreadPool;
+use ff_proto::FunctionDef;
 use ff_tensor::{DType, DTypeSet, Result, Tensor, status};
 
 use crate::{
@@ -139,7 +140,7 @@ pub trait FunctionRunner: Sync {
     }
 
     /// What the name stands for now.
-    fn definition(&self, _name: &str) -> Option<Arc<ff_proto::FunctionDef>> {
+    fn definition(&self, _name: &str) -> Option<Arc<FunctionDef>> {
         None
     }
 
@@ -156,6 +157,11 @@ pub trait FunctionRunner: Sync {
     /// The functions as they are now, for a value that may outlive them.
     fn snapshot(&self) -> Option<Arc<dyn FunctionSnapshot>> {
         None
+    }
+
+    /// A runner like this one for the functions of a graph that an op was given.
+    fn for_library(&self, _functions: Vec<FunctionDef>) -> Result<Arc<dyn FunctionSnapshot>> {
+        Err(status!(Unimplemented, "functions cannot be defined here"))
     }
 }
 

@@ -88,13 +88,14 @@ table! {
     "MatchingFilesDataset" "RandomDataset" "RandomDatasetV2" "RangeDataset"
     "ShuffleAndRepeatDatasetV2" "ShuffleDatasetV2" "ShuffleDatasetV3" "SparseTensorSliceDataset"
     "TFRecordDataset" "TFRecordDatasetV2" "TensorDataset" "TensorSliceDataset" "TextLineDataset"
-    "ThreadPoolDataset" => Effects::MAY_FAIL;
+    "ThreadPoolDataset" "GlobalShuffleDataset" "DatasetFromGraph" => Effects::MAY_FAIL;
 
     // Ops that ask for elements, or begin or end a pass.
     "DatasetToSingleElement" "DatasetToTFRecord" "ExperimentalDatasetToTFRecord" "DeleteIterator"
     "DeleteMultiDeviceIterator" "InitializeTableFromDataset" "IteratorGetNext"
     "IteratorGetNextAsOptional" "IteratorGetNextSync" "MakeIterator"
     "MultiDeviceIteratorGetNextFromShard" "MultiDeviceIteratorInit" "OneShotIterator"
+    "DeserializeIterator" "SerializeIterator" "GetElementAtIndex" "IteratorGetModelProto"
     "ReduceDataset" => Effects::READS | Effects::WRITES | Effects::RUNS_STORED;
 
     // Ops that make a resource, or find one.
@@ -161,6 +162,16 @@ table! {
     "CollectiveReduceScatterV2" "CollectiveReduceV2" "CollectiveReduceV3"
     => Effects::READS | Effects::WRITES | Effects::WAITS;
 
+    // Stored datasets, and the statistics of datasets.
+    "ListSnapshotChunksDataset" "SaveDatasetV2" "SetStatsAggregatorDataset"
+    "ExperimentalSetStatsAggregatorDataset" => Effects::MAY_FAIL;
+    "LoadDataset" "StatsAggregatorSummary" "ExperimentalStatsAggregatorSummary"
+    => Effects::READS | Effects::MAY_FAIL;
+    "SaveDataset" => Effects::READS | Effects::WRITES | Effects::RUNS_STORED;
+    "StatsAggregatorHandle" "StatsAggregatorHandleV2" "ExperimentalStatsAggregatorHandle"
+    => Effects::WRITES;
+    "StatsAggregatorSetSummaryWriter" => Effects::READS | Effects::WRITES;
+
     // Tokenizers and forests, whose models are resources.
     "SentencepieceOp" "SimpleMLCreateModelResource" => Effects::WRITES;
     "SimpleMLLoadModelFromPath" "SimpleMLLoadModelFromPathWithHandle"
@@ -180,6 +191,7 @@ table! {
 /// Whether the op has state that its signature does not declare.
 pub fn has_unmarked_state(op: &str) -> bool {
     matches!(op, "Batch" | "BatchFunction" | "Unbatch" | "UnbatchGrad")
+        || matches!(op, "DatasetFromGraph" | "GetElementAtIndex")
 }
 
 table! {

@@ -1,6 +1,7 @@
-//! Signatures of the ops that TensorFlow lacks: the parts of StableHLO that none of its ops spells.
+//! Signatures of the ops that TensorFlow lacks. Most are the parts of StableHLO that none of its
+//! ops spells.
 
-use ff_tensor::DType::{self, Bool, I32, I64};
+use ff_tensor::DType::{self, Bool, I32, I64, Resource, Variant};
 
 use crate::op_notation::{arg, attr, each, list, of};
 use crate::{ArgDef, AttrDef, AttrKind as K, OpDef};
@@ -22,6 +23,8 @@ const T_TOUT_AND_LOWER: &[AttrDef] = &[attr("T", K::Type), attr("Tout", K::Type)
 pub static OWN_OPS: &[OpDef] = &[
     OpDef::new("_Cbrt", X, Z, T),
     OpDef::new("_CountLeadingZeros", X, Z, T),
+    // A table's keys and values, each wrapped in a variant, for callers that do not know its types.
+    OpDef::new("_LookupTableContents", &[arg("table", Resource)], &[arg("contents", Variant)], &[]),
     OpDef::new("_RoundHalfAway", X, Z, T),
     OpDef::new("_SaturatingCast", X, CONVERTED, T_AND_TOUT),
     OpDef::new("_TotalOrder", X, CONVERTED, T_AND_TOUT),

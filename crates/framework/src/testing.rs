@@ -65,7 +65,7 @@ impl FunctionRunner for NoFunctions {
 /// A device with two threads. Ops run on one tester share its resources.
 pub struct OpTester {
     registry: &'static Registry,
-    device: Box<dyn Device>,
+    device: Arc<dyn Device>,
 }
 
 impl OpTester {
@@ -76,17 +76,14 @@ impl OpTester {
     pub fn with_registry(registry: &'static Registry) -> OpTester {
         OpTester {
             registry,
-            device: Box::new(CpuDevice::new(
-                CPU_DEVICE_NAME,
-                Arc::new(ThreadPool::new(2)),
-                registry,
-            )),
+            device: CpuDevice::new(CPU_DEVICE_NAME, Arc::new(ThreadPool::new(2)), registry)
+                .into_shared(),
         }
     }
 
     #[must_use]
     pub fn on(self, device: impl Device + 'static) -> OpTester {
-        OpTester { device: Box::new(device), ..self }
+        OpTester { device: Arc::new(device), ..self }
     }
 
     pub fn device(&self) -> &dyn Device {

@@ -79,6 +79,11 @@ impl ThreadPool {
         self
     }
 
+    /// Gives the workers' CPUs to a thread that would otherwise keep those of a pinned parent.
+    pub fn adopt_this_thread(&self) {
+        self.affinity.iter().for_each(Affinity::apply_to_this_thread);
+    }
+
     /// Whether one can stand in for the other.
     pub fn is_like(&self, other: &ThreadPool) -> bool {
         (self.threads, self.affinity) == (other.threads, other.affinity)

@@ -50,6 +50,16 @@ impl FixedRecords {
         Ok(FixedRecords { input, layout, window: Vec::new() })
     }
 
+    /// Of the next record, in decompressed bytes.
+    pub fn position(&self) -> u64 {
+        self.input.position() - self.window.len() as u64
+    }
+
+    /// For moving on to a later record before any has been read.
+    pub fn input(&mut self) -> &mut Input {
+        &mut self.input
+    }
+
     /// The next whole record. Bytes that are too few for one are ignored.
     pub fn read(&mut self) -> Result<Option<Vec<u8>>> {
         let FixedLayout { record, footer, hop, .. } = self.layout;

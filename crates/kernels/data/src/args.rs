@@ -3,21 +3,18 @@
 
 use std::sync::Arc;
 
-use ff_framework::{
-    Attrs, FuncRef, FunctionRunner, FunctionSnapshot, Kernel, NodeInfo, OpDef, ResourceAddress,
-    RunEnv, ShapeCtx, kernel,
-};
-use ff_tensor::{Bool, Dims, Result, TString, Tensor, require, status};
+use ff_framework::{Attrs, Kernel, NodeInfo, OpDef, ResourceAddress, RunEnv, ShapeCtx, kernel};
+use ff_tensor::{Bool, Dims, Result, TString, Tensor, require};
 
-use crate::dataset::{
-    Cardinality, Cursor, Dataset, Element, Next, Open, Run, Signature, any_may_wait, single,
-};
+use crate::checkpoint::State;
+use crate::cursor::{Cursor, opening};
+use crate::dataset::{Cardinality, Dataset, Element, Next, Open, Signature, single};
+pub use crate::function::Function;
 use crate::nesting::depth_around;
+use crate::recipe::{Recipe, kind};
 
 /// The value of a count that leaves the choice to the library.
 pub const AUTOTUNE: i64 = -1;
-/// The position of every dataset that a stage's function returns.
-const MADE_BY_FUNCTION: usize = usize::MAX;
 
 /// A kernel table of ops that make a dataset: each function, and the ops that it serves.
 macro_rules! datasets {
@@ -48,6 +45,7 @@ pub fn build(node: &NodeInfo, compute: fn(&Args) -> Result<Element>) -> Result<B
     let attrs = node.attrs.clone();
     let address = ResourceAddress::of(node)?;
     let signature = Arc::new(Signature::of(&attrs)?);
+    let kind = kind(op.name);
     kernel(move |cx| {
         // What is kept past this op is sealed, because C may write to a tensor that it fed once the
         // run is over.
@@ -60,6 +58,7 @@ pub fn build(node: &NodeInfo, compute: fn(&Args) -> Result<Element>) -> Result<B
             env: cx.env,
             address: &address,
             op,
+            kind,
             attrs: &attrs,
             signature: &signature,
             inputs: cx.inputs(),
@@ -79,11 +78,14 @@ pub fn declared_shapes(c: &mut ShapeCtx) -> Result<()> {
     shapes.into_iter().enumerate().try_for_each(|(output, shape)| c.set_output(output, shape))
 }
 
+#[derive(Clone, Copy)]
 pub struct Args<'a> {
     pub env: &'a RunEnv<'a>,
     /// Of the resource that the op makes, if it makes one.
     pub address: &'a ResourceAddress,
     pub op: &'static OpDef,
+    /// Of the stage that is being made. An op may make more than one.
+    pub kind: &'static str,
     pub attrs: &'a Attrs,
     pub signature: &'a Arc<Signature>,
     pub inputs: &'a [Tensor],
@@ -155,38 +157,62 @@ impl<'a> Args<'a> {
     }
 
     /// A dataset whose every pass makes a state with `start`, and then calls `step` for each
-    /// element.
+    /// element. `sync` saves or restores that state, with the cursors in it.
     pub fn source<S: Send + 'static>(
         &self,
         cardinality: Cardinality,
-        start: impl Fn(&Run) -> Result<S> + Send + Sync + 'static,
-        step: impl Fn(&mut S, &Run) -> Next + Send + Sync + 'static,
+        start: impl Fn(&RunEnv) -> Result<S> + Send + Sync + 'static,
+        step: impl Fn(&mut S, &RunEnv) -> Next + Send + Sync + 'static,
+        sync: impl Fn(&mut S, &mut State) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Dataset> {
-        let step = Arc::new(step);
-        self.dataset(
-            cardinality,
-            Arc::new(move |run| {
-                let mut state = start(run)?;
-                let step = step.clone();
-                Ok(Cursor::new(move |run| step(&mut state, run)))
-            }),
-        )
+        self.dataset(cardinality, opening(self.kind, start, step, sync))
     }
 
-    /// A dataset that draws on the first input. Each pass starts with the default state.
+    /// A dataset that draws on the first input. Each pass starts with the default state. The input
+    /// is saved or restored before `sync` is called.
     pub fn stage<S: Default + Send + 'static>(
         &self,
         cardinality: Cardinality,
-        step: impl Fn(&mut S, &mut Cursor, &Run) -> Next + Send + Sync + 'static,
+        step: impl Fn(&mut S, &mut Cursor, &RunEnv) -> Next + Send + Sync + 'static,
+        sync: impl Fn(&mut S, &mut Cursor, &mut State) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Dataset> {
         let input = self.input()?.clone();
-        let start = move |run: &Run| Ok((S::default(), input.cursor(run)?));
-        self.source(cardinality, start, move |(state, cursor), run| step(state, cursor, run))
+        self.source(
+            cardinality,
+            move |env| Ok((S::default(), input.cursor(env)?)),
+            move |(own, input), env| step(own, input, env),
+            move |(own, input), state| {
+                state.input("", input)?;
+                sync(own, input, state)
+            },
+        )
+    }
+
+    /// A stage whose only state is its input's.
+    pub fn stateless(
+        &self,
+        cardinality: Cardinality,
+        step: impl Fn(&mut Cursor, &RunEnv) -> Next + Send + Sync + 'static,
+    ) -> Result<Dataset> {
+        self.stage(cardinality, move |(), input, env| step(input, env), |_, _, _| Ok(()))
+    }
+
+    /// A dataset that has the elements of the first input, and no stage of its own.
+    pub fn unchanged(&self) -> Result<Dataset> {
+        let input = self.input()?;
+        let (source, kind) = (input.clone(), self.kind);
+        let open: Open = Arc::new(move |env| Ok(source.cursor(env)?.passing(kind)));
+        Ok(Dataset {
+            kind: input.kind,
+            signature: input.signature.clone(),
+            access: input.access.clone(),
+            ..self.dataset(input.cardinality, open)?
+        })
     }
 
     /// Whether the op's functions, or the datasets among its inputs, may wait for another op.
     pub fn may_wait(&self) -> bool {
-        any_may_wait(self.inputs)
+        Dataset::among(self.inputs).any(|input| input.may_wait)
             || self
                 .attrs
                 .functions()
@@ -194,83 +220,28 @@ impl<'a> Args<'a> {
     }
 
     pub fn dataset(&self, cardinality: Cardinality, open: Open) -> Result<Dataset> {
-        let options = self
-            .inputs
-            .iter()
-            .filter_map(|input| Dataset::of(input).ok())
-            .map(|input| &input.options);
+        let options = Dataset::among(self.inputs).map(|input| &input.options);
         let options =
             options.rev().find(|options| !options.is_empty()).cloned().unwrap_or_default();
-        let signature = self.signature.clone();
-        let depth = depth_around(self.inputs)?;
+        let has_functions = self.attrs.functions().next().is_some();
+        let recipe = Recipe {
+            op: self.op,
+            attrs: self.attrs.clone(),
+            inputs: self.inputs.to_vec(),
+            functions: has_functions.then(|| self.env.functions.snapshot()).flatten(),
+        };
         Ok(Dataset {
-            op: self.op.name,
-            signature,
+            kind: self.kind,
+            recipe: Arc::new(recipe),
+            signature: self.signature.clone(),
             cardinality,
             options,
-            depth,
+            depth: depth_around(self.inputs)?,
             position: 0,
             may_wait: self.may_wait(),
+            has_assertion: Dataset::among(self.inputs).any(|input| input.has_assertion),
             open,
+            access: None,
         })
-    }
-}
-
-/// A function of the graph, with the tensors that follow its arguments.
-#[derive(Clone)]
-pub struct Function {
-    pub function: FuncRef,
-    pub captured: Arc<[Tensor]>,
-    /// For when the name has been removed from its context, or has come to stand for another
-    /// function.
-    original: Option<Arc<dyn FunctionSnapshot>>,
-}
-
-impl Function {
-    pub fn new(env: &RunEnv, function: &FuncRef, captured: &[Tensor]) -> Function {
-        Function {
-            function: function.clone(),
-            captured: captured.into(),
-            original: env.functions.snapshot(),
-        }
-    }
-
-    /// For when no op is running.
-    pub fn call_alone(&self, mut args: Element) -> Result<Element> {
-        args.extend_from_slice(&self.captured);
-        let gone =
-            || status!(FailedPrecondition, "'{}' can be called only by an op", self.function.name);
-        self.original.as_ref().ok_or_else(gone)?.call_alone(&self.function, args)
-    }
-
-    pub fn call(&self, env: &RunEnv, mut args: Element) -> Result<Element> {
-        args.extend_from_slice(&self.captured);
-        let identity = |functions: &dyn FunctionRunner| {
-            functions.definition(&self.function.name).map(|def| Arc::as_ptr(&def))
-        };
-        let functions = match self.original.as_deref() {
-            Some(original) if identity(original) != identity(env.functions) => original,
-            _ => env.functions,
-        };
-        let mut results = functions.call(&self.function, args, &RunEnv { functions, ..*env })?;
-        for result in results.iter_mut().filter(|result| result.is_on_device()) {
-            *result = result.to_host()?;
-        }
-        Ok(results)
-    }
-
-    pub fn test(&self, env: &RunEnv, element: &[Tensor]) -> Result<bool> {
-        Ok(single::<Bool>(&self.call(env, element.to_vec())?, "the result of a predicate")?.get())
-    }
-
-    /// Calls a function that returns a dataset, and starts a pass over that.
-    pub fn open(&self, run: &Run, args: Element) -> Result<Cursor> {
-        let results = self.call(run.env, args)?;
-        require!(
-            results.len() == 1,
-            "'{}' must return one dataset, not {results:?}",
-            self.function.name
-        )?;
-        Dataset::of(&results[0])?.at(MADE_BY_FUNCTION).cursor(run)
     }
 }

@@ -1,18 +1,21 @@
 //! Iterators: resources that keep a cursor between runs.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use ff_framework::shapes::{scalars, unknown};
-use ff_framework::{KernelDef, NodeStates, ResourceHandle};
+use ff_framework::{KernelDef, ResourceHandle, RunEnv};
 use ff_kernels_common::Turns;
 use ff_tensor::{Object, Result, TString, Tensor, invalid, require, status};
 use parking_lot::Mutex;
 
 use crate::args::{Args, Function, declared_shapes, ops};
-use crate::dataset::{Cursor, Dataset, Element, Next, Run, Signature};
-use crate::{finalizer, optional};
+use crate::cursor::{Cursor, Outcomes};
+use crate::dataset::{Dataset, Element, Next, Signature};
+use crate::graph::Policy;
+use crate::{checkpoint, finalizer, optional};
 
 pub const KERNELS: &[KernelDef] = ops! {
     scalars, anonymous => "AnonymousIterator" "AnonymousIteratorV2" "AnonymousIteratorV3"
@@ -28,11 +31,39 @@ pub const KERNELS: &[KernelDef] = ops! {
     scalars, to_string => "IteratorToStringHandle" "MultiDeviceIteratorToStringHandle";
     scalars, make => "MakeIterator" "MultiDeviceIteratorInit";
     scalars, one_shot => "OneShotIterator";
+    |c| c.set_output(0, [None]), save => "SerializeIterator";
+    unknown, restore => "DeserializeIterator";
+    scalars, model => "IteratorGetModelProto";
 };
 
+thread_local!(static SERVING: RefCell<Serving> = const { RefCell::new(Serving(Vec::new())) });
+
+/// The numbers of the iterators for which a thread is making an element. A function that asked one
+/// of them for another would wait for itself.
+#[derive(Clone)]
+pub struct Serving(Vec<u64>);
+
+impl Serving {
+    /// This thread's, for one that works for it.
+    pub fn inherited() -> Serving {
+        SERVING.with_borrow(Serving::clone)
+    }
+
+    pub fn during<R>(self, body: impl FnOnce() -> R) -> R {
+        struct Restore(Vec<u64>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                SERVING.set(Serving(std::mem::take(&mut self.0)));
+            }
+        }
+        let _outer = Restore(SERVING.replace(self).0);
+        body()
+    }
+}
+
 struct Iterator {
-    /// Unique in the process: the iterator's string handle.
-    token: String,
+    /// Unique in the process.
+    number: u64,
     signature: Arc<Signature>,
     /// The number of devices that take elements in turn.
     shards: usize,
@@ -50,9 +81,10 @@ struct State {
 }
 
 struct Pass {
+    dataset: Dataset,
     cursor: Cursor,
     /// For each shard, the elements that were made on the way to another shard's.
-    waiting: Vec<VecDeque<Result<Element>>>,
+    waiting: Vec<Outcomes>,
     turn: usize,
 }
 
@@ -60,7 +92,7 @@ impl Iterator {
     fn new(args: &Args) -> Arc<Iterator> {
         static MADE: AtomicU64 = AtomicU64::new(0);
         Arc::new(Iterator {
-            token: format!("iterator/{}", MADE.fetch_add(1, Relaxed)),
+            number: MADE.fetch_add(1, Relaxed),
             signature: args.signature.clone(),
             shards: args.attrs.value("devices").map_or(1, |devices| devices.items().len()),
             turns: Turns::default(),
@@ -79,32 +111,43 @@ impl Iterator {
         args: &Args,
         change: impl FnOnce(&mut State) -> Result<R>,
     ) -> Result<R> {
-        if self.turns.is_held_by_this_thread() {
+        let mut serving = Serving::inherited();
+        if serving.0.contains(&self.number) {
             return Err(status!(
                 FailedPrecondition,
                 "a dataset's function uses the iterator that called it"
             ));
         }
         let _turn = self.turns.take(args.env.cancellation)?;
-        change(&mut self.state.lock())
+        serving.0.push(self.number);
+        serving.during(|| change(&mut self.state.lock()))
     }
 
     fn start(&self, args: &Args, dataset: &Dataset) -> Result<Pass> {
         self.signature.expect_compatible(&dataset.signature)?;
-        let waiting = (0..self.shards).map(|_| VecDeque::new()).collect();
-        // Initialising an iterator starts the seeded sequences of its functions again.
-        let cursor = Run::new(args.env)
-            .with_node_states(&NodeStates::default(), |run| dataset.cursor(run))?;
-        Ok(Pass { cursor, waiting, turn: 0 })
+        let waiting = vec![Outcomes::new(); self.shards];
+        Ok(Pass { dataset: dataset.clone(), cursor: dataset.start(args.env)?, waiting, turn: 0 })
+    }
+}
+
+impl State {
+    /// `request` names what needs it.
+    fn pass(&mut self, request: &str) -> Result<&mut Pass> {
+        self.pass.as_mut().ok_or_else(|| {
+            status!(
+                FailedPrecondition,
+                "{request}() failed because the iterator has not been initialized."
+            )
+        })
     }
 }
 
 impl Pass {
-    fn next(&mut self, shard: usize, run: &Run) -> Next {
+    fn next(&mut self, shard: usize, env: &RunEnv) -> Next {
         while self.waiting[shard].is_empty() {
-            let Some(made) = self.cursor.next(run).transpose() else { break };
+            let Some(made) = self.cursor.next(env).transpose() else { break };
             if made.is_err() {
-                run.env.cancellation.check()?;
+                env.cancellation.check()?;
             }
             self.waiting[self.turn].push_back(made);
             self.turn = (self.turn + 1) % self.waiting.len();
@@ -183,13 +226,7 @@ fn next(args: &Args) -> Next {
                 iterator.shards
             )?;
         }
-        let unready = || {
-            status!(
-                FailedPrecondition,
-                "GetNext() failed because the iterator has not been initialized."
-            )
-        };
-        state.pass.as_mut().ok_or_else(unready)?.next(shard, &Run::new(args.env))
+        state.pass("GetNext")?.next(shard, args.env)
     })?;
     element.iter().try_for_each(|element| args.signature.check(element))?;
     Ok(element)
@@ -197,6 +234,37 @@ fn next(args: &Args) -> Next {
 
 fn get_next(args: &Args) -> Result<Element> {
     next(args)?.ok_or_else(|| status!(OutOfRange, "End of sequence"))
+}
+
+fn save(args: &Args) -> Result<Element> {
+    args.inputs[0].dims::<0>("resource_handle")?;
+    let iterator = Iterator::of(&args.inputs[0])?;
+    require!(iterator.shards == 1, "an iterator for several devices cannot be saved")?;
+    iterator.with_state(args, |state| {
+        let pass = state.pass("Save")?;
+        Policy::from_number(args.attrs.get("external_state_policy")?).check(&pass.dataset)?;
+        Ok(vec![checkpoint::save(args.env, &mut pass.cursor)?])
+    })
+}
+
+/// An iterator that cannot be restored stays where it was.
+fn restore(args: &Args) -> Result<Element> {
+    let iterator = Iterator::of(&args.inputs[0])?;
+    iterator.with_state(args, |state| {
+        let old = state.pass("Restore")?;
+        let mut new = iterator.start(args, &old.dataset)?;
+        checkpoint::restore(args.env, &args.inputs[1], &mut new.cursor)
+            .map_err(|error| error.context("Failed to restore dataset iterator from checkpoint"))?;
+        finalizer::discard(args.env, std::mem::replace(old, new));
+        Ok(Vec::new())
+    })
+}
+
+/// As in TensorFlow with its autotuning off.
+fn model(args: &Args) -> Result<Element> {
+    Iterator::of(&args.inputs[0])?
+        .with_state(args, |state| state.pass("GetModelProto").map(drop))?;
+    Err(status!(NotFound, "Cannot find this iterator's analytical model: nothing is autotuned"))
 }
 
 fn get_device(args: &Args) -> Result<Element> {
@@ -217,8 +285,9 @@ fn to_string(args: &Args) -> Result<Element> {
     let published = published(args)?;
     let mut published = ResourceHandle::of(&published)?.get::<Published>()?.lock();
     published.retain(|_, iterator| iterator.strong_count() > 0);
-    published.insert(iterator.token.clone().into_bytes(), Arc::downgrade(iterator));
-    Ok(vec![Tensor::scalar(TString::from(&*iterator.token))?])
+    let token = format!("iterator/{}", iterator.number);
+    published.insert(token.clone().into_bytes(), Arc::downgrade(iterator));
+    Ok(vec![Tensor::scalar(TString::from(&*token))?])
 }
 
 fn from_string(args: &Args) -> Result<Element> {

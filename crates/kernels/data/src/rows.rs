@@ -1,9 +1,10 @@
 //! Between elements and the rows of a batch.
 
+use ff_framework::RunEnv;
 use ff_kernels_common::moves::stack;
 use ff_tensor::{Dims, Result, Tensor, invalid, require};
 
-use crate::dataset::{Element, Run};
+use crate::dataset::Element;
 
 /// How many rows each component has, which must agree.
 pub fn row_count(batch: &[Tensor]) -> Result<usize> {
@@ -57,7 +58,7 @@ pub fn columns(elements: Vec<Element>) -> Result<Vec<Vec<Tensor>>> {
 }
 
 /// The batch whose rows are `elements`.
-pub fn batch(run: &Run, elements: Vec<Element>) -> Result<Element> {
+pub fn batch(env: &RunEnv, elements: Vec<Element>) -> Result<Element> {
     let join = |(index, column): (usize, &Vec<Tensor>)| {
         let first = column[0].shape();
         if let Some(other) = column.iter().map(Tensor::shape).find(|&other| other != first) {
@@ -68,7 +69,7 @@ pub fn batch(run: &Run, elements: Vec<Element>) -> Result<Element> {
                  {other}"
             ));
         }
-        stack(column, 0, run.env.device.pool())
+        stack(column, 0, env.device.pool())
     };
     columns(elements)?.iter().enumerate().map(join).collect()
 }

@@ -228,6 +228,12 @@ impl FunctionRunner for Compiler {
     fn snapshot(&self) -> Option<Arc<dyn FunctionSnapshot>> {
         Some(self.snapshot.get_or_init(|| Arc::new(self.detached(self.settings.optimizes))).clone())
     }
+
+    fn for_library(&self, functions: Vec<FunctionDef>) -> Result<Arc<dyn FunctionSnapshot>> {
+        let mut library = FunctionLibrary::default();
+        functions.into_iter().try_for_each(|function| library.add(function))?;
+        Ok(Arc::new(Compiler { library, ..self.detached(self.settings.optimizes) }))
+    }
 }
 
 impl FunctionSnapshot for Compiler {

@@ -244,4 +244,8 @@ impl FunctionRunner for Functions {
     fn snapshot(&self) -> Option<Arc<dyn FunctionSnapshot>> {
         self.compiler().snapshot()
     }
+
+    fn for_library(&self, functions: Vec<FunctionDef>) -> Result<Arc<dyn FunctionSnapshot>> {
+        self.compiler().for_library(functions)
+    }
 }

@@ -33,12 +33,8 @@ impl SessionDevices {
         let cpu = |id| -> Arc<dyn Device> {
             let cpu =
                 CpuDevice::new(format!("{HOST_TASK}/device:CPU:{id}"), pool.clone(), registry());
-            Arc::new(
-                shared
-                    .iter()
-                    .cloned()
-                    .fold(cpu.configured(config.proto.clone()), CpuDevice::sharing),
-            )
+            let cpu = cpu.configured(config.proto.clone());
+            shared.iter().cloned().fold(cpu, CpuDevice::sharing).into_shared()
         };
         let cpus: Vec<_> = (0..count).map(cpu).collect();
         if let Some(exchange) = shared.and_then(|shared| Exchange::of(&shared).ok()) {

@@ -8,8 +8,10 @@ use ff_framework::{Attrs, RunEnv};
 use ff_kernels_common::Compose;
 use ff_tensor::{DType, Result, TString, Tensor, invalid, match_dtype, require};
 
+use super::files::{Records, seek};
 use crate::args::Args;
-use crate::dataset::{Cursor, Element};
+use crate::checkpoint::State;
+use crate::dataset::{Element, Next};
 
 const QUOTE: u8 = b'"';
 
@@ -24,6 +26,43 @@ pub struct Dialect {
     excluded: Vec<i64>,
     /// For each component, a tensor of one value, or an empty one if the field is required.
     defaults: Vec<Tensor>,
+    /// The unit in which TensorFlow saves a position.
+    buffer_size: u64,
+}
+
+pub struct File {
+    dialect: Arc<Dialect>,
+    input: Input,
+    /// Of the last record, the header included. TensorFlow does not save it.
+    number: Option<u64>,
+}
+
+impl Records for File {
+    fn read(&mut self, env: &RunEnv) -> Result<Next> {
+        let record = self.dialect.record(&mut self.input)?;
+        self.number = self.number.map(|number| number + 1);
+        let element = record.map(|record| self.dialect.element(&record, env)).transpose();
+        let path = self.input.path().display();
+        Ok(element.map_err(|error| match self.number {
+            Some(number) => error.context(format_args!("record {number} of {path}")),
+            None => error.context(path),
+        }))
+    }
+
+    fn is_open_in(state: &mut State) -> Result<bool> {
+        Ok(state.has("pos"))
+    }
+
+    fn sync(&mut self, state: &mut State) -> Result<()> {
+        let (mut position, mut reads) = (self.input.position(), 1u64);
+        state.int("pos", &mut position)?;
+        state.int("num_buffer_reads", &mut reads)?;
+        self.number.take_if(|_| !state.has("record"));
+        self.number.iter_mut().try_for_each(|number| state.int("record", number))?;
+        let before = reads.saturating_sub(1).saturating_mul(self.dialect.buffer_size);
+        seek(&mut self.input, before.saturating_add(position))?;
+        Ok(())
+    }
 }
 
 /// The wanted fields of a record, and the first thing wrong with its quotes.
@@ -79,31 +118,18 @@ impl Dialect {
             selected,
             excluded,
             defaults,
+            buffer_size: args.at_least("buffer_size", 1)? as u64,
         })
     }
 
-    /// A bad record is an error, after which the next can be read. An unreadable file ends at its
-    /// error.
-    pub fn read(self: Arc<Self>, input: Input) -> Cursor {
-        let mut input = Some(input);
-        let mut number = 0u64;
-        Cursor::new(move |run| {
-            while let Some(mut open) = input.take() {
-                let record = self.record(&mut open)?;
-                let path = input.insert(open).path().display();
-                number += 1;
-                if number > 1 || !self.has_header {
-                    let element = record.map(|record| self.element(&record, run.env)).transpose();
-                    return element
-                        .map_err(|error| error.context(format_args!("record {number} of {path}")));
-                }
-                require!(
-                    record.is_some_and(|header| header.fault.is_none()),
-                    "Can't read header of file {path}"
-                )?;
-            }
-            Ok(None)
-        })
+    pub fn open(self: Arc<Self>, mut input: Input) -> Result<File> {
+        require!(
+            !self.has_header
+                || self.record(&mut input)?.is_some_and(|header| header.fault.is_none()),
+            "Can't read header of file {}",
+            input.path().display()
+        )?;
+        Ok(File { number: Some(self.has_header.into()), dialect: self, input })
     }
 
     fn record(&self, input: &mut Input) -> Result<Option<Record>> {

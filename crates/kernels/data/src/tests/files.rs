@@ -10,7 +10,7 @@ fn reading(dir: &TempDir, contents: &[&[u8]]) -> Call {
         TString::from(path.to_str().unwrap())
     };
     let names = vector(contents.iter().map(write).collect::<Vec<_>>());
-    call().with("filenames", names).text("compression_type", "").int("buffer_size", 0)
+    call().with("filenames", names).text("compression_type", "").int("buffer_size", 4096)
 }
 
 /// "a\nb\n", as Python compresses it.

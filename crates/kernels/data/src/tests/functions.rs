@@ -1,10 +1,10 @@
 //! The functions that test pipelines call.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use ff_framework::testing::{scalar, vector};
-use ff_framework::{FuncRef, FunctionRunner, RunEnv};
+use ff_framework::{FuncRef, FunctionRunner, FunctionSnapshot, RunEnv};
 use ff_tensor::{Bool, Object, Result, Tensor, require, status};
 use parking_lot::Mutex;
 
@@ -22,7 +22,17 @@ impl Meeting {
 
 pub struct Functions;
 
+impl FunctionSnapshot for Functions {
+    fn call_alone(&self, function: &FuncRef, args: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        self.call(function, args, &super::env())
+    }
+}
+
 impl FunctionRunner for Functions {
+    fn snapshot(&self) -> Option<Arc<dyn FunctionSnapshot>> {
+        Some(Arc::new(Functions))
+    }
+
     fn call(&self, function: &FuncRef, args: Vec<Tensor>, env: &RunEnv) -> Result<Vec<Tensor>> {
         let int = |index: usize| args[index].to_index().unwrap();
         let meeting = || args.last().unwrap().item::<Object>().unwrap().get::<Meeting>().unwrap();

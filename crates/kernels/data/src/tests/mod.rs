@@ -14,7 +14,7 @@ use ff_framework::{ArgType, AttrValue, Attrs, Cancellation, FuncRef, OpDef, RunE
 use ff_kernels_common::Compose;
 use ff_tensor::{Bool, DType, PartialShape, Result, TString, Tensor};
 
-use crate::dataset::{Dataset, Run};
+use crate::dataset::Dataset;
 
 static TESTER: LazyLock<OpTester> = LazyLock::new(|| {
     let others = [
@@ -178,9 +178,8 @@ fn show_result(element: Result<Vec<Tensor>>) -> String {
 /// One pass, errors included, up to a limit.
 fn elements(dataset: &Tensor) -> String {
     let env = env();
-    let run = Run::new(&env);
-    let mut cursor = Dataset::of(dataset).unwrap().cursor(&run).unwrap();
-    std::iter::from_fn(|| cursor.next(&run).transpose())
+    let mut cursor = Dataset::of(dataset).unwrap().cursor(&env).unwrap();
+    std::iter::from_fn(|| cursor.next(&env).transpose())
         .take(30)
         .map(show_result)
         .collect::<Vec<_>>()

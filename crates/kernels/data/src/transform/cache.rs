@@ -1,17 +1,24 @@
-//! Keeps the elements of the first pass that reaches its end, in memory or in a checkpoint.
+//! Keeps the elements of the first pass that reaches its end, in memory unless a file is named.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use ff_formats::checkpoint::{Reader, Writer, index_path};
 use ff_formats::fs;
 use ff_framework::shapes::{scalars, unknown};
-use ff_framework::{KernelDef, ResourceHandle};
-use ff_tensor::{Code, Result, TString, Tensor, status};
+use ff_framework::{KernelDef, ResourceHandle, RunEnv};
+use ff_kernels_common::Turns;
+use ff_pool::fork;
+use ff_tensor::{Result, TString, Tensor, status};
+use parking_lot::Mutex;
 
+use super::file_cache;
 use super::settings::Absent;
+use crate::access::{Access, Get, expect_within};
 use crate::args::{Args, datasets, ops};
-use crate::dataset::{Cardinality, Cursor, Dataset, Element, Run, replay};
+use crate::checkpoint::State;
+use crate::cursor::{Cursor, Stage};
+use crate::dataset::{Cardinality, Dataset, Element, Next, sealed};
 use crate::iterator::with_deleter;
 
 pub const KERNELS: &[KernelDef] = datasets! {
@@ -24,7 +31,8 @@ pub const HANDLES: &[KernelDef] = ops! {
     unknown, |args| memory_at(&args.inputs[0]).map(|_| Vec::new()) => "DeleteMemoryCache";
 };
 
-type Memory = Arc<OnceLock<Arc<[Element]>>>;
+/// Empty until a pass has reached its end.
+pub type Memory = Arc<fork::Mutex<Option<Arc<VecDeque<Element>>>>>;
 
 fn memory_at(handle: &Tensor) -> Result<Memory> {
     let handle = ResourceHandle::of(handle)?;
@@ -37,90 +45,153 @@ fn cache(args: &Args) -> Result<Dataset> {
     let cardinality = input.cardinality;
     if !filename.is_empty() {
         let prefix = PathBuf::from(fs::path_from_bytes(filename));
-        return args.dataset(cardinality, Arc::new(move |run| through_file(&input, &prefix, run)));
+        let open = move |env: &RunEnv| file_cache::open(&input, &prefix, env);
+        return args.dataset(cardinality, Arc::new(open));
     }
     let memory =
         if args.has("cache") { memory_at(args.tensor("cache")?)? } else { Memory::default() };
-    args.dataset(cardinality, Arc::new(move |run| through_memory(&input, memory.clone(), run)))
+    let access = Some(access(&input));
+    let open = move |env: &RunEnv| {
+        let mut pass = Pass { input: input.clone(), memory: memory.clone(), mode: Mode::default() };
+        pass.mode = pass.start(env)?;
+        Ok(Cursor::new("Cache", pass))
+    };
+    Ok(Dataset { access, ..args.dataset(cardinality, Arc::new(open))? })
 }
 
-fn through_memory(input: &Dataset, memory: Memory, run: &Run) -> Result<Cursor> {
-    if let Some(elements) = memory.get() {
-        return Ok(replay(elements.clone()));
+enum Mode {
+    /// With the index of the next element.
+    Reading(Arc<VecDeque<Element>>, usize),
+    /// With the elements so far.
+    Writing(Cursor, VecDeque<Element>),
+}
+
+impl Default for Mode {
+    fn default() -> Mode {
+        Mode::Reading(Arc::default(), 0)
     }
-    let mut cursor = input.cursor(run)?;
-    let cardinality = input.cardinality;
-    let mut kept = Vec::<Element>::new();
-    Ok(Cursor::new(move |run| {
-        // Sealed, because C may write to a tensor that it is given.
-        let element = cursor
-            .next(run)?
-            .map(|element| element.into_iter().map(Tensor::seal).collect())
-            .transpose()?;
+}
+
+struct Pass {
+    input: Dataset,
+    memory: Memory,
+    mode: Mode,
+}
+
+impl Pass {
+    fn start(&self, env: &RunEnv) -> Result<Mode> {
+        let whole = self.memory.lock().clone();
+        Ok(match whole {
+            Some(elements) => Mode::Reading(elements, 0),
+            None => Mode::Writing(self.input.cursor(env)?, VecDeque::new()),
+        })
+    }
+}
+
+impl Stage for Pass {
+    fn next(&mut self, env: &RunEnv) -> Next {
+        let (input, kept) = match &mut self.mode {
+            Mode::Reading(all, index) => {
+                return Ok(all.get(*index).inspect(|_| *index += 1).cloned());
+            }
+            Mode::Writing(input, kept) => (input, kept),
+        };
+        let element = input.next(env)?.map(sealed).transpose()?;
         kept.try_reserve(1)?;
         kept.extend(element.clone());
-        if element.is_none() || cardinality == Cardinality::Finite(kept.len()) {
-            memory.get_or_init(|| std::mem::take(&mut kept).into());
+        if element.is_none() || self.input.cardinality == Cardinality::Finite(kept.len()) {
+            self.memory.lock().get_or_insert_with(|| Arc::new(kept.clone()));
         }
         Ok(element)
-    }))
+    }
+
+    /// The checkpoint holds the cached elements, since the input may never give them again.
+    fn sync(&mut self, state: &mut State) -> Result<()> {
+        if !state.is_saving() {
+            let mut all = VecDeque::new();
+            state.elements(&mut all)?;
+            let _earlier = std::mem::replace(
+                &mut *self.memory.lock(),
+                state.has("cache_completed").then(|| Arc::new(all)),
+            );
+            if state.has("cache_completed") || matches!(self.mode, Mode::Reading(..)) {
+                self.mode = self.start(state.env)?;
+            }
+        }
+        match &mut self.mode {
+            Mode::Reading(all, index) => {
+                if state.is_saving() {
+                    state.text("cache_completed", &mut Vec::new())?;
+                    state.elements(&mut VecDeque::clone(all))?;
+                }
+                // TensorFlow's writer has no index, and has just given the last element.
+                let mut own = state.at("Impl");
+                *index = if own.has("index") { *index } else { all.len() };
+                own.optional_int("index", index)
+            }
+            Mode::Writing(input, kept) => {
+                let mut own = state.at("Impl");
+                own.elements(kept)?;
+                own.input("", input)
+            }
+        }
+    }
 }
 
-/// The checkpoint is the one that TensorFlow writes, so each can read the other's.
-fn through_file(input: &Dataset, prefix: &Path, run: &Run) -> Result<Cursor> {
-    let components = input.signature.dtypes.len();
-    let width = components.saturating_sub(1).to_string().len();
-    let keys = move |index: usize| {
-        (0..components).map(move |part| format!("{index:7}_{part:width$}").into_bytes())
+/// Each element is made once: by the input's own random access, or else by one pass that goes as
+/// far as it is asked to.
+fn access(input: &Dataset) -> Access {
+    let Some(direct) = input.access.clone().filter(|access| access.is_shufflable) else {
+        let pass = Arc::new(OnDemand {
+            input: input.clone(),
+            turns: Turns::default(),
+            state: Mutex::default(),
+        });
+        let open = move |_: &mut _| -> Get {
+            let pass = pass.clone();
+            Box::new(move |env, index| pass.get(env, index))
+        };
+        return Access { open: Arc::new(open), is_shufflable: false, is_parallel: false };
     };
-    let mut index = 0;
-    if fs::find(&index_path(prefix))?.is_some() {
-        let reader = Reader::open(prefix)?;
-        return Ok(Cursor::new(move |_| {
-            let first = keys(index).next().unwrap_or_default();
-            if reader.dtype_and_shape(&first).is_err_and(|error| error.code() == Code::NotFound) {
-                return Ok(None);
-            }
-            index += 1;
-            keys(index - 1).map(|key| reader.read(&key)).collect::<Result<_>>().map(Some)
-        }));
-    }
-    let mut cursor = input.cursor(run)?;
-    let mut unclaimed = Some(prefix.to_owned());
-    let mut writer = None;
-    Ok(Cursor::new(move |run| {
-        if let Some(prefix) = &unclaimed {
-            writer = Some(claim(prefix)?);
-            unclaimed = None;
+    let made = fork::Mutex::<HashMap<usize, Element>>::default();
+    let access = Access::new(input.cardinality, &[input], move |inputs, env, index| {
+        if let Some(element) = made.lock().get(&index) {
+            return Ok(element.clone());
         }
-        let element = cursor.next(run)?;
-        // A writer that fails is dropped, so that no cache lacks an element. A forked child leaves
-        // it to the parent.
-        match (writer.take().filter(|open| !open.is_inherited()), &element) {
-            (Some(mut open), Some(element)) => {
-                keys(index).zip(element).try_for_each(|(key, tensor)| open.add(&key, tensor))?;
-                (writer, index) = (Some(open), index + 1);
-            }
-            (Some(open), None) => open.finish()?,
-            (None, _) => {}
-        }
-        Ok(element)
-    }))
+        let element = sealed(inputs[0](env, index)?)?;
+        let mut made = made.lock();
+        made.try_reserve(1)?;
+        Ok(made.entry(index).or_insert(element).clone())
+    });
+    Access { open: access.open, ..direct }
 }
 
-/// As in TensorFlow, a pass claims the cache when it is asked for its first element, and only one
-/// pass can.
-fn claim(prefix: &Path) -> Result<Writer> {
-    const RIVAL: &str = "There appears to be a concurrent caching iterator running";
-    let tensorflows = fs::with_suffix(prefix, "_0.lockfile");
-    if fs::find(&tensorflows)?.is_some() {
-        return Err(status!(
-            AlreadyExists,
-            "{RIVAL}: if there is none, delete {}",
-            tensorflows.display()
-        ));
+struct OnDemand {
+    input: Dataset,
+    /// The input may wait for another op, so requests queue here and not at the mutex.
+    turns: Turns,
+    state: Mutex<(Option<Cursor>, Vec<Element>)>,
+}
+
+impl OnDemand {
+    fn get(&self, env: &RunEnv, index: usize) -> Result<Element> {
+        let bound = match self.input.cardinality {
+            Cardinality::Finite(len) => len,
+            _ => i64::MAX as usize,
+        };
+        expect_within(Cardinality::Finite(bound), index)?;
+        let _turn = self.turns.take(env.cancellation)?;
+        let (cursor, kept) = &mut *self.state.lock();
+        let cursor = match cursor {
+            Some(cursor) => cursor,
+            None => cursor.insert(self.input.start(env)?),
+        };
+        while kept.len() <= index {
+            let end = || status!(OutOfRange, "Index out of range [0, {}):{index}", kept.len());
+            let element = sealed(cursor.next(env)?.ok_or_else(end)?)?;
+            kept.try_reserve(1)?;
+            kept.push(element);
+        }
+        Ok(kept[index].clone())
     }
-    Writer::create_alone(prefix).map_err(|error| {
-        if error.code() == Code::AlreadyExists { error.context(RIVAL) } else { error }
-    })
 }

@@ -1,22 +1,21 @@
 //! Stages that join several passes into one.
 
-use std::num::NonZero;
+use std::sync::Arc;
 
-use ff_framework::KernelDef;
-use ff_tensor::{Result, require};
+use ff_framework::{KernelDef, RunEnv};
+use ff_tensor::{Result, invalid, require};
 
-use crate::args::{Args, Function, datasets};
+use crate::args::{Args, datasets};
+use crate::checkpoint::State;
+use crate::cursor::Cursor;
 use crate::dataset::Cardinality::{Finite, Infinite, Unknown};
-use crate::dataset::{Cursor, Dataset, Next, Run, single};
+use crate::dataset::{Cardinality, Dataset, single};
 
 pub const KERNELS: &[KernelDef] = datasets! {
     concatenate: "ConcatenateDataset";
     directed_interleave: "DirectedInterleaveDataset" "ExperimentalDirectedInterleaveDataset";
-    flat_map: "FlatMapDataset";
-    interleave: "InterleaveDataset" "LegacyParallelInterleaveDatasetV2" "ParallelInterleaveDataset"
-        "ParallelInterleaveDatasetV2" "ParallelInterleaveDatasetV3" "ParallelInterleaveDatasetV4"
-        "ExperimentalParallelInterleaveDataset";
     repeat: "RepeatDataset";
+    weighted: "WeightedFlatMapDataset";
     zip: "ZipDataset";
 };
 
@@ -31,17 +30,89 @@ fn concatenate(args: &Args) -> Result<Dataset> {
         (Finite(len), other) => other.map(|other| len.saturating_add(other)),
         (Unknown, _) => Unknown,
     };
-    args.stage(cardinality, move |is_second: &mut bool, cursor, run| match cursor.next(run)? {
-        None if !std::mem::replace(is_second, true) => {
-            *cursor = second.cursor(run)?;
-            cursor.next(run)
+    let parts = vec![(first.clone(), usize::MAX), (second.clone(), usize::MAX)];
+    let len = first.cardinality.to_number() as usize;
+    Ok(chain(args, cardinality, parts)?.indexed(&[first, &second], move |inputs, env, index| {
+        index.checked_sub(len).map_or_else(|| inputs[0](env, index), |rest| inputs[1](env, rest))
+    }))
+}
+
+/// One dataset after another, and of each at most so many elements.
+fn chain(args: &Args, cardinality: Cardinality, parts: Vec<(Dataset, usize)>) -> Result<Dataset> {
+    let parts = Arc::<[_]>::from(parts);
+    let (first, saved) = (parts[0].0.clone(), parts.clone());
+    args.source(
+        cardinality,
+        move |env| Ok((0, 0, first.cursor(env)?)),
+        move |(index, taken, cursor): &mut (usize, usize, Cursor), env| loop {
+            if *taken < parts[*index].1
+                && let Some(element) = cursor.next(env)?
+            {
+                *taken += 1;
+                return Ok(Some(element));
+            }
+            let Some((next, _)) = parts.get(*index + 1) else { return Ok(None) };
+            cursor.finish(env);
+            (*index, *taken) = (*index + 1, 0);
+            *cursor = next.cursor(env)?;
+        },
+        move |(index, taken, cursor), state| {
+            if !state.has("i") {
+                return Err(state.unreadable());
+            }
+            state.index("i", index, saved.len() + 1)?;
+            state.optional_int("taken", taken)?;
+            *index = (*index).min(saved.len() - 1);
+            if !state.is_saving() && *index > 0 {
+                *cursor = saved[*index].0.cursor(state.env)?;
+            }
+            state.input(format_args!("[{index}]"), cursor)
+        },
+    )
+}
+
+/// Each input gives its first elements, in numbers that are in the proportion of their weights.
+fn weighted(args: &Args) -> Result<Dataset> {
+    let inputs = args.datasets("input_datasets")?;
+    let weights = args.list("weights")?.chunks(1).map(|it| single::<f64>(it, "a weight").copied());
+    let weights = weights.collect::<Result<Vec<_>>>()?;
+    require!(weights.len() == inputs.len(), "`input_datasets` and `weights` differ in size")?;
+    let mut lens = Vec::new();
+    for (index, (input, weight)) in inputs.iter().zip(&weights).enumerate() {
+        args.signature.expect_compatible(&input.signature)?;
+        require!(*weight > 0.0, "`weights` must be greater than 0.0, but one is {weight}")?;
+        let Finite(len) = input.cardinality else {
+            return Err(invalid!("Cardinalities of the inputs must be known, unlike {index}'s"));
+        };
+        lens.push(len);
+    }
+    let heaviest = weights.iter().copied().fold(0.0, f64::max);
+    let scaled = lens.iter().zip(&weights).map(|(&len, &own)| (len as f64 * own / heaviest, own));
+    let (least, its_weight) = scaled.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+    let shares: Vec<_> = weights.iter().map(|own| (least * own / its_weight) as usize).collect();
+    for (index, (share, len)) in shares.iter().zip(lens).enumerate() {
+        require!(
+            *share <= len,
+            "Input {index} needs to have at least {share} elements. It only has {len} elements."
+        )?;
+    }
+    let total = shares.iter().copied().fold(0, usize::saturating_add);
+    let parts = inputs.iter().cloned().zip(shares.clone()).collect();
+    let inputs: Vec<_> = inputs.iter().collect();
+    Ok(chain(args, Finite(total), parts)?.indexed(&inputs, move |inputs, env, mut index| {
+        let mut part = 0;
+        while index >= shares[part] {
+            (index, part) = (index - shares[part], part + 1);
         }
-        element => Ok(element),
-    })
+        inputs[part](env, index)
+    }))
 }
 
 fn repeat(args: &Args) -> Result<Dataset> {
-    repeated(args, args.input()?.clone(), args.int("count")?)
+    match args.int("count")? {
+        1 => args.unchanged(),
+        count => repeated(args, args.input()?.clone(), count),
+    }
 }
 
 /// `count` passes over `input`, or endless ones if that is negative. Endless passes stop at one
@@ -54,35 +125,54 @@ pub fn repeated(args: &Args, input: Dataset, count: i64) -> Result<Dataset> {
     };
     // TensorFlow starts one more pass than it makes, which moves a shuffle further up on to its
     // next seeds.
-    let starts_spare = !input.op.starts_with("Shuffle");
-    let first = input.clone();
-    args.source(
+    let starts_spare = input.kind != "Shuffle";
+    let [first, source] = [input.clone(), input.clone()];
+    let dataset = args.source(
         cardinality,
-        move |run| Ok(if count == 0 { (0, Cursor::default()) } else { (1, first.cursor(run)?) }),
-        move |(started, cursor): &mut (i64, Cursor), run| {
+        move |env| Ok(if count == 0 { (0, Cursor::default()) } else { (1, first.cursor(env)?) }),
+        move |(started, cursor): &mut (i64, Cursor), env| {
             let mut is_fresh = false;
             loop {
-                match cursor.next(run)? {
-                    None if *started == count => {
+                match cursor.next(env)? {
+                    None if count >= 0 && *started >= count => {
                         return if count > 0 && starts_spare {
-                            input.cursor(run).map(|_| None)
+                            input.cursor(env).map(|_| None)
                         } else {
                             Ok(None)
                         };
                     }
                     None if !is_fresh || count > 0 => {
-                        (*started, is_fresh) = (*started + 1, true);
-                        *cursor = input.cursor(run)?;
+                        (*started, is_fresh) = (started.saturating_add(1), true);
+                        *cursor = input.cursor(env)?;
                     }
                     element => return Ok(element),
                 }
             }
         },
-    )
+        |(started, cursor), state| {
+            if state.saved_as == "ShuffleAndRepeat" {
+                state.fused_with = Some("Shuffle");
+                state.int("epoch", started)?;
+                *started = (*started).max(1);
+                return state.input("", cursor);
+            }
+            let mut pass = *started - 1;
+            state.int("i", &mut pass)?;
+            *started = pass.saturating_add(1);
+            state.input(format_args!("[{pass}]"), cursor)
+        },
+    )?;
+    let len = source.cardinality.to_number() as usize;
+    Ok(dataset.selecting(&source, move |index| index % len).shufflable_if(count > 0))
 }
 
-fn cursors(datasets: &[Dataset], run: &Run) -> Result<Vec<Cursor>> {
-    datasets.iter().map(|dataset| dataset.cursor(run)).collect()
+fn sync_each(cursors: &mut [Cursor], state: &mut State) -> Result<()> {
+    let mut cursors = cursors.iter_mut().enumerate();
+    cursors.try_for_each(|(index, cursor)| state.input(format_args!("[{index}]"), cursor))
+}
+
+fn cursors(datasets: &[Dataset], env: &RunEnv) -> Result<Vec<Cursor>> {
+    datasets.iter().map(|dataset| dataset.cursor(env)).collect()
 }
 
 fn zip(args: &Args) -> Result<Dataset> {
@@ -93,10 +183,11 @@ fn zip(args: &Args) -> Result<Dataset> {
             (Finite(len), Finite(other)) => Finite(len.min(other)),
             (Infinite, other) | (other, Infinite) => other,
         });
-    args.source(
+    let sources = inputs.clone();
+    let dataset = args.source(
         cardinality,
-        move |run| cursors(&inputs, run),
-        |cursors, run| {
+        move |env| cursors(&sources, env),
+        |cursors: &mut Vec<Cursor>, env| {
             if cursors.iter().any(Cursor::is_finished) {
                 return Ok(None);
             }
@@ -104,7 +195,7 @@ fn zip(args: &Args) -> Result<Dataset> {
             // sees its end.
             let mut joined = Ok(Some(Vec::new()));
             for cursor in cursors {
-                let next = cursor.next(run);
+                let next = cursor.next(env);
                 if let Ok(Some(components)) = &mut joined {
                     match next {
                         Ok(Some(element)) => components.extend(element),
@@ -114,7 +205,11 @@ fn zip(args: &Args) -> Result<Dataset> {
             }
             joined
         },
-    )
+        |cursors, state| sync_each(cursors, state),
+    )?;
+    Ok(dataset.indexed(&inputs.iter().collect::<Vec<_>>(), |inputs, env, index| {
+        Ok(inputs.iter().map(|get| get(env, index)).collect::<Result<Vec<_>>>()?.concat())
+    }))
 }
 
 fn directed_interleave(args: &Args) -> Result<Dataset> {
@@ -125,91 +220,25 @@ fn directed_interleave(args: &Args) -> Result<Dataset> {
     let selector = args.input()?.clone();
     args.source(
         cardinality,
-        move |run| Ok((selector.cursor(run)?, cursors(&inputs, run)?)),
-        move |(selector, cursors), run| {
-            while let Some(choice) = selector.next(run)? {
+        move |env| Ok((selector.cursor(env)?, cursors(&inputs, env)?)),
+        move |(selector, cursors), env| {
+            while let Some(choice) = selector.next(env)? {
                 let choice = *single::<i64>(&choice, "a selector's element")?;
                 let count = cursors.len();
                 require!(
                     (0..count as i64).contains(&choice),
                     "Selector index out of range: {choice} >= {count}"
                 )?;
-                match cursors[choice as usize].next(run)? {
+                match cursors[choice as usize].next(env)? {
                     None if !stops_at_first_end && !cursors.iter().all(Cursor::is_finished) => {}
                     element => return Ok(element),
                 }
             }
             Ok(None)
         },
+        |(selector, cursors), state| {
+            state.input("", selector)?;
+            sync_each(cursors, state)
+        },
     )
-}
-
-/// Takes `block` elements in turn from each of `width` datasets that a function makes.
-struct Interleaving {
-    function: Function,
-    width: usize,
-    block: usize,
-}
-
-#[derive(Default)]
-struct Cycle {
-    /// Grows to the width as the input has elements.
-    slots: Vec<Cursor>,
-    open_count: usize,
-    position: usize,
-    taken_from_block: usize,
-}
-
-impl Interleaving {
-    fn dataset(args: &Args, width: usize, block: usize) -> Result<Dataset> {
-        let interleaving =
-            Interleaving { function: args.function("f", "other_arguments")?, width, block };
-        args.stage(Unknown, move |cycle, input, run| interleaving.next(cycle, input, run))
-    }
-
-    fn next(&self, cycle: &mut Cycle, input: &mut Cursor, run: &Run) -> Next {
-        while cycle.open_count > 0 || !input.is_finished() {
-            if cycle.position == cycle.slots.len() {
-                cycle.slots.try_reserve(1)?;
-                cycle.slots.push(Cursor::default());
-            }
-            let slot = &mut cycle.slots[cycle.position];
-            if slot.is_finished()
-                && let Some(element) = input.next(run)?
-            {
-                *slot = self.function.open(run, element)?;
-                cycle.open_count += 1;
-            }
-            let was_open = !slot.is_finished();
-            let element = slot.next(run)?;
-            cycle.open_count -= usize::from(was_open && element.is_none());
-            cycle.taken_from_block += 1;
-            if element.is_none() || cycle.taken_from_block == self.block {
-                let width = if input.is_finished() { cycle.slots.len() } else { self.width };
-                (cycle.position, cycle.taken_from_block) = ((cycle.position + 1) % width, 0);
-            }
-            if element.is_some() {
-                return Ok(element);
-            }
-        }
-        Ok(None)
-    }
-}
-
-fn flat_map(args: &Args) -> Result<Dataset> {
-    Interleaving::dataset(args, 1, usize::MAX)
-}
-
-/// The width shapes the order of the elements, so one that is left open is chosen as TensorFlow
-/// chooses it.
-fn interleave(args: &Args) -> Result<Dataset> {
-    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
-    let calls = if args.has("num_parallel_calls") {
-        args.tunable("num_parallel_calls", 1)?
-    } else {
-        Some(usize::MAX)
-    };
-    let automatic = || calls.map_or(cores().div_ceil(3), |calls| calls.min(cores()));
-    let width = args.tunable("cycle_length", 1)?.unwrap_or_else(automatic);
-    Interleaving::dataset(args, width, args.at_least("block_length", 1)?)
 }

@@ -1,12 +1,13 @@
 //! Stages that call a function on each element.
 
-use ff_framework::KernelDef;
+use ff_framework::{KernelDef, RunEnv};
 use ff_tensor::{Code, Result, Status, Tensor, invalid, require};
 
 use super::batch::batched;
-use super::parallel::{Outcome, each_element};
+use super::parallel::{Outcome, each_element, parallel_calls};
 use crate::args::{Args, datasets};
-use crate::dataset::{Cardinality, Dataset, Element};
+use crate::cursor::Cursor;
+use crate::dataset::{Cardinality, Dataset, Element, sealed};
 
 pub const KERNELS: &[KernelDef] = datasets! {
     filter: "FilterDataset" "ParallelFilterDataset";
@@ -45,18 +46,27 @@ impl Ending {
 fn map(args: &Args) -> Result<Dataset> {
     let function = args.function("f", "other_arguments")?;
     let (ending, cardinality) = Ending::of(args)?;
-    each_element(
+    let is_parallel = parallel_calls(args)? != Some(1);
+    if !args.has("batch_size") && function.is_identity() {
+        return Ok(Dataset { cardinality, signature: args.signature.clone(), ..args.unchanged()? });
+    }
+    let apply = function.clone();
+    let dataset = each_element(
         args,
         cardinality,
-        Box::new(move |env, element| match function.call(env, element) {
+        Box::new(move |env, element| match apply.call(env, element) {
             Ok(results) => Ok(Outcome::Keep(results)),
             Err(error) => ending.judge(error).map(|()| Outcome::Stop),
         }),
-    )
+    )?;
+    let mut dataset = dataset
+        .indexed(&[args.input()?], move |inputs, env, at| function.call(env, inputs[0](env, at)?));
+    dataset.access.iter_mut().for_each(|access| access.is_parallel |= is_parallel);
+    Ok(dataset)
 }
 
 fn map_and_batch(args: &Args) -> Result<Dataset> {
-    batched(args, map(args)?, Box::new(crate::rows::batch))
+    batched(args, map(&Args { kind: "Map", ..*args })?, Box::new(crate::rows::batch))
 }
 
 fn filter(args: &Args) -> Result<Dataset> {
@@ -76,10 +86,11 @@ fn scan(args: &Args) -> Result<Dataset> {
     let (ending, cardinality) = Ending::of(args)?;
     let initial = args.list("initial_state")?.to_vec();
     let signature = args.signature.clone();
-    args.stage(cardinality, move |state: &mut Option<Element>, input, run| {
-        let Some(element) = input.next(run)? else { return Ok(None) };
+    let first = initial.clone();
+    let step = move |state: &mut Option<Element>, input: &mut Cursor, env: &RunEnv| {
+        let Some(element) = input.next(env)? else { return Ok(None) };
         let mut results = match function
-            .call(run.env, [&state.as_ref().unwrap_or(&initial)[..], &element].concat())
+            .call(env, [&state.as_ref().unwrap_or(&initial)[..], &element].concat())
         {
             Ok(results) => results,
             Err(error) => return ending.judge(error).map(|()| None),
@@ -89,7 +100,10 @@ fn scan(args: &Args) -> Result<Dataset> {
         require!(is_state, "the function returned {results:?} to follow the state {initial:?}")?;
         signature.check(&output)?;
         // The state outlives the element, which may be the same tensor and go to C.
-        *state = Some(results.into_iter().map(Tensor::seal).collect::<Result<_>>()?);
+        *state = Some(sealed(results)?);
         Ok(Some(output))
+    };
+    args.stage(cardinality, step, move |own, _, state| {
+        state.element("state_size", "state", own.get_or_insert_with(|| first.clone()))
     })
 }

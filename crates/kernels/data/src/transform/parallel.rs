@@ -1,20 +1,16 @@
-//! Work on several elements at once.
-//!
-//! Functions can be called only while an op is running, since the op lends its environment. So no
-//! work goes on between two requests to an iterator.
+//! Work on several elements at once, and ahead of the consumer.
 
-use std::collections::VecDeque;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
 use ff_framework::{KernelDef, RunEnv};
 use ff_pool::FlushDenormals;
 use ff_tensor::Result;
 
+use crate::ahead::Ahead;
 use crate::args::{Args, datasets};
-use crate::channel::channel;
-use crate::dataset::{Cardinality, Cursor, Dataset, Element, Run};
-use crate::finalizer;
+use crate::cursor::{Cursor, Outcomes};
+use crate::dataset::{Cardinality, Dataset, Element};
 
 pub const KERNELS: &[KernelDef] = datasets! {
     prefetch: "PrefetchDataset";
@@ -22,10 +18,9 @@ pub const KERNELS: &[KernelDef] = datasets! {
 
 /// The most elements in a window, for each thread. Several let the other threads make up for a slow
 /// element.
-const ELEMENTS_PER_THREAD: usize = 4;
-/// The size of a prefetch buffer that is left to the library, and the largest of any.
+pub const ELEMENTS_PER_THREAD: usize = 4;
+/// The size of a prefetch buffer that is left to the library.
 const DEFAULT_BUFFER: usize = 2;
-const MAX_BUFFER: usize = 1024;
 
 /// What becomes of an element.
 pub enum Outcome {
@@ -37,41 +32,71 @@ pub enum Outcome {
 
 pub type Apply = dyn Fn(&RunEnv, Element) -> Result<Outcome> + Send + Sync;
 
+/// The results of `work` for each index below `count`, from the threads of the pool.
+pub fn side_by_side<T: Send + Sync>(
+    env: &RunEnv,
+    count: usize,
+    work: impl Fn(usize) -> T + Sync,
+) -> impl Iterator<Item = T> {
+    let claimed = AtomicUsize::new(0);
+    let results: Vec<_> = (0..count).map(|_| OnceLock::new()).collect();
+    env.device.pool().run(count.min(env.device.pool().threads()), |_| {
+        let _mode = FlushDenormals::new();
+        let unclaimed = std::iter::repeat_with(|| claimed.fetch_add(1, Relaxed));
+        for index in unclaimed.take_while(|&index| index < count) {
+            results[index].get_or_init(|| work(index));
+        }
+    });
+    results.into_iter().filter_map(OnceLock::into_inner)
+}
+
 #[derive(Default)]
 struct Window {
-    inputs: Vec<Result<Element>>,
-    outcomes: VecDeque<Result<Outcome>>,
+    inputs: Outcomes,
+    outputs: Outcomes,
 }
 
 impl Window {
     /// Reads ahead up to `len` elements or an error, and works on them in the pool. A cancelled run
     /// loses none.
-    fn refill(&mut self, len: usize, input: &mut Cursor, run: &Run, apply: &Apply) -> Result<()> {
-        let env = run.env;
+    fn refill(
+        &mut self,
+        len: usize,
+        input: &mut Cursor,
+        env: &RunEnv,
+        apply: &Apply,
+    ) -> Result<()> {
         while self.inputs.len() < len
-            && self.inputs.last().is_none_or(Result::is_ok)
-            && let Some(element) = input.next(run).transpose()
+            && self.inputs.back().is_none_or(Result::is_ok)
+            && let Some(element) = input.next(env).transpose()
         {
             if element.is_err() {
                 env.cancellation.check()?;
             }
-            self.inputs.push(element);
+            self.inputs.push_back(element);
         }
-        let inputs = &self.inputs;
-        let claimed = AtomicUsize::new(0);
-        let outcomes: Vec<_> = inputs.iter().map(|_| OnceLock::new()).collect();
-        env.device.pool().run(inputs.len().min(env.device.pool().threads()), |_| {
-            let _mode = FlushDenormals::new();
-            let unclaimed = std::iter::repeat_with(|| claimed.fetch_add(1, Relaxed));
-            for index in unclaimed.take_while(|&index| index < inputs.len()) {
-                outcomes[index].get_or_init(|| apply(env, inputs[index].clone()?));
+        let inputs = std::mem::take(&mut self.inputs);
+        let outcomes = side_by_side(env, inputs.len(), |index| apply(env, inputs[index].clone()?));
+        env.cancellation.check().inspect_err(|_| self.inputs = inputs.clone())?;
+        for outcome in outcomes {
+            match outcome {
+                Ok(Outcome::Keep(element)) => self.outputs.push_back(Ok(element)),
+                Ok(Outcome::Drop) => {}
+                Ok(Outcome::Stop) => {
+                    input.restored.clear();
+                    input.finish(env);
+                    break;
+                }
+                Err(error) => self.outputs.push_back(Err(error)),
             }
-        });
-        env.cancellation.check()?;
-        self.inputs.clear();
-        self.outcomes.extend(outcomes.into_iter().filter_map(OnceLock::into_inner));
+        }
         Ok(())
     }
+}
+
+/// `num_parallel_calls`: 1 if the op lacks it, and None if it is left to the library.
+pub fn parallel_calls(args: &Args) -> Result<Option<usize>> {
+    if args.has("num_parallel_calls") { args.tunable("num_parallel_calls", 1) } else { Ok(Some(1)) }
 }
 
 /// Applies a function to each element, in windows of `num_parallel_calls` if the op has that. The
@@ -80,56 +105,53 @@ impl Window {
 /// A window is finished before its first element is given. So there is none if an element may wait
 /// for another op, which the program may run only once it has the element before.
 pub fn each_element(args: &Args, cardinality: Cardinality, apply: Box<Apply>) -> Result<Dataset> {
-    let calls = if args.has("num_parallel_calls") {
-        args.tunable("num_parallel_calls", 1)?
-    } else {
-        Some(1)
-    };
+    let calls = parallel_calls(args)?;
     let calls = if calls != Some(1) && args.may_wait() { Some(1) } else { calls };
-    args.stage(cardinality, move |window: &mut Window, input, run| {
-        let threads = run.env.device.pool().threads();
+    let step = move |window: &mut Window, input: &mut Cursor, env: &RunEnv| {
+        let threads = env.device.pool().threads();
         let len = calls.unwrap_or(usize::MAX).min(threads * ELEMENTS_PER_THREAD);
         loop {
-            let outcome = if let Some(outcome) = window.outcomes.pop_front() {
-                outcome?
-            } else if window.inputs.is_empty() && (len == 1 || threads == 1 || input.is_finished())
-            {
-                input.next(run)?.map_or(Ok(Outcome::Stop), |element| apply(run.env, element))?
-            } else {
-                window.refill(len, input, run, &*apply)?;
+            if let Some(outcome) = window.outputs.pop_front() {
+                return outcome.map(Some);
+            }
+            if !window.inputs.is_empty() || len > 1 && threads > 1 && !input.is_finished() {
+                window.refill(len, input, env, &*apply)?;
                 continue;
-            };
-            match outcome {
+            }
+            match input.next(env)?.map_or(Ok(Outcome::Stop), |element| apply(env, element))? {
                 Outcome::Keep(element) => return Ok(Some(element)),
                 Outcome::Drop => {}
                 Outcome::Stop => return Ok(None),
             }
         }
+    };
+    args.stage(cardinality, step, |window, _, state| {
+        state.outcomes("inputs", &mut window.inputs)?;
+        state.outcomes("outputs", &mut window.outputs)
     })
 }
 
-/// Runs the input on a thread of its own if the op allows one, and otherwise hands its elements
-/// through.
 fn prefetch(args: &Args) -> Result<Dataset> {
-    let capacity = args.tunable("buffer_size", 0)?.unwrap_or(DEFAULT_BUFFER).min(MAX_BUFFER);
+    const LANE: usize = 0;
+    let capacity = args.tunable("buffer_size", 0)?.unwrap_or(DEFAULT_BUFFER);
+    if capacity == 0 {
+        return args.unchanged();
+    }
     let input = args.input()?.clone();
-    let cardinality = input.cardinality;
-    let open = move |run: &Run| {
-        let Some(spawn) = run.spawn.filter(|_| capacity > 0 && run.env.device.pool().threads() > 1)
-        else {
-            return input.cursor(run);
-        };
-        let mut cursor = input.cursor(&Run::new(run.env))?;
-        let [sender, receiver] = channel(capacity);
-        spawn(Box::new(move |run| {
-            while sender.has_room(run.env.cancellation)
-                && let Some(made) = cursor.next(run).transpose()
-            {
-                sender.send(made);
-            }
-            finalizer::discard(run.env, cursor);
-        }))?;
-        Ok(Cursor::new(move |run| receiver.receive(run.env.cancellation)?.transpose()))
-    };
-    args.dataset(cardinality, Arc::new(open))
+    let dataset = args.source(
+        input.cardinality,
+        move |env| {
+            let mut ahead = Ahead::new(env, capacity, 1, input.may_wait);
+            ahead.add(LANE, input.cursor(env)?, Outcomes::new());
+            Ok(ahead)
+        },
+        |ahead, env| ahead.next(LANE, env),
+        |ahead, state| {
+            ahead.with_lane(LANE, state.env, |input, ready| {
+                state.outcomes("buffer", ready)?;
+                state.input("", input)
+            })
+        },
+    )?;
+    Ok(Dataset { access: args.input()?.access.clone(), ..dataset })
 }

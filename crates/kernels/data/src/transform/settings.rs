@@ -16,12 +16,13 @@ pub const KERNELS: &[KernelDef] = datasets! {
     sleep: "SleepDataset" "ExperimentalSleepDataset";
     thread_limit: "MaxIntraOpParallelismDataset" "ExperimentalMaxIntraOpParallelismDataset"
         "PrivateThreadPoolDataset" "ExperimentalPrivateThreadPoolDataset";
-    unchanged: "BytesProducedStatsDataset" "ExperimentalBytesProducedStatsDataset"
+    input: "BytesProducedStatsDataset" "ExperimentalBytesProducedStatsDataset"
         "ChooseFastestDataset" "ExperimentalChooseFastestDataset" "FinalizeDataset"
         "LatencyStatsDataset" "ExperimentalLatencyStatsDataset" "ModelDataset"
-        "NonSerializableDataset" "ExperimentalNonSerializableDataset" "OptimizeDataset"
+        "OptimizeDataset"
         "OptimizeDatasetV2" "ThreadPoolDataset" "ExperimentalThreadPoolDataset"
         "UnwrapDatasetVariant" "WrapDatasetVariant";
+    Args::unchanged: "NonSerializableDataset" "ExperimentalNonSerializableDataset";
 };
 
 /// The handle of a resource that does not exist, with which a stage is asked to make its own or use
@@ -34,7 +35,8 @@ pub const HANDLES: &[KernelDef] = ops! {
         "ExperimentalThreadPoolHandle";
 };
 
-fn unchanged(args: &Args) -> Result<Dataset> {
+/// The stage leaves no trace, not even in the dataset's graph.
+fn input(args: &Args) -> Result<Dataset> {
     args.input().cloned()
 }
 
@@ -42,17 +44,17 @@ fn unchanged(args: &Args) -> Result<Dataset> {
 fn rewrite(args: &Args) -> Result<Dataset> {
     let name = args.scalar::<TString>("rewrite_name")?;
     require!(**name == *b"replicate_on_split", "there is no rewrite {name:?}")?;
-    unchanged(args)
+    input(args)
 }
 
 fn thread_limit(args: &Args) -> Result<Dataset> {
     args.at_least(args.op.inputs[1].name, 0)?;
-    unchanged(args)
+    input(args)
 }
 
 /// One message after another reads as the two merged, with the later taking precedence.
 fn options(args: &Args) -> Result<Dataset> {
-    let input = unchanged(args)?;
+    let input = args.unchanged()?;
     Ok(Dataset {
         options: [&input.options, args.attrs.get::<&[u8]>("serialized_options")?].concat().into(),
         ..input
@@ -75,15 +77,15 @@ fn first_branch(args: &Args) -> Result<Dataset> {
     let denominator = args.at_least("ratio_denominator", 1)?;
     let cardinality =
         args.input()?.cardinality.map(|count| count.saturating_mul(numerator) / denominator);
-    args.dataset(cardinality, Arc::new(move |run| branch.open(run, vec![input.clone()])))
+    args.dataset(cardinality, Arc::new(move |env| branch.open(env, vec![input.clone()])))
 }
 
 fn sleep(args: &Args) -> Result<Dataset> {
     let pause = Duration::from_micros(args.at_least("sleep_microseconds", 0)? as u64);
-    args.stage(args.input()?.cardinality, move |(), input, run| {
+    args.stateless(args.input()?.cardinality, move |input, env| {
         let start = Instant::now();
         let is_over = || Ok((start.elapsed() >= pause).then_some(()));
-        run.env.cancellation.wait_until(start.checked_add(pause), is_over)?;
-        input.next(run)
+        env.cancellation.wait_until(start.checked_add(pause), is_over)?;
+        input.next(env)
     })
 }

@@ -1,13 +1,14 @@
 //! Windows that slide over the elements.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ff_framework::KernelDef;
-use ff_tensor::{Result, Tensor};
+use ff_framework::{KernelDef, RunEnv};
+use ff_tensor::Result;
 
 use crate::args::{Args, datasets};
-use crate::dataset::{Dataset, Element, Run};
+use crate::checkpoint::Layout;
+use crate::cursor::{Cursor, Outcomes};
+use crate::dataset::{Dataset, Element, sealed};
 use crate::rows::{batch, columns};
 
 pub const KERNELS: &[KernelDef] = datasets! {
@@ -18,7 +19,7 @@ pub const KERNELS: &[KernelDef] = datasets! {
 #[derive(Default)]
 struct Frame {
     /// An error spoils only the windows that it is in.
-    elements: VecDeque<Result<Element>>,
+    elements: Outcomes,
     /// How many elements lie between the last window and the next.
     gap: usize,
 }
@@ -29,7 +30,7 @@ fn slide(
     args: &Args,
     names: [&str; 3],
     drops_short: bool,
-    join: impl Fn(&Run, Vec<Element>) -> Result<Element> + Send + Sync + 'static,
+    join: impl Fn(&RunEnv, Vec<Element>) -> Result<Element> + Send + Sync + 'static,
 ) -> Result<Dataset> {
     let [size, shift, stride] = names.map(|name| args.at_least(name, 1));
     let size = size?;
@@ -41,21 +42,19 @@ fn slide(
         .input()?
         .cardinality
         .map(|len| len.checked_sub(least).map_or(0, |rest| rest / shift + 1));
-    args.stage(cardinality, move |Frame { elements, gap }: &mut Frame, input, run| {
+    let step = move |Frame { elements, gap }: &mut Frame, input: &mut Cursor, env: &RunEnv| {
         while elements.len() < span
-            && let Some(element) = input.next(run).transpose()
+            && let Some(element) = input.next(env).transpose()
         {
             if element.is_err() {
-                run.env.cancellation.check()?;
+                env.cancellation.check()?;
             }
             if *gap > 0 {
                 *gap -= 1;
             } else {
                 elements.try_reserve(1)?;
                 // One element may be in several windows, and so reach C more than once.
-                elements.push_back(
-                    element.and_then(|element| element.into_iter().map(Tensor::seal).collect()),
-                );
+                elements.push_back(element.and_then(sealed));
             }
         }
         if elements.len() < least {
@@ -64,7 +63,16 @@ fn slide(
         let window: Result<_> = elements.iter().step_by(stride).cloned().collect();
         *gap = shift.saturating_sub(elements.len());
         elements.drain(..shift - *gap);
-        join(run, window?).map(Some)
+        join(env, window?).map(Some)
+    };
+    let separator = if args.kind == "Window" { '.' } else { '_' };
+    args.stage(cardinality, step, move |Frame { elements, gap }, _, state| {
+        state.optional_int("gap", gap)?;
+        state.list("buffer_size", elements, Ok(Vec::new()), |state, index, outcome| {
+            let stem = format!("buffer[{index}]");
+            let count = format!("{stem}{separator}size");
+            state.outcome(&Layout { count, ..Layout::dotted(stem) }, outcome)
+        })
     })
 }
 
@@ -75,14 +83,8 @@ fn window(args: &Args) -> Result<Dataset> {
         (0..signature.dtypes.len()).map(|index| Arc::new(signature.component(index))).collect();
     slide(args, ["size", "shift", "stride"], args.flag("drop_remainder")?, move |_, elements| {
         let components = columns(elements)?.into_iter().zip(&signatures);
-        let listed = components.map(|(column, signature)| {
-            Dataset::listing(
-                signature.clone(),
-                column.into_iter().map(|tensor| vec![tensor]).collect(),
-            )?
-            .into_tensor()
-        });
-        listed.collect()
+        let listed = |(column, signature)| Dataset::listing(Arc::clone(signature), column);
+        components.map(|component| listed(component)?.into_tensor()).collect()
     })
 }
 

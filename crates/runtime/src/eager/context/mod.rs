@@ -134,7 +134,7 @@ impl Context {
     fn new_cpu(&self, name: &str) -> Arc<dyn Device> {
         let cpu =
             CpuDevice::new(name, self.0.pool.clone(), registry()).configured(self.0.config.clone());
-        Arc::new(cpu.sharing(self.0.shared_resources.clone()))
+        cpu.sharing(self.0.shared_resources.clone()).into_shared()
     }
 
     /// Adds all of the devices, or none.

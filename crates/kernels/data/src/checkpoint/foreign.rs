@@ -1,0 +1,91 @@
+//! The elements that TensorFlow's stages had made ahead when they were saved.
+
+use std::collections::VecDeque;
+
+use ff_tensor::{Code, Result, Tensor};
+
+use super::{Layout, State};
+use crate::cursor::Outcomes;
+use crate::rows::{row, row_count};
+
+/// Those of a stage that gives one element for each of its input.
+pub fn buffered(state: &mut State) -> Result<Outcomes> {
+    // None stands for the end of the input.
+    let mut results = VecDeque::new();
+    let read = |state: &mut State, layout: Layout, end: &str, result: &mut Option<_>| {
+        let mut outcome = Ok(Vec::new());
+        state.outcome(&layout, &mut outcome)?;
+        // Some stages give this key a number, and others only write it if it holds.
+        let mut is_end = state.has(end);
+        state.flag(end, &mut is_end).ok();
+        *result = (!is_end).then_some(outcome);
+        Ok(())
+    };
+    match state.saved_as.as_str() {
+        "Prefetch" => state.list("buffer_size", &mut results, None, |state, index, result| {
+            let layout = Layout {
+                code: "status.code".into(),
+                message: "status.error_message".into(),
+                ..Layout::dotted("buffer".into())
+            };
+            read(&mut state.at(format_args!("::{index}")), layout, "end_of_input", result)
+        })?,
+        "ParallelMap" => {
+            state.list("invocation_results_size", &mut results, None, |state, index, result| {
+                let layout = Layout {
+                    code: "_code".into(),
+                    message: "_error_message".into(),
+                    count: "size".into(),
+                    components: String::new(),
+                };
+                let mut own = state.at(format_args!("_invocation_results[{index}]"));
+                read(&mut own, layout, "end_of_input", result)
+            })?
+        }
+        "ParseExample" => {
+            state.list("invocation_results.size", &mut results, None, |state, index, result| {
+                let stem = format!("invocation_results[{index}]");
+                read(state, Layout::dotted(stem.clone()), &format!("{stem}.end_of_input"), result)
+            })?
+        }
+        "ParallelFilter" | "LegacyParallelInterleave" => return Err(state.unreadable()),
+        _ => {}
+    }
+    Ok(results.into_iter().flatten().collect())
+}
+
+/// The rows of the batches of `MapAndBatch` or `ParallelBatch`, of which the last may have been
+/// half filled. A batch that failed becomes as many errors as it takes to fail it again.
+pub fn batches(state: &mut State, size: usize) -> Result<Outcomes> {
+    let is_fused = state.saved_as == "MapAndBatch";
+    let mut rows = Outcomes::new();
+    state.list("batch_results_size", &mut VecDeque::new(), (), |state, index, ()| {
+        let stem = format!("batch_results_{index}");
+        let [mut components, mut missing] = [0; 2];
+        state.int(&format!("{stem}_output_size"), &mut components)?;
+        state.optional_int(&format!("{stem}_num_calls"), &mut missing)?;
+        let mut status = Ok(());
+        state.status(&format!("{stem}_status_code"), &format!("{stem}_status_msg"), &mut status)?;
+        if let Err(error) = status
+            && error.code() != Code::OutOfRange
+        {
+            let count = if is_fused { size.saturating_sub(missing) } else { 1 };
+            rows.try_reserve(count)?;
+            rows.extend(std::iter::repeat_n(Err(error), count));
+            return Ok(());
+        }
+        let mut batch = Vec::new();
+        for component in 0..components {
+            let mut tensor = Tensor::default();
+            state
+                .at(format_args!(":{stem}"))
+                .tensor(&format!("output_{component}"), &mut tensor)?;
+            batch.push(tensor);
+        }
+        let count = row_count(&batch)?.min(size);
+        rows.try_reserve(count)?;
+        rows.extend((0..count).map(|index| row(&batch, index)));
+        Ok(())
+    })?;
+    Ok(rows)
+}

@@ -1,0 +1,77 @@
+//! The position of an iterator, as tensors under keys.
+//!
+//! Each stage has a path, such as `Iterator::Batch::Range`, and keys under it. Both are
+//! TensorFlow's wherever the stage keeps the same state, so that one function of a stage saves it,
+//! restores it, and restores what TensorFlow saved.
+
+mod foreign;
+mod tree;
+mod values;
+mod variants;
+
+use std::collections::BTreeMap;
+
+use ff_framework::RunEnv;
+use ff_tensor::{Result, Tensor};
+
+pub use self::foreign::batches;
+pub use self::values::Layout;
+use crate::cursor::Cursor;
+
+const ROOT: &str = "Iterator";
+
+/// By `path:key`.
+type Entries = BTreeMap<String, Tensor>;
+
+/// One stage's part of a checkpoint that is being saved or restored. Each method writes its
+/// argument to the checkpoint in the first case, and sets it in the second.
+pub struct State<'a> {
+    pub env: &'a RunEnv<'a>,
+    entries: &'a mut Entries,
+    is_saving: bool,
+    path: String,
+    /// The stage's name where it was saved, without its version.
+    pub saved_as: String,
+    /// Set by a stage that TensorFlow had fused with its input, to the kind of that input.
+    pub fused_with: Option<&'static str>,
+}
+
+impl<'a> State<'a> {
+    fn root(env: &'a RunEnv, entries: &'a mut Entries, is_saving: bool) -> State<'a> {
+        let path = ROOT.into();
+        State { env, entries, is_saving, path, saved_as: String::new(), fused_with: None }
+    }
+
+    pub fn is_saving(&self) -> bool {
+        self.is_saving
+    }
+
+    /// The keys under a longer path.
+    pub fn at(&mut self, suffix: impl std::fmt::Display) -> State<'_> {
+        State {
+            env: self.env,
+            entries: self.entries,
+            is_saving: self.is_saving,
+            path: format!("{}{suffix}", self.path),
+            saved_as: self.saved_as.clone(),
+            fused_with: self.fused_with,
+        }
+    }
+}
+
+/// A vector of variants, as `SerializeIterator` gives it.
+pub fn save(env: &RunEnv, cursor: &mut Cursor) -> Result<Tensor> {
+    let mut entries = Entries::new();
+    let mut root = State::root(env, &mut entries, true);
+    root.mark()?;
+    root.input("", cursor)?;
+    variants::encode(entries)
+}
+
+/// `cursor` must be new.
+pub fn restore(env: &RunEnv, saved: &Tensor, cursor: &mut Cursor) -> Result<()> {
+    let mut entries = variants::decode(saved)?;
+    let mut root = State::root(env, &mut entries, false);
+    root.expect_known_version()?;
+    root.input("", cursor)
+}
