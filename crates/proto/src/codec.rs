@@ -122,7 +122,6 @@ impl_proto!(
     crate::TensorProto,
     crate::TensorShapeProto,
     crate::VariantTensorDataProto,
-    crate::VariantTensorDataProto,
     crate::VersionDef,
     crate::cpp_shape_inference_result::HandleData,
 );
