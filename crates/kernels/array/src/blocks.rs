@@ -74,29 +74,51 @@ fn depth_cuts(attrs: &Attrs) -> Result<[Cut; 2]> {
 }
 
 fn depth_shape(c: &mut ShapeCtx, toward: Toward) -> Result<()> {
-    let (store, space) = match c.attrs.get("data_format")? {
-        "NHWC" => (3, 1),
-        "NCHW" => (1, 2),
-        _ => return Ok(()),
-    };
-    c.set_output(0, traded(&c.input(0).with_rank(4)?, toward, store, space, &depth_cuts(c.attrs)?)?)
+    let format = c.attrs.get("data_format")?;
+    c.set_output(0, depth_traded(c.input(0), toward, format, &depth_cuts(c.attrs)?)?)
+}
+
+fn depth_traded(
+    input: &PartialShape,
+    toward: Toward,
+    format: &str,
+    cuts: &[Cut],
+) -> Result<PartialShape> {
+    match format {
+        "NHWC" => traded(&input.with_rank(4)?, toward, 3, 1, cuts),
+        "NCHW" => traded(&input.with_rank(4)?, toward, 1, 2, cuts),
+        // NCHW_VECT_C, in which each element is a vector of four channels.
+        _ => traded(&input.merge(&[None, None, None, None, Some(4)].into())?, toward, 1, 2, cuts),
+    }
 }
 
 fn depth(node: &NodeInfo, toward: Toward) -> Result<Box<dyn Kernel>> {
     let cuts = depth_cuts(node.attrs)?;
     let side: usize = node.attrs.get("block_size")?;
-    let format: &str = node.attrs.get("data_format")?;
-    require!(format == "NHWC", "Only NHWC data_format supported on CPU. Got {format}")?;
+    let format: String = node.attrs.get("data_format")?;
     kernel(move |cx| {
         let input = cx.input(0);
-        let [batch, height, width, depth] = input.dims("input")?;
-        let shape = whole(traded(&input.shape().into(), toward, 3, 1, &cuts)?)?;
-        // Either way, the rows within a block change places with the columns of blocks.
-        let sizes = match toward {
-            Toward::Blocks => [batch * shape[1], side, shape[2], side * depth],
-            Toward::Space => [batch * height, width, side, depth / side],
+        let from = input.shape();
+        let to = whole(depth_traded(&from.into(), toward, &format, &cuts)?)?;
+        let lanes = from.get(4).copied().unwrap_or(1);
+        let layout = match (format == "NHWC", toward) {
+            // Either way, the rows within a block change places with the columns of blocks.
+            (true, Toward::Blocks) => {
+                Layout::permuted(&[from[0] * to[1], side, to[2], side * from[3]], [0, 2, 1, 3])
+            }
+            (true, Toward::Space) => {
+                Layout::permuted(&[from[0] * from[1], from[2], side, from[3] / side], [0, 2, 1, 3])
+            }
+            (false, Toward::Blocks) => Layout::permuted(
+                &[from[0], from[1], to[2], side, to[3], side, lanes],
+                [0, 3, 5, 1, 2, 4, 6],
+            ),
+            (false, Toward::Space) => Layout::permuted(
+                &[from[0], side, side, to[1], from[2], from[3], lanes],
+                [0, 3, 4, 1, 5, 2, 6],
+            ),
         };
-        cx.set_output(0, Layout::permuted(&sizes, [0, 2, 1, 3]).read(input, &shape, cx.pool())?)
+        cx.set_output(0, layout.read(input, &to, cx.pool())?)
     })
 }
 

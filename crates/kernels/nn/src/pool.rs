@@ -42,7 +42,7 @@ pub struct Pooling {
 
 impl Pooling {
     pub fn from_attrs(kind: Kind, attrs: &Attrs) -> Result<Pooling> {
-        let layout = Layout::from_attrs(attrs)?;
+        let layout = window_layout(attrs)?;
         let size: Vec<i64> = attrs.get("ksize")?;
         let strides: Vec<i64> = attrs.get("strides")?;
         Pooling::new(kind, layout, Padding::from_attrs(attrs, layout)?, &size, &strides)
@@ -106,10 +106,27 @@ impl Pooling {
         ]))
     }
 
-    fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
-        let dtype = cx.input(0).dtype();
-        let pool = cx.pool();
-        let geometry = self.geometry(cx.input(0).dims("pooling input")?)?;
+    fn run(&self, cx: &mut KernelCtx, is_vectorized: bool) -> Result<()> {
+        let x = cx.take_input(0);
+        if !is_vectorized {
+            return cx.set_output(0, self.compute(x, self.layout, cx.pool())?);
+        }
+        let [batch, vectors, rows, columns, lanes] = x.dims("pooling input")?;
+        require!(lanes == 4, "the last dimension of NCHW_VECT_C must be 4, not {lanes}")?;
+        if self.depth > 1 {
+            return Err(status!(Unimplemented, "pooling across the depth of NCHW_VECT_C"));
+        }
+        // The vectors at one depth are an image of four channels.
+        let images = x.reshape(&[batch * vectors, rows, columns, lanes])?;
+        let out = self.compute(images, Layout::ChannelsLast, cx.pool())?;
+        let [_, rows, columns, _] = out.dims("pooling output")?;
+        cx.set_output(0, out.reshape(&[batch, vectors, rows, columns, lanes])?)
+    }
+
+    fn compute(&self, x: Tensor, layout: Layout, pool: &ThreadPool) -> Result<Tensor> {
+        let dtype = x.dtype();
+        let input = layout.to_nhwc(x.dims("pooling input")?);
+        let geometry = self.window.geometry(input, self.kernel)?;
         let channels = geometry.channels;
         let depth = self.depth;
         if channels % depth != 0 {
@@ -118,7 +135,7 @@ impl Pooling {
                 "the depth window {depth} must evenly divide the depth {channels}"
             ));
         }
-        let out = self.layout.with_channels_last(widen(cx.take_input(0))?, |x| {
+        let out = layout.with_channels_last(widen(x)?, |x| {
             let mut out = Tensor::alloc(x.dtype(), &output_shape(&geometry, channels / depth))?;
             match self.kind {
                 _ if out.is_empty() => Ok(()),
@@ -142,34 +159,54 @@ impl Pooling {
             }?;
             Ok(out)
         })?;
-        cx.set_output(0, narrow(out, dtype)?)
+        narrow(out, dtype)
     }
 }
 
+/// Whether the format is NCHW_VECT_C, in which each element is a vector of four channels.
+fn is_vectorized(attrs: &Attrs) -> bool {
+    attrs.get("data_format") == Ok("NCHW_VECT_C")
+}
+
+/// The order of the sizes of the window, the strides and the padding.
+fn window_layout(attrs: &Attrs) -> Result<Layout> {
+    if is_vectorized(attrs) { Ok(Layout::ChannelsFirst) } else { Layout::from_attrs(attrs) }
+}
+
+/// Sets the output to what `infer` makes of the input's first four dimensions.
+fn set_pooled(c: &mut ShapeCtx, infer: impl Fn(&PartialShape) -> Result<[Dim; 4]>) -> Result<()> {
+    if !is_vectorized(c.attrs) {
+        return c.set_output(0, infer(c.input(0))?);
+    }
+    let input = c.input(0).merge(&[None, None, None, None, Some(4)].into())?;
+    let [batch, vectors, rows, columns] = infer(&[0, 1, 2, 3].map(|at| input.dim(at)).into())?;
+    c.set_output(0, [batch, vectors, rows, columns, Some(4)])
+}
+
 fn shape(c: &mut ShapeCtx, kind: Kind) -> Result<()> {
-    c.set_output(0, Pooling::from_attrs(kind, c.attrs)?.infer(c.input(0))?)
+    let pooling = Pooling::from_attrs(kind, c.attrs)?;
+    set_pooled(c, |input| pooling.infer(input))
 }
 
 fn build(node: &NodeInfo, kind: Kind) -> Result<Box<dyn Kernel>> {
     let pooling = Pooling::from_attrs(kind, node.attrs)?;
-    kernel(move |cx| pooling.compute(cx))
+    let is_vectorized = is_vectorized(node.attrs);
+    kernel(move |cx| pooling.run(cx, is_vectorized))
 }
 
 fn shape_v2(c: &mut ShapeCtx) -> Result<()> {
-    let layout = Layout::from_attrs(c.attrs)?;
-    let input = c.input(0).with_rank(4)?;
+    let layout = window_layout(c.attrs)?;
     let Some((size, strides)) = c.indices(1).zip(c.indices(2)) else {
-        return c.set_output(0, [input.dim(0), None, None, None]);
+        return set_pooled(c, |input| Ok([input.with_rank(4)?.dim(0), None, None, None]));
     };
-    c.set_output(
-        0,
-        Pooling::new(Kind::Max, layout, Padding::from_attrs(c.attrs, layout)?, &size, &strides)?
-            .infer(&input)?,
-    )
+    let padding = Padding::from_attrs(c.attrs, layout)?;
+    let pooling = Pooling::new(Kind::Max, layout, padding, &size, &strides)?;
+    set_pooled(c, |input| pooling.infer(input))
 }
 
 fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-    let layout = Layout::from_attrs(node.attrs)?;
+    let layout = window_layout(node.attrs)?;
+    let is_vectorized = is_vectorized(node.attrs);
     let padding = Padding::from_attrs(node.attrs, layout)?;
     kernel(move |cx| {
         Pooling::new(
@@ -179,7 +216,7 @@ fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             &cx.input(1).to_indices()?,
             &cx.input(2).to_indices()?,
         )?
-        .compute(cx)
+        .run(cx, is_vectorized)
     })
 }
 

@@ -81,7 +81,17 @@ fn blocks_and_depth() {
     to_depth.gives([iota([1, 2, 4, 1])], deep());
     to_space.gives([deep()], iota([1, 2, 4, 1]));
     to_depth.refuses([iota([1, 3, 2, 1])], "not divisible by 2");
-    to_space.attr("data_format", "NCHW").refuses([iota([1, 4, 1, 1])], "Only NHWC");
+}
+
+#[test]
+fn blocks_and_depth_with_channels_first() {
+    let trade = |name, format: &str| op(name).attr("block_size", 2).attr("data_format", format);
+    let deep = || grid([1, 8, 1, 2], [0, 2, 8, 10, 1, 3, 9, 11, 4, 6, 12, 14, 5, 7, 13, 15]);
+    trade("SpaceToDepth", "NCHW").gives([iota([1, 2, 2, 4])], deep());
+    trade("DepthToSpace", "NCHW").gives([deep()], iota([1, 2, 2, 4]));
+    trade("DepthToSpace", "NCHW").refuses([iota([1, 6, 1, 4])], "not divisible by 4");
+    trade("SpaceToDepth", "NCHW_VECT_C").gives([iota([1, 1, 2, 2, 4])], iota([1, 4, 1, 1, 4]));
+    trade("DepthToSpace", "NCHW_VECT_C").gives([iota([1, 4, 1, 1, 4])], iota([1, 1, 2, 2, 4]));
 }
 
 #[test]

@@ -4,6 +4,16 @@ use ff_tensor::DType::*;
 use super::{INVALID, UNIMPLEMENTED, check_in, counting, floats, op};
 
 #[test]
+fn max_pool_of_channel_vectors() {
+    let pool = |shape: [usize; 5]| {
+        let node = op("MaxPool").attr("data_format", "NCHW_VECT_C").attr("padding", "VALID");
+        node.attr("ksize", [1, 1, 2, 1]).attr("strides", [1; 4]).run([counting(shape)])
+    };
+    assert_eq!(pool([1, 2, 2, 1, 4]), Ok(floats([1, 2, 1, 1, 4], [5, 6, 7, 8, 13, 14, 15, 16])));
+    assert_eq!(pool([1, 2, 2, 1, 3]).map_err(|error| error.code()), INVALID);
+}
+
+#[test]
 fn max_pool() {
     let image = [1, 3, 3, 1];
     let pixel = [1, 1, 1, 4];
