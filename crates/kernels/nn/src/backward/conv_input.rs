@@ -7,6 +7,7 @@ use ff_pool::ThreadPool;
 use ff_simd::{Axis, Geometry};
 use ff_tensor::{Result, Tensor, match_dtype};
 
+use super::conv_scatter;
 use crate::conv::{Convolution, Kind, convolve};
 
 /// One phase of one axis.
@@ -79,6 +80,10 @@ pub fn input_gradient(
     let zeros = || Tensor::zeros(dtype, &shape);
     if dy.is_empty() || shape.contains(&0) {
         return zeros();
+    }
+    if conv_scatter::suits(sizes, dtype) {
+        let mut dx = zeros()?;
+        return conv_scatter::add_gradient(sizes, filter, dy, &mut dx, pool).map(|()| dx);
     }
     let mut dx = None;
     for row in Phase::all(rows) {

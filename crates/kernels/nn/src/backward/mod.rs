@@ -4,6 +4,7 @@ pub mod batch_norm;
 pub mod conv;
 mod conv_filter;
 mod conv_input;
+mod conv_scatter;
 pub mod pool;
 
 use std::ops::Range;
