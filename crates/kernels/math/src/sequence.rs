@@ -2,14 +2,14 @@
 
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
 use ff_kernels_common::number::Plain;
-use ff_tensor::{DTypeSet, Dims, Result, Tensor, bf16, f16, invalid, match_dtype, require};
+use ff_tensor::{DType, DTypeSet, Dims, Result, Tensor, bf16, f16, invalid, match_dtype, require};
 use num_traits::{AsPrimitive, Float};
 
 use crate::dtypes::{FLOAT, FULL_FLOAT};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Range", range_shape, |_| kernel(range))
-        .only(&[("Tidx", FLOAT.union(DTypeSet::INDEX))]),
+        .only(&[("Tidx", FLOAT.union(DTypeSet::INTEGER))]),
     KernelDef::new("LinSpace", lin_space_shape, |_| kernel(lin_space)).only(&[("T", FULL_FLOAT)]),
 ];
 
@@ -45,16 +45,19 @@ fn check_direction<T: PartialOrd + Default + std::fmt::Display>(
     }
 }
 
+/// The only element of a tensor of any integer type.
+fn integer(x: &Tensor) -> Result<i128> {
+    if x.dtype() == DType::U64 { Ok((*x.item::<u64>()?).into()) } else { Ok(x.to_index()?.into()) }
+}
+
 fn range_len(bounds: [&Tensor; 3]) -> Result<usize> {
     for (name, bound) in ["start", "limit", "delta"].into_iter().zip(bounds) {
         let is_scalar = bound.len() == 1 && bound.rank() <= 1;
         require!(is_scalar, "{name} must be a scalar, not shape {}", Dims(bound.shape()))?;
     }
     let [start, limit, delta] = bounds;
-    let len = if DTypeSet::INDEX.contains(start.dtype()) {
-        let start = start.to_index()?;
-        let limit = limit.to_index()?;
-        let delta = delta.to_index()?;
+    let len = if DTypeSet::INTEGER.contains(start.dtype()) {
+        let [start, limit, delta] = [integer(start)?, integer(limit)?, integer(delta)?];
         check_direction(start, limit, delta)?;
         i64::try_from(limit.abs_diff(start).div_ceil(delta.unsigned_abs())).ok()
     } else {
@@ -80,9 +83,10 @@ where
 fn range(cx: &mut KernelCtx) -> Result<()> {
     let [start, limit, delta] = [0, 1, 2].map(|index| cx.input(index));
     let mut out = Tensor::alloc(start.dtype(), &[range_len([start, limit, delta])?])?;
-    if DTypeSet::INDEX.contains(start.dtype()) {
-        let steps = integer_steps(start.to_index()?, delta.to_index()?);
-        match_dtype!(start.dtype(), [i32, i64], T => {
+    if DTypeSet::INTEGER.contains(start.dtype()) {
+        // The steps wrap, so the bits of a uint64 come out right.
+        let steps = integer_steps(integer(start)? as i64, integer(delta)? as i64);
+        match_dtype!(start.dtype(), [i8, i16, i32, i64, u16, u32, u64], T => {
             out.data_mut()
                 .map(|data| data.iter_mut().zip(steps).for_each(|(out, step)| *out = step as T))
         })?;

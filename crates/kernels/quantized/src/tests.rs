@@ -281,6 +281,19 @@ fn affine(scale: f32, zero: i32) -> Vec<Tensor> {
 }
 
 #[test]
+fn uniform_levels_may_be_unsigned() {
+    let lab = Lab::new();
+    let to = |dtype: DType| {
+        let bounds = [("quantization_min_val", 0.into()), ("quantization_max_val", 255.into())];
+        [&bounds[..], &[("Tout", dtype.into())]].concat()
+    };
+    let floats = [vec![vector([-99f32, 36.0, 99.0])], affine(0.5, 128)].concat();
+    lab.check("UniformQuantize", &floats, &to(QU8), &[0.0, 200.0, 255.0]);
+    let levels = [vec![lab.levels(QU8, &[2], &[0, 200])], affine(0.5, 128)].concat();
+    lab.check("UniformDequantize", &levels, &to(F32), &[-64.0, 36.0]);
+}
+
+#[test]
 fn uniform_elementwise() {
     let lab = Lab::new();
     let by_columns = vec![vector([0.5f32, 2.0]), vector([1, -1])];

@@ -26,6 +26,12 @@ pub const KERNELS: &[KernelDef] = table! {
     "IFFT": complex_shape, complex, 1, Inverse;
     "IFFT2D": complex_shape, complex, 2, Inverse;
     "IFFT3D": complex_shape, complex, 3, Inverse;
+    "BatchFFT": complex_shape, complex, 1, Forward;
+    "BatchFFT2D": complex_shape, complex, 2, Forward;
+    "BatchFFT3D": complex_shape, complex, 3, Forward;
+    "BatchIFFT": complex_shape, complex, 1, Inverse;
+    "BatchIFFT2D": complex_shape, complex, 2, Inverse;
+    "BatchIFFT3D": complex_shape, complex, 3, Inverse;
     "RFFT": real_shape, real, 1, Forward;
     "RFFT2D": real_shape, real, 2, Forward;
     "RFFT3D": real_shape, real, 3, Forward;

@@ -36,7 +36,7 @@ const REASONS: &[(&str, &str)] = &[
     ),
     (
         "**Removed.** TensorFlow refuses them, in any graph or in those of today's version.",
-        "*LMDB* BatchFFT* BatchIFFT* NegTrain Skipgram",
+        "*LMDB* NegTrain Skipgram",
     ),
     (
         "**TensorFlow's executor.** It adds them to a graph as it prepares a run; this one has \

@@ -1,4 +1,4 @@
-//! The eight-bit float formats.
+//! The float formats of eight and four bits.
 
 use ff_tensor::DType;
 
@@ -14,6 +14,21 @@ pub struct Format {
 }
 
 const SIGN: u8 = 0x80;
+
+/// float4_e2m1fn, but for the place of its sign. It has no infinity or NaN.
+const FLOAT4: Format =
+    Format { mantissa_bits: 1, least_exponent: 0, overflow: (7, 6.0), nan: 0x7f };
+const FLOAT4_SIGN: u8 = 8;
+
+pub fn decode_float4(code: u8) -> f64 {
+    FLOAT4.decode((code & FLOAT4_SIGN) << 4 | code & 7)
+}
+
+/// What is too large gives the largest number, and NaN the zero of the other sign.
+pub fn encode_float4(x: f64) -> u8 {
+    let sign = if x.is_sign_negative() { FLOAT4_SIGN } else { 0 };
+    if x.is_nan() { sign ^ FLOAT4_SIGN } else { sign | FLOAT4.encode(x.abs()) }
+}
 
 impl Format {
     pub fn of(dtype: DType) -> Format {

@@ -15,8 +15,8 @@ use crate::elementwise::{Loop, map, predicate};
 
 pub const KERNELS: &[KernelDef] = &[KernelDef::new("Cast", cast_shape, build)];
 
-const FLOAT8: DTypeSet = DTypeSet::FLOAT8;
-const NIBBLE: DTypeSet = DTypeSet::of(&[DType::I4, DType::U4]);
+const MINIFLOAT: DTypeSet = DTypeSet::MINIFLOAT;
+const SUB_BYTE: DTypeSet = DTypeSet::SUB_BYTE;
 
 fn cast_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, c.input(0).clone())?;
@@ -57,6 +57,7 @@ fn mantissa_bits(dtype: DType) -> Option<u32> {
         DType::BF16 => Some(7),
         DType::F8E4M3Fn | DType::F8E4M3Fnuz | DType::F8E4M3B11Fnuz => Some(3),
         DType::F8E5M2 | DType::F8E5M2Fnuz => Some(2),
+        DType::F4E2M1Fn => Some(1),
         _ => None,
     }
 }
@@ -86,7 +87,7 @@ pub fn convert(tensor: Tensor, dtype: DType, pool: &ThreadPool) -> Result<Tensor
 
 pub fn converter(from: DType, to: DType) -> Result<Loop> {
     let ordinary = DTypeSet::NUMBER.union(DTypeSet::QUANTIZED).with(&[DType::Bool]);
-    let families = [ordinary, DTypeSet::FLOAT.union(FLOAT8), DTypeSet::INTEGER.union(NIBBLE)];
+    let families = [ordinary, DTypeSet::FLOAT.union(MINIFLOAT), DTypeSet::INTEGER.union(SUB_BYTE)];
     let is_supported = families.iter().any(|family| family.contains(from) && family.contains(to));
     let route = if is_supported { route(from, to) } else { None };
     Ok(route
@@ -99,7 +100,7 @@ fn route(from: DType, to: DType) -> Option<Loop> {
         return Some(step);
     }
     let hub = |dtype| match dtype {
-        _ if FLOAT8.contains(dtype) => DType::F64,
+        _ if MINIFLOAT.contains(dtype) => DType::F64,
         DType::C128 => DType::F64,
         DType::C64 => DType::F32,
         DType::F32 | DType::I32 => dtype,
@@ -172,14 +173,19 @@ fn direct(from: DType, to: DType) -> Option<Loop> {
         (C64, C128) => Some(map(|z: Complex32| Complex64::new(z.re.into(), z.im.into()))),
         (C128, C64) => Some(map(|z: Complex64| Complex32::new(z.re as f32, z.im as f32))),
         (C128, C128) => Some(map(|z: Complex64| z)),
-        (_, F64) if FLOAT8.contains(from) => {
+        (F4E2M1Fn, F64) => Some(map(float8::decode_float4)),
+        (F64, F4E2M1Fn) => Some(map(float8::encode_float4)),
+        (_, F64) if MINIFLOAT.contains(from) => {
             Some(map(move |code| float8::Format::of(from).decode(code)))
         }
-        (F64, _) if FLOAT8.contains(to) => Some(map(move |x| float8::Format::of(to).encode(x))),
+        (F64, _) if MINIFLOAT.contains(to) => Some(map(move |x| float8::Format::of(to).encode(x))),
         (I4, I32) => Some(map(|x: i8| i32::from(x << 4 >> 4))),
         (U4, I32) => Some(map(|x: u8| i32::from(x & 15))),
         (I32, I4 | U4) => Some(map(|x: i32| x as u8 & 15)),
-        _ if FLOAT8.union(NIBBLE).contains(to) => None,
+        (I2, I32) => Some(map(|x: i8| i32::from(x << 6 >> 6))),
+        (U2, I32) => Some(map(|x: u8| i32::from(x & 3))),
+        (I32, I2 | U2) => Some(map(|x: i32| x as u8 & 3)),
+        _ if MINIFLOAT.union(SUB_BYTE).contains(to) => None,
         (Bool, I32) => Some(map(|x: u8| i32::from(x != 0))),
         (Bool, F32) => Some(map(|x: u8| f32::from(x != 0))),
         (U8, F32) => Some(map(|x: u8| f32::from(x))),

@@ -48,7 +48,7 @@ fn edge_values() {
 
 #[test]
 fn types_narrower_than_a_half() {
-    let cases: [(DType, Tensor, Tensor); 4] = [
+    let cases: [(DType, Tensor, Tensor); 7] = [
         (
             DType::F8E4M3Fn,
             vector([1.3f32, -448.0, 500.0, 1e-3]),
@@ -60,6 +60,13 @@ fn types_narrower_than_a_half() {
             vector([1.25, f32::INFINITY, -2f32.powi(-16), 2.0]),
         ),
         (DType::I4, vector([1i64, 9, -9]), vector([1i64, -7, 7])),
+        (DType::I2, vector([1, 2, -3]), vector([1, -2, 1])),
+        (DType::U2, vector([3i64, 6, -1]), vector([3i64, 2, 3])),
+        (
+            DType::F4E2M1Fn,
+            vector([0.25f32, 0.3, -1.3, 2.5, 3.5, 5.0, 5.1, f32::NEG_INFINITY, f32::NAN]),
+            vector([0f32, 0.5, -1.5, 2.0, 4.0, 4.0, 6.0, -6.0, -0.0]),
+        ),
         (DType::U4, vector([1i8, 19, -9]), vector([1i8, 3, 7])),
     ];
     for (dtype, x, want) in cases {

@@ -161,6 +161,8 @@ fn sequences() {
             Ok(vector([i32::MIN, -1, i32::MAX - 1])),
         ),
         (op("Range"), [0f32, 1.0, 0.4].map(scalar).into(), Ok(vector([0f32, 0.4, 0.8]))),
+        (op("Range"), [1, u64::MAX, 1 << 63].map(scalar).into(), Ok(vector([1u64, (1 << 63) + 1]))),
+        (op("Range"), [127i8, -128, -100].map(scalar).into(), Ok(vector([127i8, 27, -73]))),
         (op("Range"), [0, 1, 0].map(scalar).into(), INVALID),
         (op("Range"), [2, 1, 1].map(scalar).into(), INVALID),
         (op("Range"), [0.0, INF, 1.0].map(scalar).into(), INVALID),

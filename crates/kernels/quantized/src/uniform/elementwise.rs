@@ -11,9 +11,8 @@ use crate::range::{QI8, QI32, levels};
 const SIGNED: DTypeSet = QI8.union(QI32);
 
 pub const KERNELS: &[KernelDef] = &[
-    KernelDef::new("UniformQuantize", shapes::unchanged, build_quantize).only(&[("Tout", SIGNED)]),
-    KernelDef::new("UniformDequantize", shapes::unchanged, build_dequantize)
-        .only(&[("Tin", SIGNED)]),
+    KernelDef::new("UniformQuantize", shapes::unchanged, build_quantize),
+    KernelDef::new("UniformDequantize", shapes::unchanged, build_dequantize),
     KernelDef::new("UniformRequantize", shapes::unchanged, build_requantize)
         .only(&[("Tin", SIGNED), ("Tout", QI8)]),
     KernelDef::new("UniformQuantizedAdd", shapes::broadcast, build_add),
