@@ -21,11 +21,7 @@ pub(crate) fn read_message<M: Proto>(path: &Path, encoding: Encoding, what: &str
         return Err(unreadable(path, what, &Error::TooLarge));
     }
     let bytes = fs::read(path)?;
-    let as_text = || {
-        let text = str::from_utf8(&bytes)
-            .map_err(|error| Error::Malformed(format!("it is not UTF-8 text: {error}")))?;
-        ff_proto::parse_text(text)
-    };
+    let as_text = || ff_proto::parse_text_bytes(&bytes);
     let message = match encoding {
         Encoding::Text => as_text(),
         Encoding::Either if looks_like_text(&bytes) => as_text(),
@@ -36,7 +32,8 @@ pub(crate) fn read_message<M: Proto>(path: &Path, encoding: Encoding, what: &str
 
 /// The binary form of a node has a control character, the tag of its op, right after its name.
 fn looks_like_text(bytes: &[u8]) -> bool {
-    bytes.iter().take(1 << 16).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+    let is_printable = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    ff_proto::is_utf16(bytes) || bytes.iter().take(1 << 16).all(is_printable)
 }
 
 fn unreadable(path: &Path, what: &str, error: &Error) -> Status {

@@ -3,8 +3,10 @@
 use std::fmt;
 
 use buffa::bytes::Bytes;
-use buffa::text::{self, ParseError, ParseErrorKind, TextDecoder};
+use buffa::text::{self, ParseError, ParseErrorKind};
 use buffa::{DecodeError, DecodeOptions, EncodeError, Message};
+
+use crate::spelling;
 
 /// The largest binary message, which is the format's own limit.
 pub const MAX_BYTES: usize = buffa::MAX_MESSAGE_BYTES as usize;
@@ -164,19 +166,16 @@ pub fn encode<M: Proto>(message: &M) -> Result<Vec<u8>, Error> {
     message.write_binary().map_err(|_| Error::TooLarge)
 }
 
-/// Skips a field of a graph or SavedModel that the schema leaves out on purpose, and refuses any
-/// other.
-pub(crate) fn skip_omitted(decoder: &mut TextDecoder<'_>, field: &str) -> Result<(), ParseError> {
-    match field {
-        "any_info" | "debug_info" | "object_graph_def" | "type_spec" => decoder.skip_value(),
-        _ => Err(decoder.unknown_field()),
-    }
-}
-
 /// Reads the text format, which may start with a byte-order mark.
 pub fn parse_text<M: Proto>(text: &str) -> Result<M, Error> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    M::read_text(text, element_memory(text.len())).map_err(|error| match error.kind {
+    parse_text_bytes(text.as_bytes())
+}
+
+/// The same for a file's contents, whose strings and comments may hold any bytes.
+pub fn parse_text_bytes<M: Proto>(bytes: &[u8]) -> Result<M, Error> {
+    let bytes = spelling::without_mark(bytes);
+    let text = spelling::respell(&bytes);
+    M::read_text(&text, element_memory(text.len())).map_err(|error| match error.kind {
         ParseErrorKind::UnexpectedEof => Error::CutShort,
         _ => Error::Malformed(error.to_string()),
     })

@@ -45,6 +45,50 @@ fn text_may_have_a_byte_order_mark_crlf_and_fields_outside_the_schema() {
 }
 
 #[test]
+fn fields_outside_the_schema_are_converted_from_text() {
+    let cases: [(&str, &[u8]); 4] = [
+        (
+            "object_graph_def { nodes { variable { dtype: DT_INT32 } } }",
+            b":\x06\n\x04:\x02\x08\x03",
+        ),
+        ("graph_def { debug_info { files: 'a' } }", b"\x12\x05*\x03\n\x01a"),
+        ("meta_info_def { any_info { value: 'a' } }", b"\n\x05\x1a\x03\x12\x01a"),
+        (
+            "asset_file_def { tensor_info { composite_tensor {
+                 type_spec { type_spec_class: RAGGED_TENSOR_SPEC } } } }",
+            b"2\x08\n\x06*\x04\n\x02\x08\x03",
+        ),
+    ];
+    for (text, want) in cases {
+        assert_eq!(encode(&parse_text::<MetaGraphDef>(text).unwrap()).unwrap(), want, "{text}");
+    }
+    assert!(parse_text::<NodeDef>("object_graph_def {}").is_err());
+}
+
+#[test]
+fn a_string_may_hold_any_bytes_in_any_spelling() {
+    let cases: [(&[u8], &[u8]); 9] = [
+        (b"# l'\xe9t\xe9 \\\n s: 'caf\xe91'", b"caf\xe91"),
+        ("s: \"#'é\" '\\''".as_bytes(), "#'é'".as_bytes()),
+        (br"s: '\ud83d\ude00'", "\u{1f600}".as_bytes()),
+        (br"s: '\U0000d83d\ude00\u00e9'", "\u{1f600}é".as_bytes()),
+        (br"s: '\ud83d\u0041\ude00'", b"\xed\xa0\xbdA\xed\xb8\x80"),
+        (br"s: '\400\7771\47'", b"\0\xff1'"),
+        (br"s: '\X41\X9g\x41'", b"A\tgA"),
+        (br"s: '\\X41\\400'", br"\X41\400"),
+        (b"\xff\xfes\0:\0'\0\xe9\0'\0\r\0\n\0", "é".as_bytes()),
+    ];
+    for (text, want) in cases {
+        let value = parse_text_bytes::<AttrValue>(text).map(|attr| attr.value);
+        assert_eq!(value, Ok(Some(attr_value::Value::S(want.into()))), "{}", text.escape_ascii());
+    }
+    assert_eq!(parse_text_bytes::<NodeDef>(b"name: 'caf\xe9'").unwrap().name, "caf\u{fffd}");
+    for text in [&b"s: '\\"[..], b"s: '\\\xe9'", b"\xe9: 1", br"s: '\ud83'", br"s: '\X'"] {
+        assert!(parse_text_bytes::<AttrValue>(text).is_err(), "{}", text.escape_ascii());
+    }
+}
+
+#[test]
 fn a_misspelt_field_is_refused_with_its_line() {
     for text in [
         "name: 'n'\n inptu: 'x'",
@@ -91,10 +135,10 @@ fn nesting_is_limited() {
             .to_string()
             .contains("nested more than 100")
     );
-    for field in ["args", "debug_info"] {
-        assert!(parse_text::<FullTypeDef>(&nested_text(field, 90)).is_ok(), "{field}");
-        assert!(parse_text::<FullTypeDef>(&nested_text(field, 50_000)).is_err(), "{field}");
-    }
+    assert!(parse_text::<FullTypeDef>(&nested_text("args", 90)).is_ok());
+    assert!(parse_text::<FullTypeDef>(&nested_text("args", 50_000)).is_err());
+    assert!(parse_text::<GraphDef>(&nested_text("debug_info", 90)).is_ok());
+    assert!(parse_text::<GraphDef>(&nested_text("debug_info", 50_000)).is_err());
 }
 
 #[test]

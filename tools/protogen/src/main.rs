@@ -22,9 +22,19 @@ fn main() -> Result<()> {
         .generate_text(true)
         .use_bytes_type_in(&[".tensorflow.TensorProto.tensor_content"])
         .extern_path(".google.protobuf", "crate::any");
-    let files = schema_digest::schema_files(&crates.join("proto/proto"))?;
-    let skip = "crate::codec::skip_omitted(dec, __name)?";
-    generate(&crates, "proto", ("tensorflow", &files), tensorflow, skip)?;
+    let (object_files, files): (Vec<_>, Vec<_>) =
+        schema_digest::schema_files(&crates.join("proto/proto"))?
+            .into_iter()
+            .partition(|file| file == "objects.proto");
+    let convert = "crate::omitted::read(dec, (<Self as ::buffa::MessageName>::FULL_NAME, __name), \
+                   &mut self.__buffa_unknown_fields)?";
+    generate(&crates, "proto", ("tensorflow", &files), tensorflow, convert)?;
+    let objects = Config::new()
+        .generate_text(true)
+        .preserve_unknown_fields(false)
+        .extern_path(".google.protobuf", "crate::any")
+        .extern_path(".tensorflow", "crate");
+    generate(&crates, "proto", ("objects", &object_files), objects, "crate::omitted::skip(dec)?")?;
 
     let refuse = "return Err(dec.unknown_field())";
     let (server_files, rpc_files): (Vec<_>, Vec<_>) =
@@ -81,10 +91,16 @@ fn generate(
 
     let code = fs::read_to_string(scratch.path().join(format!("{package}.rs")))?;
     // buffa skips every unknown name in text, which would read a misspelt field as its default.
-    let code = code
+    let mut code = code
         .replace("_ => dec.skip_value()?", &format!("_ => {on_unknown}"))
         .replace("_ => __d.skip_value()?", "_ => return Err(__d.unknown_field())");
     assert!(!code.contains("skip_value"), "buffa now skips unknown fields in another way");
+    if name == "proto" {
+        for decoder in ["dec", "__d"] {
+            let lenient = format!("crate::spelling::read_string({decoder})?");
+            code = code.replace(&format!("{decoder}.read_string()?.into_owned()"), &lenient);
+        }
+    }
     let header = schema_digest::header(&schema)?;
     let generated = crates.join(name).join("src/generated");
     fs::create_dir_all(&generated)?;

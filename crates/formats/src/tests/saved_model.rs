@@ -59,7 +59,7 @@ fn a_damaged_model_is_named_with_the_likely_cause() {
         ("saved_model.pb", &binary_graph(), Code::NotFound, "frozen GraphDef"),
         ("saved_model.pbtxt", b"meta_graphs {", Code::OutOfRange, "cut short"),
         ("saved_model.pbtxt", b"\nsaved_model_schema_version: x", Code::DataLoss, "line 2"),
-        ("saved_model.pbtxt", b"\xff\xfem\0", Code::DataLoss, "UTF-8"),
+        ("saved_model.pbtxt", b"\xff\xfe\n\0m\0", Code::DataLoss, "line 2"),
     ];
     for (name, contents, code, fragment) in cases {
         assert_fails(
