@@ -145,6 +145,7 @@ TEST_F(GraphImportTest, AFaultyGraphAddsNothing) {
       {Neg("x", {"y"}) + Neg("y", {"x"}), "2 nodes in a cycle"},
       {Def("x", "Neg", {"in"}, Typed("T", TF_FLOAT)),
        "was passed int32 from in:0 incompatible with expected float"},
+      {Def("x", "Assign", {"in", "in"}, Typed("T")), "incompatible with expected int32_ref"},
       {Def("x", "Neg", {"in"}), "missing attr 'T'"},
       {Feed("x", ColocatedWith("absent")), "colocated with unknown node 'absent'"},
       {Feed("x", OutputShapes("")), "specifies shapes for 0 outputs"},
@@ -178,14 +179,45 @@ TEST_F(GraphImportTest, RecordedShapesRefineInferredOnes) {
 TEST_F(GraphImportTest, OldGraphsKeepTheirMeaning) {
   const std::string top =
       Def("top", "TopK", {"in"}, Typed("T") + wire::Entry(5, "k", wire::Int(3, 1)));
-  Import(Feed("in") + top + Producer(7));
-  EXPECT_STATUS(status, TF_UNIMPLEMENTED, "removed in version 7");
-  Graph fresh;
-  graph.swap(fresh);
   Import(Feed("in", wire::Entry(5, "shape", wire::Bytes(7, ""))) + top);
   ASSERT_OK(status);
   EXPECT_EQ(ShapeOf(graph, Find("in")), Dims{-2});
   EXPECT_EQ(wire::GetInt(wire::Get(GraphDefOf(graph), 4), 1), 0);
+}
+
+TEST_F(GraphImportTest, ARemovedOpRunsInANewerGraph) {
+  FERROFLOW_ONLY("refuses the graph");
+  Import(Feed("in") +
+         Def("top", "TopK", {"in"}, Typed("T") + wire::Entry(5, "k", wire::Int(3, 1))) +
+         Producer(21));
+  ASSERT_OK(status);
+  const Tensor values = MakeTensor<int32_t>({3}, {4, 9, 2});
+  EXPECT_EQ(Session(graph).Fetch({Find("top")}, {{Find("in"), values}}), Ints{9});
+}
+
+TEST_F(GraphImportTest, AFrozenVariableCanBeReadButNotChanged) {
+  FERROFLOW_ONLY("refuses the graph");
+  Graph frozen;
+  Const(frozen, "v", Scalar(7));
+  const std::string result =
+      Def("y", "Merge", {"branch", "update"}, Typed("T") + wire::Entry(5, "N", wire::Int(3, 2)));
+  Import(GraphDefOf(frozen) + Feed("in") +
+         Def("training", "Placeholder", {}, Typed("dtype", TF_BOOL)) +
+         Def("branch", "Switch", {"in", "training"}, Typed("T")) +
+         Def("ref", "RefSwitch", {"v", "training"}, Typed("T")) +
+         Def("update", "AssignSub", {"ref:1", "branch:1"}, Typed("T")) + result +
+         Def("read", "ReadVariableOp", {"v"}, Typed("dtype")) +
+         Def("assign", "AssignVariableOp", {"v", "in"}, Typed("dtype")));
+  ASSERT_OK(status);
+  Session session(graph);
+  const Tensor in = Scalar(1), no = Scalar(false), yes = Scalar(true);
+  EXPECT_EQ(session.Fetch({Find("y"), Find("read")}, {{Find("in"), in}, {Find("training"), no}}),
+            (Ints{1, 7}));
+  for (const char* name : {"y", "assign"}) {
+    session.Run({{Find("in"), in}, {Find("training"), yes}}, {}, {Find(name).oper}, status);
+    EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "'v' cannot be changed");
+  }
+  EXPECT_EQ(session.Fetch({Find("v"), Find("read")}), (Ints{7, 7}));
 }
 
 TEST_F(GraphImportTest, NewerGraphsMayHaveUnknownAttributes) {

@@ -31,6 +31,7 @@ table! {
     "VarHandleOp" "Variable" "VariableV2" "_VarHandlesOp" => Effects::FINDS_VARIABLE;
     "IsVariableInitialized" "ReadVariableOp" "ResourceGather" "ResourceGatherNd"
     "VarIsInitializedOp" "VariableShape" "_ReadVariablesOp" "ReadVariableXlaSplitND"
+    "_FrozenReference" "_FrozenVariable"
     => Effects::READS;
     "Assign" "AssignAdd" "AssignSub" "AssignAddVariableOp" "AssignSubVariableOp" "AssignVariableOp"
     "CountUpTo" "ResourceCountUpTo" "DestroyTemporaryVariable" "StridedSliceAssign"

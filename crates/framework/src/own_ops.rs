@@ -18,6 +18,7 @@ const PACKED: ArgDef = of("packed", "T");
 const TAUS: ArgDef = of("taus", "T");
 const LOWER: AttrDef = attr("lower", K::Bool);
 const LEFT: AttrDef = attr("left", K::Bool);
+const FROZEN: &[AttrDef] = &[attr("T", K::Type), attr("constant", K::String)];
 const T_TOUT_AND_LOWER: &[AttrDef] = &[attr("T", K::Type), attr("Tout", K::Type), LOWER];
 
 pub static OWN_OPS: &[OpDef] = &[
@@ -25,6 +26,8 @@ pub static OWN_OPS: &[OpDef] = &[
     OpDef::new("_CountLeadingZeros", X, Z, T),
     // A table's keys and values, each wrapped in a variant, for callers that do not know its types.
     OpDef::new("_LookupTableContents", &[arg("table", Resource)], &[arg("contents", Variant)], &[]),
+    OpDef::new("_FrozenReference", X, &[of("z", "T").by_ref()], FROZEN).stateful(),
+    OpDef::new("_FrozenVariable", X, &[arg("z", Resource)], FROZEN).stateful(),
     OpDef::new("_RoundHalfAway", X, Z, T),
     OpDef::new("_SaturatingCast", X, CONVERTED, T_AND_TOUT),
     OpDef::new("_TotalOrder", X, CONVERTED, T_AND_TOUT),

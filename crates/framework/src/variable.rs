@@ -51,6 +51,7 @@ pub struct Variable {
     /// memory, and so is the `Tensor::lineage` of each value that is read meanwhile. 0 in a
     /// resource variable.
     lineage: AtomicU64,
+    is_frozen: bool,
 }
 
 fn new_lineage() -> u64 {
@@ -67,7 +68,23 @@ impl Variable {
             value: RwLock::new(Value::Dense(None)),
             writes: 0.into(),
             lineage: 0.into(),
+            is_frozen: false,
         }
+    }
+
+    /// A constant of a frozen graph, as a variable that refuses every change.
+    pub fn frozen(name: &str, value: Tensor) -> Result<Variable> {
+        let value = RwLock::new(Value::Dense(Some(value.seal()?)));
+        Ok(Variable { value, is_frozen: true, ..Variable::new(name) })
+    }
+
+    #[inline]
+    fn expect_writable(&self) -> Result<()> {
+        require!(
+            !self.is_frozen,
+            "'{}' cannot be changed: it is a constant, as variables are once a graph is frozen",
+            self.name
+        )
     }
 
     /// A reference variable without a value.
@@ -171,6 +188,7 @@ impl Variable {
 
     /// Replaces the value by one of the same type and any shape.
     pub fn assign(&self, value: Tensor) -> Result<()> {
+        self.expect_writable()?;
         let is_reference = self.declared_shape.is_some();
         // Its other holders are not the variable's memory, and must not gain its lineage. Strings
         // stay shared, since a tensor array lives as long as the buffer of its string handle does.
@@ -198,6 +216,7 @@ impl Variable {
     /// Changes the value under the variable's lock: in place, unless a reader still holds it.
     /// `change` must check its arguments before it writes.
     pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
+        self.expect_writable()?;
         self.exclusive(|slot| {
             let value = slot.dense()?.as_mut().ok_or_else(|| self.uninitialized())?;
             self.count_write();
@@ -210,6 +229,7 @@ impl Variable {
 
     /// Keeps every other reader and writer out, for a change that is not one call of `update`.
     pub fn lock(&self) -> Result<VariableLock<'_>> {
+        self.expect_writable()?;
         let mut value = self.value.write();
         value.dense()?;
         let slot = RwLockWriteGuard::try_map(value, |value| value.dense().ok());

@@ -1,11 +1,12 @@
 //! Adds the nodes and functions of a `GraphDef` to a graph: all of them, or none.
 
+mod frozen;
 mod links;
 mod rename;
 
 use std::collections::BTreeMap;
 
-use ff_framework::{AttrValue, Fact, Role};
+use ff_framework::{AttrValue, Fact, Role, plugin};
 use ff_proto::GraphDef;
 use ff_tensor::{Result, invalid, require};
 
@@ -73,10 +74,14 @@ impl Graph {
                 def.device.clone_from(&options.default_device);
             }
             let mut node = Node { inputs, control_inputs, ..Node::from_def(def, signature)? };
-            versions::check_not_removed(&node, producer)?;
+            // Scripts that retrain or freeze a graph give it their own version, and leave its ops.
+            if plugin::op(signature.name()).is_some() {
+                versions::check_not_removed(&node, producer)?;
+            }
             versions::modernise(signature.name(), &mut node.attrs, producer);
             nodes.push(node);
         }
+        frozen::add_variables(self, &mut nodes)?;
         let node = |id: NodeId| if id < first { &self.nodes[id] } else { &nodes[id - first] };
         nodes.iter().try_for_each(|each| each.check_inputs(node))?;
         let mut results = requests.answer(|id| node(id).output_ports.len())?;

@@ -40,6 +40,7 @@ pub const KERNELS: &[&[KernelDef]] = &[
     stage::map::KERNELS,
     table::KERNELS,
     tensor_array::KERNELS,
+    variable::frozen::KERNELS,
     variable::gather::KERNELS,
     variable::reference::KERNELS,
     variable::resource::KERNELS,

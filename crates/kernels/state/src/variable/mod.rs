@@ -1,5 +1,6 @@
 //! Resource variables and reference variables. At run time both are a handle to a `Variable`.
 
+pub mod frozen;
 pub mod gather;
 pub mod reference;
 pub mod resource;
