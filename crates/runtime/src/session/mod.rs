@@ -5,6 +5,7 @@ mod handles;
 mod loader;
 mod partial;
 pub mod signature;
+mod tables;
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -146,7 +147,8 @@ impl Session {
         };
         let outcome = prepared.compiler.run(&prepared.program, &env, values);
         ThreadPool::rest();
-        let mut results = outcome?;
+        let mut results =
+            outcome.map_err(|error| tables::name_initializer(error, &self.graph, request))?;
         prepared.program.detach(&mut results)?;
         if prepared.gpu.is_none() {
             Ok(results)
