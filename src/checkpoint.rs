@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 
-use ff_formats::checkpoint::Reader;
+use ff_formats::checkpoint::EitherReader;
 use ff_formats::fs::path_from_bytes;
 use ff_tensor::{DType, Result, Shape, require};
 
@@ -14,7 +14,7 @@ use crate::types::TF_DataType;
 
 /// An open checkpoint. Several threads may read it at once.
 pub struct TF_CheckpointReader {
-    engine: Reader,
+    engine: EitherReader,
     names: Vec<CString>,
 }
 
@@ -26,7 +26,8 @@ unsafe fn describe(
     unsafe { borrow(reader, "reader")?.engine.dtype_and_shape(c_bytes(name, "name")?) }
 }
 
-/// `filename` is the prefix that the checkpoint's files share. Only the index is read now.
+/// `filename` is the prefix that the checkpoint's files share. Only the index is read now. For the
+/// older format (V1) it is the file, or a pattern for the shards, and all is read now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_NewCheckpointReader(
     filename: *const c_char,
@@ -35,9 +36,10 @@ pub unsafe extern "C" fn TF_NewCheckpointReader(
     // SAFETY: `filename` is zero-terminated.
     unsafe {
         guard(status, null_mut(), || {
-            let engine = Reader::open(path_from_bytes(c_bytes(filename, "filename")?))?;
+            let engine = EitherReader::open(path_from_bytes(c_bytes(filename, "filename")?))?;
             // C could not ask for a name that has a zero in it.
-            let names = engine.names().filter_map(|name| CString::new(name).ok()).collect();
+            let names =
+                engine.names().into_iter().filter_map(|name| CString::new(name).ok()).collect();
             Ok(boxed(TF_CheckpointReader { engine, names }))
         })
     }

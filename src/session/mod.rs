@@ -1,6 +1,7 @@
 //! `TF_Session`: runs parts of a graph.
 
 pub mod deprecated;
+pub mod memory;
 pub mod options;
 pub mod partial;
 pub mod run;
@@ -11,6 +12,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::{Arc, Weak};
 
+use ff_formats::saved_model::MemoryModel;
 use ff_pool::fork::Mutex;
 use ff_runtime::{Session, load_saved_model};
 use ff_tensor::Result;
@@ -28,6 +30,8 @@ pub struct TF_Session {
     engine: Arc<Session>,
     graph: Arc<TF_Graph>,
     signatures: Vec<FF_Signature>,
+    /// The assets of a model that was loaded from memory.
+    files: Option<MemoryModel>,
 }
 
 /// Every session of the process, for `TF_Reset`.
@@ -39,7 +43,7 @@ impl TF_Session {
         let mut sessions = SESSIONS.lock();
         sessions.retain(|session| session.strong_count() > 0);
         sessions.push(Arc::downgrade(&engine));
-        TF_Session { engine, graph, signatures: Vec::new() }
+        TF_Session { engine, graph, signatures: Vec::new(), files: None }
     }
 
     unsafe fn open(graph: Arc<TF_Graph>, options: *const TF_SessionOptions) -> Result<TF_Session> {
@@ -54,7 +58,7 @@ impl TF_Session {
     unsafe fn load(
         graph: Arc<TF_Graph>,
         options: *const TF_SessionOptions,
-        directory: &str,
+        directory: &Path,
         tags: &[&str],
         meta_graph_def: *mut TF_Buffer,
     ) -> Result<TF_Session> {
@@ -62,7 +66,7 @@ impl TF_Session {
         let config = unsafe { session_config(options) }?;
         let wants_meta_graph = !meta_graph_def.is_null();
         let (engine, meta_graph) =
-            load_saved_model(&graph.engine, Path::new(directory), tags, &config, wants_meta_graph)?;
+            load_saved_model(&graph.engine, directory, tags, &config, wants_meta_graph)?;
         if wants_meta_graph {
             // SAFETY: `meta_graph_def` is initialised, and only this call uses it.
             unsafe { fill(meta_graph_def, &meta_graph) }?;
@@ -105,7 +109,7 @@ pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
     // `meta_graph_def`. `export_dir` and the `tags_len` strings of `tags` are zero-terminated.
     unsafe {
         guard(status, null_mut(), || {
-            let directory = c_str(export_dir, "export_dir")?;
+            let directory = Path::new(c_str(export_dir, "export_dir")?);
             let tags = c_strs(tags, tags_len, "tags")?;
             run_settings(run_options)?;
             TF_Session::load(

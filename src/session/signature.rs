@@ -2,6 +2,7 @@
 //! outputs.
 
 use std::ffi::{c_char, c_int};
+use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use ff_proto::MetaGraphDef;
@@ -129,7 +130,7 @@ pub unsafe extern "C" fn FF_LoadSavedModel(
     unsafe {
         guard(status, null_mut(), || {
             let defaults = TF_SessionOptions::default();
-            let directory = c_str(directory, "directory")?;
+            let directory = Path::new(c_str(directory, "directory")?);
             let options = options.as_ref().unwrap_or(&defaults);
             TF_Session::load(TF_Graph::new(), options, directory, &[DEFAULT_TAG], null_mut())
                 .map(boxed)

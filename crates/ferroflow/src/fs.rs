@@ -1,5 +1,5 @@
-//! Files, as the engine reads and writes them: a path may be a `file://` URI, and an error names
-//! it.
+//! Files, as the engine reads and writes them: a path may be a `file://` or `ram://` URI, and an
+//! error names it.
 //!
 //! ```
 //! use ferroflow::fs::{self, StagedFile};

@@ -1,8 +1,10 @@
 //! Loading a model, and calling its signatures.
 
 use std::ops::Index;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use ff_formats::saved_model::MemoryModel;
 use ff_formats::{read_graph_def, read_saved_model};
 use ff_runtime::load_saved_model;
 use ff_runtime::signature::{self, DEFAULT_TAG, listed};
@@ -10,6 +12,7 @@ use ff_tensor::{Status, require};
 
 use crate::graph::import;
 use crate::guard::guard;
+use crate::session::Source;
 use crate::{Graph, ModelPath, Options, Result, Session, Signature, Tensor};
 
 /// A SavedModel or a frozen graph, ready to call. Any number of threads may call it at once.
@@ -42,31 +45,62 @@ impl Model {
     /// As [`load`](Model::load), with the tags, threads and timeout of `options`.
     pub fn load_with(path: impl AsRef<Path>, options: &Options) -> Result<Model> {
         let path = ModelPath::of(path)?;
-        guard(|| match (&path, &options.tags) {
-            (ModelPath::SavedModel(dir), Some(tags)) => Model::load_tagged(dir, tags, options),
-            (ModelPath::SavedModel(dir), None) => Model::load_untagged(dir, options),
-            (ModelPath::Frozen(file), _) => Model::load_frozen(file, options),
+        guard(|| match path {
+            ModelPath::SavedModel(dir) => Model::load_saved(&Source::Directory(dir), options),
+            ModelPath::Frozen(file) => Model::load_frozen(&file, options),
         })
     }
 
-    fn load_tagged(dir: &Path, tags: &[String], options: &Options) -> Result<Model, Status> {
+    /// Loads a SavedModel from the contents of its files, without touching the disk.
+    ///
+    /// Names are relative to the model's directory, or are those of an archive that holds it.
+    ///
+    /// ```
+    /// use ferroflow::{Model, Options};
+    ///
+    /// let files = [("saved_model.pbtxt", std::fs::read("testdata/linear/saved_model.pbtxt")?)];
+    /// let model = Model::load_from_memory(files, &Options::new())?;
+    /// assert_eq!(model.default_signature()?.outputs()[0].name, "y");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn load_from_memory(
+        files: impl IntoIterator<Item = (impl Into<PathBuf>, impl Into<Vec<u8>>)>,
+        options: &Options,
+    ) -> Result<Model> {
+        let files = files.into_iter().map(|(name, bytes)| (name.into(), bytes.into())).collect();
+        guard(|| {
+            let files = Arc::new(MemoryModel::new(files)?);
+            let model = Model::load_saved(&Source::Memory(files.clone()), options)?;
+            files.keep_only_assets();
+            Ok(model)
+        })
+    }
+
+    fn load_saved(source: &Source, options: &Options) -> Result<Model, Status> {
+        match &options.tags {
+            Some(tags) => Model::load_tagged(source, tags, options),
+            None => Model::load_untagged(source, options),
+        }
+    }
+
+    fn load_tagged(source: &Source, tags: &[String], options: &Options) -> Result<Model, Status> {
         let tags: Vec<&str> = tags.iter().map(String::as_str).collect();
         let graph = Graph::new();
         let config = options.session_config();
-        let (engine, meta_graph) = load_saved_model(&graph.0, dir, &tags, &config, false)?;
+        let (engine, meta_graph) = load_saved_model(&graph.0, source.dir(), &tags, &config, false)?;
         Ok(Model {
-            session: Session::from_engine(engine, graph, &config, Some(dir.into())),
+            session: Session::from_engine(engine, graph, &config, Some(source.clone())),
             signatures: Signature::declared(&meta_graph),
             tags: Some(meta_graph.meta_info_def.tags.clone()),
         })
     }
 
     /// Trying the usual tag first spares nearly every model a second reading.
-    fn load_untagged(dir: &Path, options: &Options) -> Result<Model, Status> {
-        let usual = Model::load_tagged(dir, &[DEFAULT_TAG.into()], options);
-        usual.or_else(|error| match &read_saved_model(dir)?.meta_graphs[..] {
+    fn load_untagged(source: &Source, options: &Options) -> Result<Model, Status> {
+        let usual = Model::load_tagged(source, &[DEFAULT_TAG.into()], options);
+        usual.or_else(|error| match &read_saved_model(source.dir())?.meta_graphs[..] {
             [only] if only.meta_info_def.tags != [DEFAULT_TAG] => {
-                Model::load_tagged(dir, &only.meta_info_def.tags, options)
+                Model::load_tagged(source, &only.meta_info_def.tags, options)
             }
             _ => Err(error),
         })

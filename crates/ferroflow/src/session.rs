@@ -1,10 +1,10 @@
 //! Running graphs.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ff_formats::saved_model::variables_prefix;
+use ff_formats::saved_model::{MemoryModel, variables_prefix};
 use ff_graph::{NodeId, Output};
 use ff_runtime::{RunRequest, SessionConfig};
 use ff_tensor::{Code, Status, require};
@@ -21,8 +21,24 @@ struct State {
     engine: ff_runtime::Session,
     graph: Graph,
     threads: usize,
-    /// The SavedModel that it was loaded from.
-    directory: Option<PathBuf>,
+    source: Option<Source>,
+}
+
+/// The SavedModel that a session was loaded from.
+#[derive(Clone)]
+pub(crate) enum Source {
+    Directory(PathBuf),
+    /// Runs may read its assets.
+    Memory(Arc<MemoryModel>),
+}
+
+impl Source {
+    pub fn dir(&self) -> &Path {
+        match self {
+            Source::Directory(dir) => dir,
+            Source::Memory(files) => files.dir(),
+        }
+    }
 }
 
 impl Session {
@@ -44,14 +60,9 @@ impl Session {
         engine: ff_runtime::Session,
         graph: Graph,
         config: &SessionConfig,
-        directory: Option<PathBuf>,
+        source: Option<Source>,
     ) -> Session {
-        Session(Arc::new(State {
-            engine,
-            graph,
-            threads: config.thread_pool().threads(),
-            directory,
-        }))
+        Session(Arc::new(State { engine, graph, threads: config.thread_pool().threads(), source }))
     }
 
     /// The graph that it runs.
@@ -130,8 +141,8 @@ impl Session {
 
     /// A SavedModel copied without its variables loads, and fails only once a run reads one.
     fn explain(&self, error: Status) -> Status {
-        match &self.0.directory {
-            Some(dir)
+        match &self.0.source {
+            Some(Source::Directory(dir))
                 if error.code() == Code::FailedPrecondition
                     && variables_prefix(dir) == Ok(None) =>
             {

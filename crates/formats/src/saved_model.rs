@@ -1,5 +1,7 @@
 //! The files of a SavedModel directory.
 
+mod memory;
+
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
@@ -8,6 +10,7 @@ use ff_proto::tensor_info::Encoding as TensorEncoding;
 use ff_proto::{AssetFileDef, MetaGraphDef, SavedModel, TensorInfo};
 use ff_tensor::{Code, Result, Status};
 
+pub use self::memory::MemoryModel;
 use crate::model_file::{Encoding, read_message};
 use crate::{checkpoint, diagnosis, fs};
 

@@ -4,6 +4,7 @@
 //! the key "" holds a header. The bytes are in `PREFIX.data-00000-of-0000N`. A partitioned tensor's
 //! entry lists its slices, each of which has an entry of its own.
 
+mod either;
 mod index;
 mod merge;
 mod publish;
@@ -17,6 +18,7 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 
+pub use either::EitherReader;
 use ff_tensor::{Code, Result};
 pub use merge::merge;
 pub use reader::Reader;

@@ -15,8 +15,8 @@ use super::reader::copy_region;
 use super::slice::{Region, check_slice_count};
 use super::table::{self, Table};
 use super::{Slice, SliceSpec, shown};
-use crate::fs;
 use crate::pattern::matching_paths;
+use crate::{diagnosis, fs};
 
 /// Writes one shard: tensors, each with its name and with its place if it is a slice.
 pub fn write(path: &Path, tensors: &[(&[u8], Option<&SliceSpec>, &Tensor)]) -> Result<()> {
@@ -106,6 +106,15 @@ fn is_part_of_bundle(extension: &OsStr) -> bool {
     extension == "index" || extension.as_encoded_bytes().starts_with(b"data-")
 }
 
+/// Whether the pattern matches files that could be the shards of such a checkpoint.
+pub(super) fn may_be_at(pattern: &[u8]) -> Result<bool> {
+    let is_shard = |path: &Path| {
+        !path.extension().is_some_and(is_part_of_bundle)
+            && fs::find(path).is_ok_and(|stat| stat.is_some_and(|stat| !stat.is_dir))
+    };
+    Ok(matching_paths(pattern)?.iter().any(|path| is_shard(fs::path_from_bytes(path))))
+}
+
 struct Stored {
     dtype: DType,
     whole: Shape,
@@ -133,6 +142,7 @@ impl Reader {
             let is_newer = path.extension().is_some_and(is_part_of_bundle);
             let advice = if is_newer { PREFIX_ADVICE } else { "" };
             let damaged = |fault: Status| {
+                let fault = diagnosis::identify(path).unwrap_or_else(|| fault.to_string());
                 status!(DataLoss, "Unable to open table file {file}: {fault}{advice}")
             };
             reader.add_shard(&fs::read(path)?).map_err(damaged)?;
@@ -172,13 +182,25 @@ impl Reader {
         Ok(())
     }
 
+    /// The names of the tensors, in the order of their bytes.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.keys().map(Vec::as_slice)
+    }
+
+    pub fn dtype_and_shape(&self, name: &[u8]) -> Result<(DType, Shape)> {
+        self.stored(name).map(|stored| (stored.dtype, stored.whole.clone()))
+    }
+
+    fn stored(&self, name: &[u8]) -> Result<&Stored> {
+        self.0.get(name).ok_or_else(|| {
+            status!(NotFound, "Tensor name \"{}\" not found in checkpoint files", shown(name))
+        })
+    }
+
     /// Reads a tensor that must have the type `dtype`, or the part of it that `spec` gives.
     pub fn read(&self, name: &[u8], dtype: DType, spec: Option<&SliceSpec>) -> Result<Tensor> {
-        let found = self.0.get(name);
+        let Stored { dtype: stored, whole, slices } = self.stored(name)?;
         let name = shown(name);
-        let Stored { dtype: stored, whole, slices } = found.ok_or_else(|| {
-            status!(NotFound, "Tensor name \"{name}\" not found in checkpoint files")
-        })?;
         require!(
             *stored == dtype,
             "Expected to restore a tensor of type {dtype}, but '{name}' has the type {stored}"

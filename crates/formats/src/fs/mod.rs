@@ -5,6 +5,7 @@
 
 mod local;
 mod locks;
+mod ram;
 mod schemes;
 mod staged;
 mod tree;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use ff_tensor::{Code, Result, status, try_vec};
 pub use local::{emit, io_status};
 pub(crate) use locks::Turn;
+pub(crate) use ram::put as put_in_ram;
 pub use schemes::{of, path_in_system, register, scheme};
 pub(crate) use staged::sweep;
 pub use staged::{Append, StagedFile, replace};
@@ -212,6 +214,10 @@ pub fn if_supported(outcome: Result<()>) -> Result<()> {
 pub fn parent(path: &Path) -> Option<&Path> {
     let bytes = path.as_os_str().as_bytes();
     let root = bytes.len() - path_in_system(path).as_os_str().len();
-    let end = bytes[root..].iter().rposition(|&byte| byte == b'/')?;
+    let Some(end) = bytes[root..].iter().rposition(|&byte| byte == b'/') else {
+        // This scheme has no host: the first name is a file's.
+        let name = bytes.strip_prefix(ram::ROOT)?;
+        return (!name.is_empty()).then(|| path_from_bytes(ram::ROOT));
+    };
     Some(path_from_bytes(&bytes[..root + end.max(1)]))
 }

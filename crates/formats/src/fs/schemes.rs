@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use ff_tensor::{Result, status};
 
 use super::local::LocalFileSystem;
-use super::{FileSystem, path_from_bytes};
+use super::{FileSystem, path_from_bytes, ram};
 
 /// A list that only grows, so that reading it takes no lock, which a `fork` could leave held.
 static REGISTERED: OnceLock<Box<Registered>> = OnceLock::new();
@@ -26,7 +26,7 @@ pub(super) fn is_local(scheme: &str) -> bool {
 pub fn register(scheme: &str, system: Box<dyn FileSystem>) -> Result<()> {
     let mut entry = Box::new(Registered { scheme: scheme.into(), system, next: OnceLock::new() });
     let mut slot = &REGISTERED;
-    while !is_local(scheme) {
+    while !is_local(scheme) && scheme != ram::SCHEME {
         let Err(refused) = slot.set(entry) else { return Ok(()) };
         let Some(taken) = slot.get().filter(|taken| taken.scheme != scheme) else { break };
         (entry, slot) = (refused, &taken.next);
@@ -39,6 +39,9 @@ pub fn of(path: &Path) -> Result<&'static dyn FileSystem> {
     let scheme = scheme(path);
     if is_local(scheme) {
         return Ok(&LocalFileSystem);
+    }
+    if scheme == ram::SCHEME {
+        return Ok(&ram::RamFileSystem);
     }
     #[cfg(test)]
     if scheme == "faulty" {

@@ -2,6 +2,7 @@ mod atomicity;
 mod checkpoint;
 pub(crate) mod faulty;
 mod files;
+mod ram;
 mod saved_model;
 mod streams;
 
