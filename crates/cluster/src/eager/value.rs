@@ -118,8 +118,8 @@ impl Value {
 
 /// An op on the stream, without its inputs.
 pub fn operation(id: i64, name: &str, attrs: &Attrs, device: Location) -> Result<Operation> {
+    let attrs = wire::node_attrs_to_proto(name, attrs)?;
     let name = name.into();
-    let attrs = wire::attrs_to_proto(attrs)?;
     let device = device.to_string();
     Ok(Operation { id, name, attrs, device, ..Operation::default() })
 }

@@ -83,7 +83,7 @@ impl Part {
                 node.inputs.iter().map(|input| format!("{}:{}", names[input.node], input.index));
             let controls =
                 node.control_inputs.iter().map(|&control| format!("^{}", names[control]));
-            let mut attr = wire::attrs_to_proto(&node.attrs)?;
+            let mut attr = wire::node_attrs_to_proto(node.op.name(), &node.attrs)?;
             attr.remove("_class");
             let name = name.clone();
             let op = node.op.name().into();
