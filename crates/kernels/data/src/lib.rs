@@ -19,6 +19,7 @@ mod recipe;
 mod rows;
 mod signature;
 mod source;
+mod stats;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -34,7 +35,15 @@ pub const KERNELS: &[&[KernelDef]] = &[
     optional::KERNELS,
     source::files::KERNELS,
     source::memory::KERNELS,
+    stats::HANDLES,
+    stats::KERNELS,
+    stored::chunks::KERNELS,
     stored::compressed::KERNELS,
+    stored::legacy::KERNELS,
+    stored::load::KERNELS,
+    stored::save::KERNELS,
+    stored::shard::KERNELS,
+    stored::snapshot::KERNELS,
     transform::assert::KERNELS,
     transform::batch::KERNELS,
     transform::cache::HANDLES,

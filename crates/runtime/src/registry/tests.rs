@@ -44,16 +44,13 @@ const REASONS: &[(&str, &str)] = &[
         "_Arg _Retval _DeviceArg _DeviceRetval _ParallelConcat* _ScopedAllocator*",
     ),
     (
-        "**The data service and snapshots.** They send a dataset's elements to other processes, \
-         or store them.",
-        "DataServiceDataset* RegisterDataset* *Snapshot*Dataset* CompressElement \
-         UncompressElement DistributedSave DummyIterationCounter LoadDataset SaveDataset \
-         SaveDatasetV2",
+        "**The data service.** It sends a dataset's elements to other processes.",
+        "DataServiceDataset* RegisterDataset* DistributedSave DummyIterationCounter",
     ),
     (
         "**Datasets as graphs.** They need the graph of a dataset, which a dataset here does not \
          keep.",
-        "*AutoShardDataset ComputeBatchSize DatasetFingerprint DatasetFromGraph DatasetToGraph*",
+        "*AutoShardDataset ComputeBatchSize DatasetFromGraph DatasetToGraph*",
     ),
     (
         "**Iterator checkpoints.** An iterator's position cannot be saved.",

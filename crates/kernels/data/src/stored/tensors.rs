@@ -17,6 +17,12 @@ pub fn take<'a>(bytes: &mut &'a [u8], len: u64) -> Result<&'a [u8]> {
     taken.ok_or_else(|| invalid!("a component claims {len} bytes, where {left} are left"))
 }
 
+/// The memory that an element takes, as TensorFlow counts it.
+pub fn total_bytes(element: &[Tensor]) -> u64 {
+    let text = element.iter().filter_map(|tensor| tensor.data::<TString>().ok()).flatten();
+    element.iter().map(Tensor::byte_len).chain(text.map(|it| it.len())).sum::<usize>() as u64
+}
+
 pub fn shape_message(tensor: &Tensor) -> TensorShapeProto {
     wire::shape_to_proto(&tensor.shape().into())
 }

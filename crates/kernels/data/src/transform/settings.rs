@@ -16,12 +16,9 @@ pub const KERNELS: &[KernelDef] = datasets! {
     sleep: "SleepDataset" "ExperimentalSleepDataset";
     thread_limit: "MaxIntraOpParallelismDataset" "ExperimentalMaxIntraOpParallelismDataset"
         "PrivateThreadPoolDataset" "ExperimentalPrivateThreadPoolDataset";
-    input: "BytesProducedStatsDataset" "ExperimentalBytesProducedStatsDataset"
-        "ChooseFastestDataset" "ExperimentalChooseFastestDataset" "FinalizeDataset"
-        "LatencyStatsDataset" "ExperimentalLatencyStatsDataset" "ModelDataset"
-        "OptimizeDataset"
-        "OptimizeDatasetV2" "ThreadPoolDataset" "ExperimentalThreadPoolDataset"
-        "UnwrapDatasetVariant" "WrapDatasetVariant";
+    input: "ChooseFastestDataset" "ExperimentalChooseFastestDataset" "FinalizeDataset"
+        "ModelDataset" "OptimizeDataset" "OptimizeDatasetV2" "ThreadPoolDataset"
+        "ExperimentalThreadPoolDataset" "UnwrapDatasetVariant" "WrapDatasetVariant";
     Args::unchanged: "NonSerializableDataset" "ExperimentalNonSerializableDataset";
 };
 
