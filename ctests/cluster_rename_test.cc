@@ -9,12 +9,12 @@ using cluster::Device;
 // A context that is the only task of its cluster.
 class ClusterOfOne : public cluster::Test {
  protected:
-  // Its device takes the job's name each time. The second host does not resolve.
+  // Its device takes the job's name each time. The second host fails to resolve without any query.
   void ExpectRenaming(const std::string& first_job) {
     const cluster::Variable impatient("GRPC_FAIL_FAST", "TRUE");
     const Handle original = VariableOf(1, Cpu(0));
     EXPECT_EQ(DeviceOf(original), Cpu(0));
-    const Handle first = JoinAs(first_job, "localhost"), second = JoinAs("last", "self.invalid");
+    const Handle first = JoinAs(first_job, "localhost"), second = JoinAs("last", "no..host");
     EXPECT_EQ(Read(ReadVariable(second)), Floats{2});
   }
 
