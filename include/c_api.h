@@ -426,6 +426,15 @@ typedef void (*TF_TensorCopyFunc)(struct TF_OpKernelContext *ctx,
 // Sets the shapes of a node's outputs, or an error in `status`.
 typedef void (*TF_ShapeInferenceFunc)(struct TF_ShapeInferenceContext *ctx, TF_Status *status);
 
+// One file of a SavedModel.
+typedef struct FF_File {
+  // Relative to the model's directory, such as "variables/variables.index".
+  const char *name;
+  const void *data;
+  // In bytes.
+  size_t length;
+} FF_File;
+
 // An input or output of a signature, valid as long as its session. Later versions may add fields
 // at the end.
 typedef struct FF_TensorSpec {
@@ -467,7 +476,8 @@ TF_CAPI_EXPORT void TF_DeleteBuffer(struct TF_Buffer *buffer);
 // The buffer's fields. The bytes still belong to `buffer`.
 TF_CAPI_EXPORT struct TF_Buffer TF_GetBuffer(struct TF_Buffer *buffer);
 
-// `filename` is the prefix that the checkpoint's files share. Only the index is read now.
+// `filename` is the prefix that the checkpoint's files share. Only the index is read now. For the
+// older format (V1) it is the file, or a pattern for the shards, and all is read now.
 TF_CAPI_EXPORT
 struct TF_CheckpointReader *TF_NewCheckpointReader(const char *filename,
                                                    TF_Status *status);
@@ -3542,6 +3552,14 @@ void TF_PRun(struct TF_DeprecatedSession *session,
              const char **target_oper_names,
              int ntargets,
              TF_Status *status);
+
+// As `FF_LoadSavedModel`, from the contents of the model's files, which the caller may free once
+// it returns. The names may also be those of an archive that holds the model's directory.
+TF_CAPI_EXPORT
+struct TF_Session *FF_LoadSavedModelFromMemory(const struct FF_File *files,
+                                               int num_files,
+                                               const struct TF_SessionOptions *options,
+                                               TF_Status *status);
 
 TF_CAPI_EXPORT struct TF_SessionOptions *TF_NewSessionOptions(void);
 
