@@ -82,6 +82,12 @@ impl DeviceSpec {
         self.kind.is_some() && self.id.is_some()
     }
 
+    /// With the number that `other` gives its device, if it gives one.
+    #[must_use]
+    pub fn numbered_as(self, other: &DeviceSpec) -> DeviceSpec {
+        DeviceSpec { id: other.id.or(self.id), ..self }
+    }
+
     pub fn is_gpu(&self) -> bool {
         self.kind.as_deref() == Some("GPU")
     }

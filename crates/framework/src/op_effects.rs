@@ -78,8 +78,8 @@ table! {
 
     // Checks, and ops that are stateful only so that they are not folded.
     "Assert" "CheckNumerics" "CheckNumericsV2" "DeepCopy" "DeviceIndex" "Empty" "GuaranteeConst"
-    "StatelessRandomGetAlg" "_ShapeAssertion" "CudnnRNN" "CudnnRNNV2" "CudnnRNNV3"
-    => Effects::MAY_FAIL;
+    "StatelessRandomGetAlg" "_ShapeAssertion" "CudnnRNN" "CudnnRNNV2" "CudnnRNNV3" "Abort"
+    "FileSystemSetConfiguration" "SyncDevice" => Effects::MAY_FAIL;
 
     // Ops that describe a dataset. Its work is done by those that ask for elements.
     "CSVDataset" "CSVDatasetV2" "CacheDatasetV2" "ExperimentalCSVDataset"
@@ -148,7 +148,7 @@ table! {
     "Save" "SaveSlices" "SaveV2" "WriteFile" "CloseSummaryWriter" "CreateSummaryFileWriter"
     "FlushSummaryWriter" "ImportEvent" "WriteAudioSummary" "WriteGraphSummary"
     "WriteHistogramSummary" "WriteImageSummary" "WriteRawProtoSummary" "WriteScalarSummary"
-    "WriteSummary" "Send" "_HostSend" "_Send" => Effects::READS | Effects::WRITES;
+    "WriteSummary" "Send" "_HostSend" "_Send" "RecordInput" => Effects::READS | Effects::WRITES;
 
     // Ops that may wait for an element, for room, for a lock or for a peer.
     "QueueDequeue" "QueueDequeueV2" "QueueDequeueMany" "QueueDequeueManyV2" "QueueDequeueUpTo"
@@ -192,7 +192,7 @@ table! {
 /// Whether the op has state that its signature does not declare.
 pub fn has_unmarked_state(op: &str) -> bool {
     matches!(op, "Batch" | "BatchFunction" | "Unbatch" | "UnbatchGrad")
-        || matches!(op, "DatasetFromGraph" | "GetElementAtIndex")
+        || matches!(op, "Abort" | "DatasetFromGraph" | "GetElementAtIndex")
 }
 
 table! {

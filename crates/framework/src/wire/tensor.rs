@@ -223,13 +223,7 @@ fn list_elements(tensor: &Tensor, proto: &mut TensorProto) -> Result<()> {
         }
         DType::C64 => proto.scomplex_val = parts(DType::F32)?.data()?.to_vec(),
         DType::C128 => proto.dcomplex_val = parts(DType::F64)?.data()?.to_vec(),
-        DType::F8E5M2
-        | DType::F8E4M3Fn
-        | DType::F8E4M3Fnuz
-        | DType::F8E4M3B11Fnuz
-        | DType::F8E5M2Fnuz => {
-            proto.float8_val = tensor.bytes()?.to_vec();
-        }
+        dtype if DTypeSet::MINIFLOAT.contains(dtype) => proto.float8_val = tensor.bytes()?.to_vec(),
         narrow => {
             let values = tensor.clone().bitcast(narrow.storage(), &[tensor.len()])?.to_indices()?;
             proto.int_val = values.iter().map(|&value| value as i32).collect();

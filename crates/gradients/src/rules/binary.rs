@@ -9,7 +9,7 @@ use crate::value::Value;
 
 pub const RULES: &[Rule] = &[
     ("Add AddV2", Shapes, |c| (0..2).for_each(|input| c.give_summed(input, || c.dy()))),
-    ("AddN", Shapes, |c| c.give_all(0, vec![c.dy(); c.step.inputs.len()])),
+    ("AccumulateNV2 AddN", Shapes, |c| c.give_all(0, vec![c.dy(); c.step.inputs.len()])),
     ("Sub", Shapes, |c| {
         c.give_summed(0, || c.dy());
         c.give(1, || -c.dy().unbroadcast(c.x(1)));

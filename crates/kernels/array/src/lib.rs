@@ -14,6 +14,7 @@ mod inspect;
 mod join;
 mod matrix_diagonals;
 mod measure;
+mod miscellany;
 mod nonzero;
 mod one_hot;
 mod pad;
@@ -47,6 +48,7 @@ pub const KERNELS: &[&[KernelDef]] = &[
     join::KERNELS,
     matrix_diagonals::KERNELS,
     measure::KERNELS,
+    miscellany::KERNELS,
     nonzero::KERNELS,
     one_hot::KERNELS,
     pad::KERNELS,

@@ -3,7 +3,8 @@
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_common::dims::{spliced, whole};
 use ff_tensor::{
-    DType, Dim, Dims, PartialShape, Result, Shape, element_count, merge_dims, require, resolve_axis,
+    DType, Dim, Dims, MAX_RANK, PartialShape, Result, Shape, element_count, merge_dims, require,
+    resolve_axis,
 };
 use smallvec::SmallVec;
 
@@ -75,7 +76,10 @@ fn reshape_shape(c: &mut ShapeCtx) -> Result<()> {
 }
 
 fn reshape(cx: &mut KernelCtx) -> Result<()> {
-    let shape = resolve_sizes(cx.input(0).shape(), &int_list(cx.input(1), "shape")?)?;
+    let sizes = int_list(cx.input(1), "shape")?;
+    let rank = sizes.len();
+    require!(rank < MAX_RANK, "too many dimensions: must be < {MAX_RANK}, but received {rank}")?;
+    let shape = resolve_sizes(cx.input(0).shape(), &sizes)?;
     output_reshaped(cx, &shape)
 }
 

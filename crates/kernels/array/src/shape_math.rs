@@ -3,7 +3,8 @@
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
 use ff_kernels_common::args::{Ints, int_vector};
 use ff_tensor::{
-    Dims, PartialShape, Result, Tensor, element_count, invalid, require, resolve_axis, try_vec,
+    DType, Dims, PartialShape, Result, Tensor, element_count, invalid, require, resolve_axis,
+    try_vec,
 };
 
 use crate::args::{int_list, int_scalar, shape_vector};
@@ -117,6 +118,11 @@ fn unravel_index(cx: &mut KernelCtx) -> Result<()> {
     let sizes = shape_vector(cx.input(1), "dims")?;
     require!(!rests.is_empty(), "indices cannot be empty")?;
     let len = element_count(&sizes)? as i64;
+    require!(
+        cx.input(0).dtype() == DType::I64 || len <= i32::MAX.into(),
+        "the product of the dims {} is causing integer overflow",
+        Dims(&sizes)
+    )?;
     if let Some(bad) = rests.iter().find(|&&index| index >= len || len == 0) {
         return Err(invalid!("the index {bad} is out of bounds for the shape {}", Dims(&sizes)));
     }

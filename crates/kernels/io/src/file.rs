@@ -11,6 +11,7 @@ pub const KERNELS: &[KernelDef] = &[
         |c| c.set_output(0, c.attrs.get::<PartialShape>("shape")?),
         build_stored_constant,
     ),
+    KernelDef::new("FileSystemSetConfiguration", all_scalars, |_| kernel(configure)),
     KernelDef::new("MatchingFiles", |c| c.set_output(0, [None]), |_| kernel(matching_files)),
     KernelDef::new("ReadFile", all_scalars, |_| kernel(read_file)),
     KernelDef::new("WriteFile", all_scalars, |_| kernel(write_file)),
@@ -41,6 +42,15 @@ fn read_file(cx: &mut KernelCtx) -> Result<()> {
 fn write_file(cx: &mut KernelCtx) -> Result<()> {
     let path = fs::path_from_bytes(scalar::<TString>(cx.input(0), "filename")?);
     fs::write(path, scalar::<TString>(cx.input(1), "contents")?)
+}
+
+/// As in TensorFlow, no file system has an option that is one string.
+fn configure(cx: &mut KernelCtx) -> Result<()> {
+    let scheme = scalar::<TString>(cx.input(0), "scheme")?;
+    let key = scalar::<TString>(cx.input(1), "key")?.escape_ascii();
+    scalar::<TString>(cx.input(2), "value")?;
+    fs::of(fs::path_from_bytes(&[scheme, &b"://"[..]].concat()))?;
+    Err(status!(Unimplemented, "the file system '{}' has no option '{key}'", scheme.escape_ascii()))
 }
 
 fn matching_files(cx: &mut KernelCtx) -> Result<()> {

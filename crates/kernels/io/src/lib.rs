@@ -7,6 +7,7 @@ mod checkpoint_v1;
 mod file;
 mod print;
 mod reader;
+mod record_input;
 mod remap;
 #[cfg(test)]
 mod tests;
@@ -20,5 +21,6 @@ pub const KERNELS: &[&[KernelDef]] = &[
     file::KERNELS,
     print::KERNELS,
     reader::KERNELS,
+    record_input::KERNELS,
     remap::KERNELS,
 ];

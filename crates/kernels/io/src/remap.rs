@@ -94,6 +94,7 @@ fn build_load(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let height: usize = node.attrs.get("num_rows")?;
     let width: usize = node.attrs.get("num_cols")?;
     kernel(move |cx| {
+        cx.input(2).dims::<1>("row_remapping")?;
         let checkpoint = Reader::open(fs::path_from_bytes(cx.input(0).item::<TString>()?))?;
         let old = checkpoint.read(cx.input(1).item::<TString>()?)?;
         let [old_height, old_width] = old.dims("the stored tensor")?;

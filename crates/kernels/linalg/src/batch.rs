@@ -91,6 +91,15 @@ pub fn build(
     let flags = Flags::of(node)?;
     let dtype: DType = node.attrs.get("T")?;
     let dtypes: Vec<_> = node.op.output_ports(node.attrs)?.iter().map(|port| port.dtype).collect();
+    if node.op.name == "Eig" {
+        let wanted =
+            if matches!(dtype, DType::F32 | DType::C64) { DType::C64 } else { DType::C128 };
+        require!(
+            dtypes[0] == wanted,
+            "Invalid output dtype {}: {dtype} gives {wanted}",
+            dtypes[0]
+        )?;
+    }
     let real = real.filter(|_| !DTypeSet::COMPLEX.contains(dtype));
     kernel(move |cx| {
         let facts: Vec<_> = cx

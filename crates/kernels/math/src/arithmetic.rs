@@ -19,6 +19,7 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("Add", add_shape, build_add)
         .only(&[("T", NO_WIDE_UNSIGNED.with(&[DType::String]))]),
     KernelDef::new("AddV2", add_shape, build_add).only(&[("T", NUMBER)]),
+    KernelDef::new("AccumulateNV2", merged_shape, build_add_n).only(&[("T", NUMBER)]),
     KernelDef::new("AddN", merged_shape, build_add_n)
         .only(&[("T", NUMBER.with(&[DType::Variant]))]),
     elementwise!("Sub", |c| carry_elements(c, |x, y| Some(x.minus(y))), NUMBER,

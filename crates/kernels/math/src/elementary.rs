@@ -1,9 +1,11 @@
 //! Roots, exponentials, logarithms, trigonometry and rounding.
 
+use std::convert::identity;
+
 use ff_framework::KernelDef;
 use ff_framework::shapes::{broadcast, unchanged};
 use ff_simd::{DoubleFunction, Function, c_library};
-use ff_tensor::{Complex64, DTypeSet};
+use ff_tensor::{Complex64, DType, DTypeSet, bf16, f16};
 use num_traits::Zero;
 
 use crate::complex;
@@ -28,6 +30,26 @@ macro_rules! vectorised {
             [f32] => vector_function(Function::$function),
             [f64] => double_function(DoubleFunction::$function),
             [Complex64] => calling::<T>($complex))
+    };
+}
+
+/// `x * logarithm(y)`, but zero where `x` is. As in TensorFlow, the logarithm is rounded to the
+/// op's type before it is multiplied.
+macro_rules! weighted_logarithm {
+    ($op:literal, $function:ident, $real:expr, $complex:expr) => {
+        KernelDef::new($op, broadcast, |node| {
+            let single: fn(&[f32], &[f32], &mut [f32]) = match node.attrs.get("T")? {
+                DType::F16 => |x, y, out| weigh(Function::$function, as_half, x, y, out),
+                DType::BF16 => |x, y, out| weigh(Function::$function, as_bfloat, x, y, out),
+                _ => |x, y, out| weigh(Function::$function, identity, x, y, out),
+            };
+            broadcasting(node, &per_type!(
+                [f32] => binary_in_passes(single),
+                [f64] => calling_binary(|x: T, y| if x == 0.0 { 0.0 } else { x * $real(y) }),
+                [Complex64] => calling_binary(|x: T, y|
+                    if x.is_zero() { T::zero() } else { x * $complex(y) })))
+        })
+        .only(&[("T", INEXACT)])
     };
 }
 
@@ -62,15 +84,8 @@ pub const KERNELS: &[KernelDef] = &[
     analytic!("Atanh", Atanh, |x| c_library::atanh(x), complex::atanh),
     elementwise!("Atan2", broadcast, FLOAT,
         [f32] => binary_in_passes(ff_simd::atan2), [f64] => calling_binary(T::atan2)),
-    elementwise!("Xlogy", broadcast, INEXACT,
-        [f32] => binary_in_passes(|x, y, out| weigh(Function::Log, x, y, out)),
-        [f64, Complex64] => calling_binary(|x: T, y: T|
-            if x.is_zero() { T::zero() } else { x * y.ln() })),
-    elementwise!("Xlog1py", broadcast, INEXACT,
-        [f32] => binary_in_passes(|x, y, out| weigh(Function::Log1p, x, y, out)),
-        [f64] => calling_binary(|x: T, y: T| if x == 0.0 { 0.0 } else { x * y.ln_1p() }),
-        [Complex64] => calling_binary(|x: T, y|
-            if x.is_zero() { T::zero() } else { x * complex::ln_1p(y) })),
+    weighted_logarithm!("Xlogy", Log, T::ln, T::ln),
+    weighted_logarithm!("Xlog1py", Log1p, T::ln_1p, complex::ln_1p),
     // A denormal equals zero here, which the library's rounding, done on the bits, would not
     // notice.
     elementwise!("Floor", unchanged, FLOAT,
@@ -89,8 +104,15 @@ fn sigmoid(x: f64) -> f64 {
     if power == f64::INFINITY { 1.0 } else { power / (1.0 + power) }
 }
 
-/// `x * logarithm(y)`, but zero where `x` is.
-fn weigh(logarithm: Function, x: &[f32], y: &[f32], out: &mut [f32]) {
+fn as_half(x: f32) -> f32 {
+    f16::from_f32(x).into()
+}
+
+fn as_bfloat(x: f32) -> f32 {
+    bf16::from_f32(x).into()
+}
+
+fn weigh(logarithm: Function, round: impl Fn(f32) -> f32, x: &[f32], y: &[f32], out: &mut [f32]) {
     logarithm.map(y, out);
-    pass(x, out, |x, log| if x == 0.0 { 0.0 } else { x * log });
+    pass(x, out, |x, log| if x == 0.0 { 0.0 } else { x * round(log) });
 }

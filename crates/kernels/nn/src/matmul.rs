@@ -86,8 +86,10 @@ fn build_v3(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let b: DType = node.attrs.get("Tb")?;
     let out: DType = node.attrs.get("Tout")?;
     let is_byte = |dtype| matches!(dtype, DType::I8 | DType::U8);
+    let is_mixed = out == DType::BF16 && (is_byte(a) && b == out || a == out && is_byte(b));
     if !(a == b && b == out && V2_TYPES.contains(out)
-        || is_byte(a) && is_byte(b) && out == DType::I32)
+        || is_byte(a) && is_byte(b) && out == DType::I32
+        || is_mixed)
     {
         return Err(status!(
             NotFound,
@@ -96,6 +98,16 @@ fn build_v3(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         ));
     }
     let transposes = Batch::Broadcast.transposes(node.attrs)?;
+    if is_mixed {
+        return kernel(move |cx| {
+            let single = |x: &Tensor| match widen(x.clone())? {
+                wide if is_byte(x.dtype()) => convert(&wide, |value: i32| value as f32),
+                wide => Ok(wide),
+            };
+            let [a, b] = [single(cx.input(0))?, single(cx.input(1))?];
+            cx.set_output(0, narrow(multiply(a, b, Batch::Broadcast, transposes, cx.pool())?, out)?)
+        });
+    }
     if !is_byte(a) {
         return product_kernel(Batch::Broadcast, transposes, out);
     }

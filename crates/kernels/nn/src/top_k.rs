@@ -6,14 +6,16 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use ff_framework::{Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
+use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_kernels_common::unstable;
 use ff_kernels_common::widening::{convert, narrow, widen};
 use ff_pool::ThreadPool;
 use ff_tensor::{
     DType, Dims, Element, PartialShape, Result, Shape, Tensor, invalid, match_dtype, require,
-    status, try_vec,
+    resolve_axis, try_vec,
 };
+
+use crate::layout::rotate;
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("TopK", |c| shape(c, Some(c.attrs.get("k")?)), build),
@@ -55,24 +57,39 @@ fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| compute(cx, k, is_sorted, DType::I32))
 }
 
-/// Whether ApproxTopK asks for what TopK gives. TensorFlow leaves its other forms to XLA.
-fn is_top_k(attrs: &Attrs) -> Result<bool> {
-    Ok(attrs.get("is_max_k")? && attrs.get::<i64>("reduction_dimension")? == -1)
-}
-
 /// Without `aggregate_to_topk`, TensorFlow records more than `k` results.
 fn approximate_shape(c: &mut ShapeCtx) -> Result<()> {
-    if is_top_k(c.attrs)? && c.attrs.get("aggregate_to_topk")? {
-        shape(c, Some(c.attrs.get("k")?))
-    } else {
-        Ok(())
-    }
+    let input = c.input(0).with_rank_at_least(1)?;
+    let aggregates: bool = c.attrs.get("aggregate_to_topk")?;
+    let Some(mut dims) = input.dims().filter(|_| aggregates).map(<[_]>::to_vec) else {
+        return Ok(());
+    };
+    let axis = resolve_axis(c.attrs.get("reduction_dimension")?, dims.len())?;
+    dims[axis] = Some(checked_count(c.attrs.get("k")?, dims[axis])?);
+    let shape: PartialShape = dims.into_iter().collect();
+    (0..2).try_for_each(|output| c.set_output(output, shape.clone()))
 }
 
+/// The result is exact. The least elements are the largest of the negated input.
 fn build_approximate(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-    let refusal =
-        || status!(Unimplemented, "ApproxTopK needs is_max_k=true and reduction_dimension=-1");
-    if is_top_k(node.attrs)? { build(node) } else { Err(refusal()) }
+    let k = node.attrs.get("k")?;
+    let axis = node.attrs.get("reduction_dimension")?;
+    let is_max: bool = node.attrs.get("is_max_k")?;
+    kernel(move |cx| {
+        let dtype = cx.input(0).dtype();
+        let x = widen(cx.take_input(0))?;
+        let rank = x.rank();
+        let axis = resolve_axis(axis, rank)?;
+        let signed = |x: Tensor| if is_max { Ok(x) } else { convert(&x, |value: f32| -value) };
+        let moved =
+            |x: Tensor, split| if axis + 1 == rank { Ok(x) } else { rotate(&x, axis, split) };
+        let rows = signed(moved(x, axis + 1)?)?;
+        let [values, indices] = largest(&rows, k, true, DType::I32, cx.pool())?;
+        cx.set_outputs([
+            narrow(signed(moved(values, rank - 1)?)?, dtype)?,
+            moved(indices, rank - 1)?,
+        ])
+    })
 }
 
 fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
@@ -91,6 +108,18 @@ fn build_v2(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
 fn compute(cx: &mut KernelCtx, k: i64, is_sorted: bool, index_type: DType) -> Result<()> {
     let dtype = cx.input(0).dtype();
     let x = widen(cx.take_input(0))?;
+    let [values, indices] = largest(&x, k, is_sorted, index_type, cx.pool())?;
+    cx.set_outputs([narrow(values, dtype)?, indices])
+}
+
+/// The values and the indices, of a tensor that has been widened.
+fn largest(
+    x: &Tensor,
+    k: i64,
+    is_sorted: bool,
+    index_type: DType,
+    pool: &ThreadPool,
+) -> Result<[Tensor; 2]> {
     let (&width, outer) =
         x.shape().split_last().ok_or_else(|| invalid!("input must be >= 1-D, got a scalar"))?;
     let k = checked_count(k, Some(width))?;
@@ -104,14 +133,14 @@ fn compute(cx: &mut KernelCtx, k: i64, is_sorted: bool, index_type: DType) -> Re
     if !values.is_empty() {
         match_dtype!(x.dtype(), [f32, f64, i32, i64, u32, u64], T => {
             select::<T>(
-                x.data()?, width, k, is_sorted, values.data_mut()?, indices.data_mut()?, cx.pool()
+                x.data()?, width, k, is_sorted, values.data_mut()?, indices.data_mut()?, pool
             )
         })?;
     }
     if index_type != DType::I64 {
         indices = narrow(convert(&indices, |index: i64| index as i32)?, index_type)?;
     }
-    cx.set_outputs([narrow(values, dtype)?, indices])
+    Ok([values, indices])
 }
 
 pub trait Ranked: Element + Copy + PartialOrd {

@@ -66,7 +66,10 @@ fn barrier<'a>(cx: &'a KernelCtx) -> Result<&'a Barrier> {
 fn build_barrier(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let dtypes: Vec<DType> = node.attrs.get("component_types")?;
     let shapes: Vec<PartialShape> = node.attrs.get("shapes")?;
-    let shapes = shapes.iter().map(PartialShape::known).collect::<Option<Vec<_>>>();
+    // Python leaves the ranks unknown if it is given no shapes, and TensorFlow reads that as scalars.
+    let or_scalar =
+        |shape: &PartialShape| shape.rank().map_or(Some(Shape::new()), |_| shape.known());
+    let shapes = shapes.iter().map(or_scalar).collect::<Option<Vec<_>>>();
     let shapes = shapes.filter(|shapes| shapes.len() == dtypes.len());
     let shapes = shapes.ok_or_else(|| invalid!("All of the component shapes must be specified"))?;
     let capacity: i64 = node.attrs.get("capacity")?;

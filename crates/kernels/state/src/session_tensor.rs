@@ -5,7 +5,7 @@ use ff_framework::{
     shapes,
 };
 use ff_pool::fork::Mutex;
-use ff_tensor::{DType, Result, Status, TString, Tensor, invalid, require};
+use ff_tensor::{DType, Result, Status, TString, Tensor, invalid, require, status};
 use foldhash::HashMap;
 
 /// That of the resource handles that stand for kept tensors.
@@ -36,6 +36,9 @@ fn with_store<R>(
 /// Programs split a handle at its semicolons to find the device. The second version's is the name
 /// of a resource.
 fn build_keep(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    if node.is_eager {
+        return Err(status!(FailedPrecondition, "{} needs a session", node.op.name));
+    }
     let name = node.name.to_owned();
     let is_resource = node.op.name.ends_with("V2");
     kernel(move |cx| {

@@ -1,6 +1,8 @@
 //! Stacks, in which the loops of TensorFlow 1 keep values for their gradients. Each run makes its
 //! own.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use ff_framework::{
     BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeFn, kernel, shapes,
 };
@@ -53,7 +55,14 @@ fn stack<'a>(cx: &'a KernelCtx) -> Result<&'a Stack> {
 }
 
 fn build_stack(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
     let dtype = node.attrs.get("elem_type")?;
+    // The first version's handle can be fetched, and then tells the stack from others by its name.
+    let prefix = match node.attrs.get("stack_name")? {
+        _ if !node.op.outputs[0].is_ref => None,
+        "" => Some(node.name.to_owned()),
+        given => Some(given.to_owned()),
+    };
     kernel(move |cx| {
         let limit = cx.inputs().first().map_or(Ok(-1), |limit| scalar_int(limit, "max_size"))?;
         let stack = Stack {
@@ -61,7 +70,10 @@ fn build_stack(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             capacity: limit.try_into().unwrap_or(usize::MAX),
             items: Some(vec![]).into(),
         };
-        cx.set_output(0, cx.env.device.resources().anonymous(stack)?)
+        let resources = cx.env.device.resources();
+        let Some(prefix) = &prefix else { return cx.set_output(0, resources.anonymous(stack)?) };
+        let name = format!("{prefix}_{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        cx.set_output(0, resources.unlisted("_stacks", &name, stack)?)
     })
 }
 

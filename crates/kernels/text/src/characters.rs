@@ -2,7 +2,7 @@
 
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
 use ff_kernels_common::text::utf8::is_continuation;
-use ff_tensor::{Dims, Result, TString, broadcast_shapes, invalid, require};
+use ff_tensor::{Dims, Result, TString, broadcast_shapes, invalid, require, status};
 
 use crate::elements::{generate, is_space, measure, rewriter};
 
@@ -120,6 +120,13 @@ fn build_substring(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         )?;
         let strings = cx.input(0).data::<TString>()?;
         let shape = broadcast_shapes(own, ranges)?;
+        if shape.len() > 2 && !ranges.is_empty() && own != ranges {
+            let rank = shape.len();
+            return Err(status!(
+                Unimplemented,
+                "Substr broadcast not implemented for {rank} dimensions"
+            ));
+        }
         let positions = cx.input(1).to_indices()?;
         let lens = cx.input(2).to_indices()?;
         let substrings = generate(&shape, &mut |index, text| {

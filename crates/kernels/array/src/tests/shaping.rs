@@ -104,6 +104,7 @@ fn shape_arithmetic() {
     op("UnravelIndex").gives([ints([2, 5, 7]), ints([3, 3])], grid([2, 3], [0, 1, 2, 2, 2, 1]));
     op("UnravelIndex").gives([scalar(-4), ints([3, 3])], ints([-1, -1]));
     op("UnravelIndex").refuses([scalar(9), ints([3, 3])], "out of bounds");
+    op("UnravelIndex").refuses([scalar(0), ints([1 << 16, 1 << 16])], "overflow");
 }
 
 #[test]
@@ -130,4 +131,9 @@ fn fingerprints() {
     fingerprint
         .gives([strings([1, 2], ["Hello"; 2]), method()], fingerprint.run([twice, method()]));
     fingerprint.refuses([iota([1]), strings([], ["md5"])], "Unsupported method: md5");
+}
+
+#[test]
+fn a_reshape_has_fewer_than_254_dimensions() {
+    op("Reshape").refuses([scalar(0), ints([1; 254])], "too many dimensions");
 }

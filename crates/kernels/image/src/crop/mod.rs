@@ -3,7 +3,7 @@
 pub mod backward;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx};
-use ff_tensor::{DType, Dims, Result, Tensor, merge_dims, require, status};
+use ff_tensor::{DType, Dims, Result, Tensor, element_count, merge_dims, require, status};
 
 use crate::floats::{Between, PIXEL_TYPES, lerp, to_floats};
 use crate::resize::{image_dims, inferred_size, requested_size};
@@ -34,8 +34,11 @@ struct CropAndResize {
 impl Kernel for CropAndResize {
     fn compute(&self, cx: &mut KernelCtx) -> Result<()> {
         let [batch, height, width, channels] = image_dims(cx.input(0))?;
-        let (boxes, owners) = checked_boxes(cx.input(1), cx.input(2), batch)?;
+        let [count, _] = cx.input(1).dims("boxes")?;
+        cx.input(2).dims::<1>("box_indices")?;
         let [crop_height, crop_width] = requested_size(cx.input(3))?;
+        element_count(&[count, crop_height, crop_width, channels])?;
+        let (boxes, owners) = checked_boxes(cx.input(1), cx.input(2), batch)?;
         let mut crops =
             Tensor::alloc(DType::F32, &[boxes.len(), crop_height, crop_width, channels])?;
         if crops.is_empty() {

@@ -1,5 +1,6 @@
 mod older_checkpoints;
 mod readers;
+mod record_input;
 mod text;
 
 use ff_framework::testing::{OpTester, noise, scalar, strings, vector};
@@ -206,4 +207,14 @@ fn a_constant_is_read_from_its_file() {
             want
         );
     }
+}
+
+#[test]
+fn no_file_system_has_options() {
+    let configure = |scheme: Tensor| {
+        let inputs = [scheme, strings([], ["key"]), strings([], ["value"])];
+        code(tester().op("FileSystemSetConfiguration").run_all(inputs))
+    };
+    assert_eq!(configure(strings([], ["file"])), Err(Code::Unimplemented));
+    assert_eq!(configure(texts(&["file"])), Err(Code::InvalidArgument));
 }

@@ -22,6 +22,9 @@ impl Lab {
         let name = words.next().unwrap();
         let inputs = inputs.iter().copied().cloned().collect::<Vec<_>>();
         let op = match name {
+            "Eig" if matches!(inputs[0].dtype(), DType::F32 | DType::C64) => {
+                self.0.op(name).attr("Tout", DType::C64)
+            }
             "Eig" | "_Gees" | "_Geev" => self.0.op(name).attr("Tout", DType::C128),
             "_Gesvd" | "_Syevd" | "_Sytrd" => self.0.op(name).attr("Tout", DType::F64),
             _ => self.0.op(name),
@@ -353,4 +356,11 @@ fn conjugate_eigenvalues_have_conjugate_vectors() {
             "{output:?}"
         );
     }
+}
+
+#[test]
+fn eigenvalues_have_the_precision_of_their_matrix() {
+    let widened =
+        Lab::new().0.op("Eig").attr("Tout", DType::C128).run_all([tensor([1, 1], [1f32])]);
+    assert_eq!(widened.unwrap_err().code(), Code::InvalidArgument);
 }

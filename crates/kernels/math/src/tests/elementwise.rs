@@ -1,7 +1,7 @@
 use std::f64::consts::{E, FRAC_PI_2, FRAC_PI_4, FRAC_PI_6, LN_2};
 
 use ff_framework::testing::{assert_close, bools, scalar, strings, tensor, vector};
-use ff_tensor::{Code, Complex32, Complex64, DType, Tensor, f16};
+use ff_tensor::{Code, Complex32, Complex64, DType, PartialShape, Tensor, f16};
 
 use super::{INVALID, cast, check, op};
 
@@ -26,6 +26,11 @@ fn arithmetic() {
         ),
         (op("AddN"), vec![vector([1, 2]), vector([3, 4]), vector([5, 6])], Ok(vector([9, 12]))),
         (op("AddN"), vec![vector([1, 2]), scalar(1)], INVALID),
+        (
+            op("AccumulateNV2").attr("shape", PartialShape::UNKNOWN),
+            vec![vector([1, 2]), vector([3, 4])],
+            Ok(vector([4, 6])),
+        ),
         (op("Sub"), vec![scalar(0u32), scalar(1u32)], Ok(scalar(u32::MAX))),
         (
             op("Mul"),
@@ -305,4 +310,16 @@ fn functions_of_doubles_equal_the_c_librarys() {
     check(functions.map(|(name, exact)| {
         (op(name), vec![vector(&x)], Ok(vector(Vec::from_iter(x.iter().copied().map(exact)))))
     }));
+}
+
+#[test]
+fn a_narrow_logarithm_is_rounded_before_it_is_weighed() {
+    for dtype in [DType::F16, DType::BF16] {
+        let steps = |size: f32| (1..40).map(|step| step as f32 / size).collect::<Vec<_>>();
+        let [x, y] = [3.0, 7.0].map(|size| cast(floats(steps(size)), dtype));
+        for (whole, logarithm) in [("Xlogy", "Log"), ("Xlog1py", "Log1p")] {
+            let parts = op("Mul").run([x.clone(), op(logarithm).run([y.clone()]).unwrap()]);
+            assert_eq!(op(whole).run([x.clone(), y.clone()]), parts, "{whole} of {dtype}");
+        }
+    }
 }

@@ -47,6 +47,7 @@ fn every_kernel_builds_for_every_dtype_it_takes() {
                 match attr.kind {
                     AttrKind::Type => attrs.set(attr.name, DType::I32),
                     AttrKind::Int => attrs.set(attr.name, 2),
+                    AttrKind::Shape => attrs.set(attr.name, ff_tensor::PartialShape::UNKNOWN),
                     _ => attrs.set(attr.name, [0.0]),
                 }
             }

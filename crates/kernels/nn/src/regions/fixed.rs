@@ -37,7 +37,11 @@ pub const KERNELS: &[KernelDef] = &[
         |c| c.set_output(0, c.input(1).with_rank(4)?),
         build_second_gradient_v2,
     ),
-    KernelDef::new("MaxPoolWithArgmax", |c| shape(c, 2), |node| build(node, 2, with_argmax)),
+    KernelDef::new(
+        "MaxPoolWithArgmax",
+        |c| shape_for(c, &without_depth(c.attrs)?, 2),
+        |node| build(&NodeInfo { attrs: &without_depth(node.attrs)?, ..*node }, 2, with_argmax),
+    ),
     KernelDef::new(
         "MaxPoolGradWithArgmax",
         |c| c.set_output(0, c.input(0).with_rank(4)?),
@@ -60,8 +64,8 @@ struct Pooling {
 impl Pooling {
     fn from_attrs(attrs: &Attrs, axes: usize) -> Result<Pooling> {
         Ok(Pooling {
-            sliding: Sliding::from_attrs(attrs, axes)?,
             kernel: spatial_sizes(attrs, "ksize", axes, true)?,
+            sliding: Sliding::from_attrs(attrs, axes)?,
             index_type: attrs.optional("Targmax")?.unwrap_or(DType::I64),
             spans_batch: attrs.optional("include_batch_in_index")?.unwrap_or(false),
         })
@@ -105,10 +109,24 @@ impl Pooling {
 type Compute = fn(&Pooling, &mut KernelCtx) -> Result<Tensor>;
 
 fn shape(c: &mut ShapeCtx, axes: usize) -> Result<()> {
-    let Pooling { sliding, kernel, .. } = Pooling::from_attrs(c.attrs, axes)?;
+    shape_for(c, c.attrs, axes)
+}
+
+fn shape_for(c: &mut ShapeCtx, attrs: &Attrs, axes: usize) -> Result<()> {
+    let Pooling { sliding, kernel, .. } = Pooling::from_attrs(attrs, axes)?;
     let shape =
         sliding.infer(c.input(0), &kernel.into_iter().map(Some).collect::<Vec<_>>(), None)?;
     (0..c.output_count()).try_for_each(|output| c.set_output(output, shape.clone()))
+}
+
+/// TensorFlow's MaxPoolWithArgmax takes a window that lies only across the depth, and then pools
+/// each channel alone.
+fn without_depth(attrs: &Attrs) -> Result<Attrs> {
+    let size: Vec<i64> = attrs.get("ksize")?;
+    let is_across = matches!(size[..], [1, 1, 1, depth] if depth > 0)
+        && attrs.get::<Vec<i64>>("strides")? == size;
+    let attrs = attrs.clone();
+    Ok(if is_across { attrs.with("ksize", [1; 4]).with("strides", [1; 4]) } else { attrs })
 }
 
 fn build(node: &NodeInfo, axes: usize, compute: Compute) -> Result<Box<dyn Kernel>> {

@@ -1,7 +1,7 @@
 use ff_framework::testing::tensor;
 use ff_tensor::{Code, Complex32, DType::*};
 
-use super::{INVALID, check_in, counting, floats, op};
+use super::{INVALID, cast, check_in, counting, floats, op};
 
 #[test]
 fn matmul() {
@@ -81,4 +81,13 @@ fn integers_widen_or_wrap() {
     assert_eq!(bytes(F32).unwrap_err().code(), Code::NotFound);
     let square = op("BatchMatMulV2").run([tensor([1, 1], [300i16]), tensor([1, 1], [300i16])]);
     assert_eq!(square.unwrap(), tensor([1, 1], [24_464i16]));
+}
+
+#[test]
+fn bytes_multiply_bfloats() {
+    let bfloats = |values| cast(&floats([1, 2], values), BF16);
+    let product = |inputs| op("BatchMatMulV3").attr("adj_y", true).attr("Tout", BF16).run(inputs);
+    let want = |value| Ok(cast(&floats([1, 1], [value]), BF16));
+    assert_eq!(product([tensor([1, 2], [-1i8, 2]), bfloats([3, 4])]), want(5));
+    assert_eq!(product([bfloats([1, -4]), tensor([1, 2], [200u8, 2])]), want(192));
 }

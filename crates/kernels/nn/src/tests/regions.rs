@@ -132,3 +132,14 @@ fn dilation() {
         });
     }
 }
+
+#[test]
+fn indices_of_maxima_take_no_notice_of_a_depth_window() {
+    let x = floats([1, 1, 1, 2], [4, 9]);
+    let run = |size: [i32; 4]| {
+        let pool = pairs("MaxPoolWithArgmax").attr("ksize", size).attr("strides", [1, 1, 1, 2]);
+        pool.run_all([x.clone()]).map_err(|error| error.code())
+    };
+    assert_eq!(run([1, 1, 1, 2]), Ok(vec![x.clone(), tensor([1, 1, 1, 2], [0i64, 1])]));
+    assert_eq!(run([1, -1, 1, 1]), Err(InvalidArgument));
+}

@@ -1,5 +1,5 @@
 use ff_framework::testing::{assert_close, bools, scalar, tensor, vector};
-use ff_tensor::Code::{InvalidArgument, Unimplemented};
+use ff_tensor::Code::InvalidArgument;
 use ff_tensor::DType::*;
 
 use super::{INVALID, check_in, floats, op};
@@ -39,7 +39,13 @@ fn approximate_top_k_is_exact() {
         op("ApproxTopK").attr("k", 2).attr("is_max_k", is_max).run_all([floats([3], [1, 5, 3])])
     };
     assert_eq!(run(true), Ok(vec![floats([2], [5, 3]), vector([1, 2])]));
-    assert_eq!(run(false).unwrap_err().code(), Unimplemented);
+    assert_eq!(run(false), Ok(vec![floats([2], [1, 3]), vector([0, 2])]));
+    let along = |axis: i64| {
+        let least = op("ApproxTopK").attr("k", 1).attr("is_max_k", false);
+        least.attr("reduction_dimension", axis).run_all([floats([1, 2, 3], [4, 1, 6, 2, 5, 3])])
+    };
+    assert_eq!(along(1), Ok(vec![floats([1, 1, 3], [2, 1, 3]), tensor([1, 1, 3], [1, 0, 1])]));
+    assert_eq!(along(3).unwrap_err().code(), InvalidArgument);
 }
 
 #[test]

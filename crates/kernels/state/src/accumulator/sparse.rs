@@ -35,9 +35,13 @@ pub fn build_apply(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
                     "Shape mismatch: index {index} exceeded first dimension of {declared}"
                 )?;
             }
-            let wanted = match sum.count {
-                0 if declared.rank() == Some(0) => PartialShape::UNKNOWN,
-                0 => rows::row_shape(declared)?,
+            let wanted = match (sum.count, declared.dims()) {
+                // Rows may have more dimensions than are declared.
+                (0, Some([_, inner @ ..])) => {
+                    let undeclared = row_shape.iter().skip(inner.len()).map(|_| None);
+                    inner.iter().copied().chain(undeclared).collect()
+                }
+                (0, _) => PartialShape::UNKNOWN,
                 _ => rows::layout(&sum.values)?.1.into(),
             };
             require!(

@@ -60,7 +60,7 @@ fn build_queue(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let check = move |queue: &Queue| {
         let existing = &queue.signature;
         require!(
-            *existing == wanted,
+            existing.serves(&wanted),
             "Shared queue '{shown}' is a {existing}, but a {wanted} was requested"
         )
     };

@@ -35,6 +35,16 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Whether a node that asks for `wanted` may share this queue. One without seeds takes any.
+    pub fn serves(&self, wanted: &Signature) -> bool {
+        match (self.kind, wanted.kind) {
+            (kind @ Kind::Shuffle { .. }, Kind::Shuffle { seeds: [0, 0] }) => {
+                *self == Signature { kind, ..wanted.clone() }
+            }
+            _ => self == wanted,
+        }
+    }
+
     pub fn of(node: &NodeInfo) -> Result<Signature> {
         let attrs = node.attrs;
         let kind = match node.op.name.trim_end_matches("V2") {

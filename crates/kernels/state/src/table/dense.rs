@@ -44,7 +44,11 @@ pub fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     };
     let address = ResourceAddress::of(node)?;
     kernel(move |cx| {
-        let marks = Marks { empty: cx.take_input(0).seal()?, deleted: cx.take_input(1).seal()? };
+        // Nothing can be removed from a table of the first version, which has only the empty key.
+        let can_remove = cx.inputs().len() > 1;
+        let empty = cx.take_input(0).seal()?;
+        let deleted = if can_remove { cx.take_input(1).seal()? } else { empty.clone() };
+        let marks = Marks { empty, deleted };
         let key_dtype = marks.empty.dtype();
         let shape = marks.empty.shape();
         let other = marks.deleted.shape();
@@ -59,7 +63,10 @@ pub fn build(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
             Dims(shape),
             Dims(other)
         )?;
-        require!(marks.empty != marks.deleted, "Empty and deleted keys cannot be equal")?;
+        require!(
+            !can_remove || marks.empty != marks.deleted,
+            "Empty and deleted keys cannot be equal"
+        )?;
         let new = || DenseTable { settings: settings.clone(), marks, buckets: RwLock::default() };
         let handle = address.open(cx.env, new)?;
         ResourceHandle::of(&handle)?

@@ -11,7 +11,9 @@ use ff_framework::{
     BuildFn, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceAddress, ResourceHandle, ShapeCtx,
     kernel, shapes,
 };
-use ff_tensor::{DType, DTypeSet, Object, PartialShape, Result, Shape, Tensor, invalid, require};
+use ff_tensor::{
+    DType, DTypeSet, Object, PartialShape, Result, Shape, Tensor, invalid, require, status,
+};
 use resource::{Signature, Table};
 
 use crate::resource::{REFERENCE, handle_kernel, held_shape};
@@ -54,6 +56,7 @@ pub const KERNELS: &[KernelDef] = &[
     }),
     KernelDef::new("LookupTableSize", shapes::scalars, |_| kernel(size)),
     KernelDef::new("LookupTableSizeV2", shapes::scalars, |_| kernel(size)),
+    KernelDef::new("MutableDenseHashTable", REFERENCE, dense::build).only(DENSE_TYPES),
     KernelDef::new("MutableDenseHashTableV2", shapes::scalars, dense::build).only(DENSE_TYPES),
     KernelDef::new("MutableHashTable", REFERENCE, build_table).only(TYPES_WITH_VARIANT),
     KernelDef::new("MutableHashTableOfTensors", REFERENCE, build_table).only(TYPES),
@@ -124,6 +127,13 @@ fn build_table(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     };
     let key_dtype = node.attrs.get("key_dtype")?;
     let value_dtype = node.attrs.get("value_dtype")?;
+    if (key_dtype, value_dtype) == (DType::I32, DType::I64) {
+        return Err(status!(
+            NotFound,
+            "No registered '{}' OpKernel for CPU devices with key_dtype=int32, value_dtype=int64",
+            node.op.name
+        ));
+    }
     let signature = Signature {
         key_dtype,
         value_dtype,

@@ -167,3 +167,37 @@ fn a_sparse_accumulator_averages_each_row() {
         steps,
     );
 }
+
+#[test]
+fn sparse_rows_may_have_more_axes_than_are_declared() {
+    let tester = tester();
+    let op = |name| tester.op(name).attr("dtype", F32);
+    let apply = |values| {
+        let op = op("SparseAccumulatorApplyGradient").attr("has_known_shape", false);
+        (op, vec![scalar(0i64), vector([1i64]), values, vector::<i64>([])])
+    };
+    let rows = || floats([1, 2, 1], [1, 2]);
+    let taken = vec![vector([1i64]), rows(), vector([3i64, 2, 1])];
+    let steps = [
+        (apply(floats([1], [1])), Err(InvalidArgument)),
+        (apply(floats([1, 1, 1], [1])), Err(InvalidArgument)),
+        (apply(rows()), DONE),
+        (apply(floats([1, 2], [1, 2])), Err(InvalidArgument)),
+        ((op("SparseAccumulatorTakeGradient"), vec![scalar(1)]), Ok(taken)),
+    ];
+    let accumulator = op("SparseConditionalAccumulator").attr("shape", partial(&[3, 2])).run([]);
+    follow(&[accumulator.unwrap()], steps);
+}
+
+#[test]
+fn a_barrier_without_shapes_holds_scalars() {
+    let tester = tester();
+    let create = tester.op("Barrier").attr("component_types", [F32]);
+    let insert = |values| {
+        let op = tester.op("BarrierInsertMany").attr("component_index", 0);
+        (op, vec![strings([1], ["a"]), values])
+    };
+    let steps =
+        [(insert(floats([1, 0], [])), Err(InvalidArgument)), (insert(floats([1], [1])), DONE)];
+    follow(&[create.attr("shapes", [PartialShape::UNKNOWN]).run([]).unwrap()], steps);
+}

@@ -1,7 +1,7 @@
 //! Stacks, session tensors, temporary variables, and the older handles of tables and queues.
 
 use ff_tensor::Code::{FailedPrecondition, InvalidArgument, NotFound};
-use ff_tensor::DType::{F32, I32, I64};
+use ff_tensor::DType::{self, F32, I32, I64};
 
 use super::*;
 
@@ -33,12 +33,17 @@ fn a_stack_is_last_in_first_out() {
 fn a_session_tensor_lasts_until_it_is_deleted() {
     let tester = tester();
     let get = |dtype| (tester.op("GetSessionTensor").attr("dtype", dtype), vec![]);
-    let first = tester.op("GetSessionHandle").run([scalar(7)]).unwrap();
+    let keep = |op| {
+        let kernel = instantiate(op, Attrs::new().with("T", I32));
+        tester.compute(&*kernel, vec![scalar(7)], 1).unwrap().remove(0)
+    };
+    assert_eq!(code(tester.op("GetSessionHandle").run([scalar(7)])), Err(FailedPrecondition));
+    let first = keep("GetSessionHandle");
     assert_eq!(
         first,
         strings([], ["GetSessionHandle;0;/job:localhost/replica:0/task:0/device:CPU:0"])
     );
-    let second = tester.op("GetSessionHandleV2").run([scalar(7)]).unwrap();
+    let second = keep("GetSessionHandleV2");
     for handle in [first, strings([], [&*ff_framework::ResourceHandle::of(&second).unwrap().name])]
     {
         let steps = [
@@ -55,9 +60,10 @@ fn a_session_tensor_lasts_until_it_is_deleted() {
 #[test]
 fn a_temporary_variable_is_new_each_time_and_is_destroyed_once() {
     let tester = tester();
-    let create = || {
+    let create = |name: &str| {
         tester
             .op("TemporaryVariable")
+            .attr("var_name", name)
             .attr("dtype", F32)
             .attr("shape", partial(&[2]))
             .run([])
@@ -70,8 +76,9 @@ fn a_temporary_variable_is_new_each_time_and_is_destroyed_once() {
         );
         code(tester.compute(&*kernel, vec![variable.clone()], 1))
     };
-    let first = create();
-    let second = create();
+    let first = create("t");
+    let second = create("import/t");
+    assert_eq!(destroy(&create("not")), Err(NotFound));
     ff_framework::Variable::of(&first).unwrap().assign(floats([2], [1, 2])).unwrap();
     assert_eq!(destroy(&first), Ok(vec![floats([2], [1, 2])]));
     assert_eq!(destroy(&first), Err(NotFound));
@@ -162,4 +169,37 @@ fn a_fake_queue_is_a_reference_to_a_real_one() {
         tester.op("QueueDequeueV2").attr("component_types", [I32]).run([queue]),
         Ok(scalar(4))
     );
+}
+
+#[test]
+fn an_old_handle_reads_as_its_container_and_name() {
+    let tester = tester();
+    let read = |handle| tester.op("ReadVariableOp").attr("dtype", DType::String).run([handle]);
+    let queue = tester.op("FIFOQueue").attr("component_types", [I32]).attr("shared_name", "q");
+    assert_eq!(read(queue.run([]).unwrap()), Ok(strings([2], ["localhost", "q"])));
+    let stack = || read(tester.op("Stack").attr("elem_type", I32).run([]).unwrap()).unwrap();
+    assert_ne!(stack(), stack());
+}
+
+#[test]
+fn the_first_dense_table_has_no_deleted_key() {
+    let tester = tester();
+    let table = tester.op("MutableDenseHashTable").attr("value_dtype", I64);
+    let table = table.attr("initial_num_buckets", 4).run([scalar(0i64)]).unwrap();
+    let keys: Vec<i64> = (-9..0).collect();
+    let with_table = |op, keys: Tensor, values: Tensor| {
+        let attrs = Attrs::new().with("Tin", I64).with("Tout", I64);
+        let outputs = usize::from(op == "LookupTableFind");
+        code(tester.compute(&*instantiate(op, attrs), vec![table.clone(), keys, values], outputs))
+    };
+    assert_eq!(with_table("LookupTableInsert", vector(&keys), vector(&keys)), DONE);
+    let find = |keys: [i64; 2]| with_table("LookupTableFind", vector(keys), scalar(7i64));
+    assert_eq!(find([-3, 5]), Ok(vec![vector([-3i64, 7])]));
+    assert_eq!(find([-3, 0]), Err(InvalidArgument));
+}
+
+#[test]
+fn no_table_leads_from_int32_to_int64() {
+    let table = tester().op("HashTableV2").attr("key_dtype", I32).attr("value_dtype", I64).run([]);
+    assert_eq!(code(table), Err(NotFound));
 }

@@ -91,3 +91,9 @@ fn a_failed_assertion_summarises_its_data() {
         Err(Code::InvalidArgument)
     );
 }
+
+#[test]
+fn abort_fails_only_the_run() {
+    let error = tester().op("Abort").attr("error_msg", "enough").run_all([]).unwrap_err();
+    assert_eq!((error.code(), error.message().ends_with("enough")), (Code::Aborted, true));
+}

@@ -165,3 +165,15 @@ fn bad_elements_are_refused() {
     }
     assert_eq!(queue.tester.op("QueueSizeV2").run([queue.handle.clone()]), Ok(scalar(0)));
 }
+
+#[test]
+fn a_node_without_seeds_shares_a_seeded_queue() {
+    let tester = tester();
+    let open = |seed: i64| {
+        let op = tester.op("RandomShuffleQueueV2").attr("component_types", [DType::I32]);
+        code(op.attr("shared_name", "q").attr("seed", seed).run([]))
+    };
+    let first = open(5);
+    assert_eq!(open(0), first);
+    assert_eq!(open(6), Err(Code::InvalidArgument));
+}

@@ -3,7 +3,7 @@
 use ff_framework::{
     ANONYMOUS_NAME, Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes,
 };
-use ff_tensor::{DType, Dims, PartialShape, Result, Tensor, require};
+use ff_tensor::{DType, Dims, PartialShape, Result, TString, Tensor, require};
 
 use super::{Flavour, build_count, build_update, expect_type, is_initialized};
 use crate::resource::{held_shape, variable_kernel};
@@ -81,10 +81,25 @@ fn read(handle: &Tensor) -> Result<Tensor> {
     handle.get::<Variable>().map_err(missing)?.read()
 }
 
+/// The old ops that make a table, a queue or the like give a reference to a pair of strings, which
+/// a session reads as it would a reference variable.
+fn is_old_handle(handle: &Tensor) -> bool {
+    ResourceHandle::of(handle).is_ok_and(|handle| handle.get::<Variable>().is_err())
+}
+
+/// The container and the name.
+fn spell(handle: &Tensor) -> Result<Tensor> {
+    let ResourceHandle { container, name, .. } = ResourceHandle::of(handle)?;
+    Tensor::vector(&[TString::new(container.as_bytes())?, TString::new(name.as_bytes())?])
+}
+
 fn build_read(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let dtype = node.attrs.get("dtype")?;
     kernel(move |cx| {
-        let value = read(cx.input(0))?;
+        let value = match read(cx.input(0)) {
+            Err(_) if dtype == DType::String && is_old_handle(cx.input(0)) => spell(cx.input(0)),
+            value => value,
+        }?;
         expect_type(&value, dtype, "read")?;
         cx.set_output(0, value)
     })

@@ -3,6 +3,8 @@
 use ff_framework::{Kernel, KernelDef, NodeInfo, ResourceHandle, Variable, kernel, shapes};
 use ff_tensor::{PartialShape, Result, Tensor, invalid, require, status};
 
+const CONTAINER: &str = "_temporary_variables";
+
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("DestroyTemporaryVariable", shapes::unchanged, build_destroy),
     KernelDef::new(
@@ -13,7 +15,8 @@ pub const KERNELS: &[KernelDef] = &[
 ];
 
 fn build_create(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-    let name = node.name.to_owned();
+    let given: &str = node.attrs.get("var_name")?;
+    let name = if given.is_empty() { node.name } else { given }.to_owned();
     let dtype = node.attrs.get("dtype")?;
     let declared: PartialShape = node.attrs.get("shape")?;
     let shape =
@@ -21,7 +24,7 @@ fn build_create(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let variable = Variable::reference(&name, declared.clone());
         variable.assign(Tensor::zeros(dtype, &shape)?)?;
-        cx.set_output(0, cx.env.device.resources().anonymous(variable)?)
+        cx.set_output(0, cx.env.device.resources().unlisted(CONTAINER, &name, variable)?)
     })
 }
 
@@ -31,7 +34,10 @@ fn build_destroy(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let handle = ResourceHandle::of(cx.input(0))?;
         let variable: &Variable = handle.get()?;
-        let value = variable.read().ok().filter(|_| handle.name.is_empty());
+        // An import under a prefix renames the node, but not the attribute that names it.
+        let prefix = handle.name.strip_suffix(&name);
+        let is_named = prefix.is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('/'));
+        let value = variable.read().ok().filter(|_| is_named && handle.container == CONTAINER);
         let value = value
             .ok_or_else(|| status!(NotFound, "the temporary variable '{name}' does not exist"))?;
         variable.destroy();

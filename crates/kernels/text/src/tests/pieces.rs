@@ -107,6 +107,11 @@ fn characters() {
         (op("Substr"), range("abc", -4, 1), INVALID),
         (by_character("Substr"), range("aéc", -2, 5), one(text("éc"))),
         (by_character("Substr"), range("aéc", 4, 0), INVALID),
+        (
+            op("Substr"),
+            vec![strings([1, 1, 1], ["abc"]), vector([0, 1]), vector([1, 1])],
+            Err(ff_tensor::Code::Unimplemented),
+        ),
         (op("Substr"), spread, one(strings([2, 2], ["ab", "c", "de", "f"]))),
     ]);
 }

@@ -1,11 +1,19 @@
-//! The ops around stochastic dual coordinate ascent: fingerprints of examples, and L1 shrinkage of
-//! weights.
+//! Stochastic dual coordinate ascent, and the ops around it: fingerprints of examples, and L1
+//! shrinkage of weights.
+
+mod loss;
+mod optimizer;
+mod problem;
+#[cfg(test)]
+mod tests;
 
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, Variable, kernel, shapes};
 use ff_tensor::{DType, Result, TString, Tensor};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("SdcaFprint", fingerprint_shape, |_| kernel(fingerprint)),
+    KernelDef::new("SdcaOptimizer", optimizer::shape, optimizer::build),
+    KernelDef::new("SdcaOptimizerV2", optimizer::shape, optimizer::build),
     KernelDef::new("SdcaShrinkL1", shapes::unknown, build_shrink),
 ];
 
@@ -40,37 +48,4 @@ fn build_shrink(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         cx.inputs().iter().try_for_each(|weights| Variable::of(weights)?.update(shrink))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use ff_framework::Variable;
-    use ff_framework::testing::{OpTester, strings, tensor, vector};
-
-    #[test]
-    fn fingerprints_are_those_of_tensorflow() {
-        let got = OpTester::new(crate::KERNELS).op("SdcaFprint").run([strings([2], ["", "4"])]);
-        let want = [
-            4463240938071824939i64,
-            4374473821787594281,
-            -8864028559646533434,
-            5575649908900599436,
-        ];
-        assert_eq!(got, Ok(tensor([2, 2], want)));
-    }
-
-    #[test]
-    fn weights_shrink_towards_zero() {
-        let tester = OpTester::new(crate::KERNELS);
-        let handle = tester.device().resources().anonymous(Variable::new("weights")).unwrap();
-        let weights = Variable::of(&handle).unwrap();
-        weights.assign(vector([2f32, -3.0, 0.25])).unwrap();
-        tester
-            .op("SdcaShrinkL1")
-            .attr("l1", 1f32)
-            .attr("l2", 2f32)
-            .run_all([handle.clone()])
-            .unwrap();
-        assert_eq!(weights.read(), Ok(vector([1.5f32, -2.5, 0.0])));
-    }
 }
