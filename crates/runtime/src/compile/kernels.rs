@@ -1,12 +1,24 @@
 //! The kernel that runs each kind of IR node.
 
-use ff_framework::{FuncRef, Kernel, KernelCtx, NodeInfo, RunEnv, kernel};
+use ff_framework::{Attrs, FuncRef, Kernel, KernelCtx, NodeInfo, RunEnv, kernel};
 use ff_ir::{Builtin, Ir, Node, Op};
-use ff_tensor::{Result, status};
+use ff_tensor::{Code, Result, Status, invalid, status};
 
 use super::target::Target;
+use crate::exchange::REQUESTED_DEVICE;
 use crate::exec::Plan;
 use crate::kernels::control::{Branch, CallKernel, Callee, While, refresh};
+
+/// TensorFlow notices that a node has no kernel for its types when it looks for the node's device,
+/// and so gives another code than for an eager op.
+fn as_unplaceable(error: Status, op: &str) -> Status {
+    match error.code() {
+        Code::NotFound if error.message().starts_with("No registered") => {
+            invalid!("No OpKernel was registered to support Op '{op}': {}", error.message())
+        }
+        _ => error,
+    }
+}
 
 /// `compile` makes the plan of a loop's or a branch's function.
 pub fn create_kernel(
@@ -22,7 +34,11 @@ pub fn create_kernel(
         (_, Some(Builtin { def, attrs })) => {
             let scope = node.scope.as_deref().unwrap_or_default();
             let device = other_device.map_or(target.device, |device| &**device);
-            device.create_kernel(&NodeInfo { scope, ..NodeInfo::node(&node.name, def, attrs) })?
+            let wish = node.device.as_deref().filter(|_| def.name.starts_with("Collective"));
+            let with_wish = wish.map(|wish| Attrs::clone(attrs).with(REQUESTED_DEVICE, wish));
+            let attrs = with_wish.as_ref().unwrap_or(&**attrs);
+            let info = NodeInfo { scope, ..NodeInfo::node(&node.name, def, attrs) };
+            device.create_kernel(&info).map_err(|error| as_unplaceable(error, def.name))?
         }
         (Op::Fused(fused), _) => target.compile(fused)?,
         (Op::Refresh, _) => kernel(refresh)?,

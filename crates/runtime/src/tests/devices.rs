@@ -1,11 +1,11 @@
 //! Sessions with several CPU devices.
 
 use ff_framework::ResourceHandle;
-use ff_framework::testing::{scalar, strings};
+use ff_framework::testing::{scalar, strings, tensor, vector};
 use ff_graph::{NodeSpec, Output};
 use ff_proto::ConfigProto;
 use ff_tensor::DType::F32;
-use ff_tensor::PartialShape;
+use ff_tensor::{Code, PartialShape};
 
 use super::net::{Net, numbers, run_target};
 use crate::{Session, SessionConfig};
@@ -62,4 +62,34 @@ fn a_remote_call_reaches_another_device_of_the_session() {
     assert!(
         n.run_on(&session(&n, 1, true), &result).unwrap_err().message().contains("unknown device")
     );
+}
+
+#[test]
+fn a_node_without_a_kernel_for_its_types_is_invalid() {
+    let n = Net::new();
+    let bytes = n.constant(tensor([1, 1], [1i8]));
+    let product = n.with("BatchMatMulV3", [bytes, bytes], &[("Tout", F32.into())]);
+    let error = n.run_on(&session(&n, 1, true), &[product]).unwrap_err();
+    assert_eq!(error.code(), Code::InvalidArgument, "{error}");
+}
+
+#[test]
+fn a_group_is_in_the_order_of_the_devices_that_its_nodes_ask_for() {
+    let n = Net::new();
+    let gather = |id: i32| {
+        let value = n.ints(&[id]);
+        let spec = NodeSpec::new("CollectiveGather", format!("gather{id}")).input(value);
+        let spec = spec.attr("group_size", 3).attr("group_key", 1).attr("instance_key", 1);
+        let spec = spec.attr("shape", PartialShape::UNKNOWN).device(format!("/cpu:{id}"));
+        Output::new(n.graph.write().add_node(spec).unwrap(), 0)
+    };
+    let gathered = n.run_on(&session(&n, 1, true), &[10, 0, 2].map(gather)).unwrap();
+    assert_eq!(gathered, vec![vector([0, 2, 10]); 3]);
+}
+
+#[test]
+fn abort_fails_the_run_that_asks_for_it() {
+    let n = Net::new();
+    let error = run_target(&session(&n, 1, true), n.op("Abort", []), &[], vec![]).unwrap_err();
+    assert_eq!(error.code(), Code::Aborted);
 }

@@ -38,17 +38,17 @@ impl Call {
     }
 }
 
+fn summing() -> Attrs {
+    Attrs::new().with("T", F32).with("merge_op", "Add").with("final_op", "Id")
+}
+
+fn reduction_of(group_size: i32, attrs: Attrs) -> Call {
+    let inputs = vec![scalar(1f32), scalar(group_size), scalar(1), scalar(1)];
+    Call("CollectiveReduceV2", attrs, inputs)
+}
+
 fn reduction() -> Call {
-    let attrs = Attrs::new()
-        .with("T", F32)
-        .with("group_size", 2)
-        .with("group_key", 1)
-        .with("instance_key", 1);
-    let attrs = attrs
-        .with("merge_op", "Add")
-        .with("final_op", "Id")
-        .with("subdiv_offsets", AttrValue::List(vec![]));
-    Call("CollectiveReduce", attrs, vec![scalar(1f32)])
+    reduction_of(2, summing())
 }
 
 #[test]
@@ -103,6 +103,31 @@ fn a_collective_goes_on_after_a_member_gives_up_and_not_after_an_abortion() {
     let exchange = Exchange::of(tester.device().shared_resources()).unwrap();
     let abort = || exchange.abort_collectives(status!(Unavailable, "a peer is down"));
     assert_eq!(reduction().run(tester, never, &abort), Err(Code::Unavailable));
+}
+
+#[test]
+fn nobody_waits_for_a_member_that_has_timed_out_or_cannot_be_cancelled() {
+    let never = &Signal::default();
+    let tester = &OpTester::with_registry(registry());
+    let hasty = reduction_of(2, summing().with("timeout_seconds", 0.01f32));
+    assert_eq!(hasty.run(tester, never, &|| ()), Err(Code::DeadlineExceeded));
+    assert_eq!(reduction().run(tester, never, &|| ()), Err(Code::DeadlineExceeded));
+
+    let tester = &OpTester::with_registry(registry());
+    let keys = summing().with("group_size", 2).with("group_key", 1).with("instance_key", 1);
+    let attrs = keys.with("subdiv_offsets", AttrValue::List(vec![]));
+    let first_version = Call("CollectiveReduce", attrs, vec![scalar(1f32)]);
+    assert_eq!(first_version.cancel_when_asleep(tester), Err(Code::Cancelled));
+    assert_eq!(reduction().run(tester, never, &|| ()), Err(Code::Cancelled));
+}
+
+#[test]
+fn members_must_agree_on_the_size_of_their_group() {
+    let never = &Signal::default();
+    let tester = &OpTester::with_registry(registry());
+    let join =
+        || assert_eq!(reduction_of(3, summing()).run(tester, never, &|| ()), Err(Code::Internal));
+    assert_eq!(reduction().run(tester, never, &join), Err(Code::Internal));
 }
 
 #[test]

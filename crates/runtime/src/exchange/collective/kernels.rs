@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use ff_framework::{
-    Attrs, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, kernel, shapes,
+    Attrs, DeviceSpec, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, kernel,
+    shapes,
 };
 use ff_tensor::{
     DType, PartialShape, Result, Shape, Tensor, element_count, invalid, require, shape_from_signed,
     status,
 };
 
-use super::{Collective, Pattern, Reduction, flat_slice, join_flat};
+use super::{Collective, Pattern, REQUESTED_DEVICE, Reduction, flat_slice, join_flat};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("CollectiveReduce", shapes::unchanged, |node| reduce(node, Output::Whole)),
@@ -92,6 +93,7 @@ struct CollectiveKernel {
     /// Of a broadcast in the first version.
     declared_shape: Option<PartialShape>,
     timeout: Option<Duration>,
+    requested_device: DeviceSpec,
 }
 
 fn timeout(attrs: &Attrs) -> Result<Option<Duration>> {
@@ -136,6 +138,7 @@ fn build(node: &NodeInfo, pattern: Pattern, output: Output) -> Result<Box<dyn Ke
         brings_value: position("input").is_some(),
         declared_shape: is_declared.then(|| attrs.get("shape")).transpose()?,
         timeout: timeout(attrs)?,
+        requested_device: DeviceSpec::parse(attrs.optional(REQUESTED_DEVICE)?.unwrap_or(""))?,
     }))
 }
 
@@ -174,8 +177,10 @@ impl Kernel for CollectiveKernel {
             shape,
             value: self.brings_value.then(|| cx.take_input(0)),
             rank,
+            requested_device: self.requested_device.clone(),
         };
-        let shares = collective.run(timeout, cx.env)?;
+        let cancellable = !matches!(self.group, Group::Fixed(_));
+        let shares = collective.run(timeout, cancellable, cx.env)?;
         let result = match &shares.parts[..] {
             [whole] if self.output == Output::OwnSlice => {
                 flat_slice(whole, shares.position, group_size)?

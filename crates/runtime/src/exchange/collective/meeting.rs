@@ -5,21 +5,29 @@ use std::sync::{Arc, OnceLock};
 
 use ff_framework::{DeviceSpec, RunEnv};
 use ff_kernels_common::Monitor;
-use ff_tensor::{DType, Dims, Result, Shape, Tensor, require, status};
+use ff_tensor::{DType, Dims, Result, Shape, Status, Tensor, require, status};
 use foldhash::HashMap;
 
 use super::{Collective, Pattern, Shares, flat_slice};
 
-/// The group's size, its key and the instance's key.
-type Key = (usize, i32, i32);
+/// The keys of the group and of the instance.
+type Key = (i32, i32);
 
 #[derive(Default)]
 pub struct Meetings {
-    open: Monitor<HashMap<Key, Vec<Arc<Member>>>>,
+    state: Monitor<State>,
+}
+
+#[derive(Default)]
+struct State {
+    open: HashMap<Key, Vec<Arc<Member>>>,
+    /// The groups that a member has left for good, and why. The others would wait for ever.
+    broken: HashMap<i32, Status>,
 }
 
 struct Member {
     device: DeviceSpec,
+    group_size: usize,
     pattern: Pattern,
     dtype: DType,
     shape: Shape,
@@ -29,13 +37,20 @@ struct Member {
 }
 
 impl Meetings {
-    pub(super) fn attend(&self, with: &Collective, env: &RunEnv) -> Result<Shares> {
-        let Collective { pattern, dtype, rank, .. } = *with;
-        let device = DeviceSpec::parse(env.device.name())?;
+    /// `is_final` says whether a reason to stop waiting ends the group.
+    pub(super) fn attend(
+        &self,
+        with: &Collective,
+        is_final: &dyn Fn(&Status) -> bool,
+        env: &RunEnv,
+    ) -> Result<Shares> {
+        let Collective { group_size, group_key, pattern, dtype, rank, .. } = *with;
+        let device = DeviceSpec::parse(env.device.name())?.numbered_as(&with.requested_device);
         let shape = with.shape.clone();
         let value = with.value.clone();
         let member = Arc::new(Member {
             device,
+            group_size,
             pattern,
             dtype,
             shape,
@@ -43,24 +58,36 @@ impl Meetings {
             rank,
             outcome: OnceLock::new(),
         });
-        let key = (with.group_size, with.group_key, with.instance_key);
+        let key = (group_key, with.instance_key);
 
-        self.open.change(|open| {
+        self.state.change(|State { open, broken }| {
+            if broken.contains_key(&group_key) {
+                return;
+            }
             let members = open.entry(key).or_default();
             members.push(member.clone());
-            if members.len() == with.group_size {
+            if members.len() == group_size || members[0].group_size != group_size {
                 conclude(open.remove(&key).unwrap_or_default(), env);
             }
         });
-        let outcome =
-            self.open.wait(env.cancellation, |_| Ok(member.outcome.get())).or_else(|stop| {
-                self.open.change(|open| {
-                    open.entry(key).or_default().retain(|other| !Arc::ptr_eq(other, &member));
-                    open.retain(|_, members| !members.is_empty());
-                    // The others may have counted on this member in the meantime.
-                    member.outcome.get().ok_or(stop)
-                })
-            })?;
+        let waited = self.state.wait(env.cancellation, |state| {
+            match (member.outcome.get(), state.broken.get(&group_key)) {
+                (None, Some(reason)) => Err(reason.clone()),
+                (outcome, _) => Ok(outcome),
+            }
+        });
+        let outcome = waited.or_else(|stop| {
+            self.state.change(|State { open, broken }| {
+                open.entry(key).or_default().retain(|other| !Arc::ptr_eq(other, &member));
+                open.retain(|_, members| !members.is_empty());
+                if member.outcome.get().is_none() && is_final(&stop) {
+                    let reason = format!("a member has left the group {group_key}: {stop}");
+                    broken.entry(group_key).or_insert(Status::new(stop.code(), reason));
+                }
+                // The others may have counted on this member in the meantime.
+                member.outcome.get().ok_or(stop)
+            })
+        })?;
         outcome.clone().map(|(position, parts)| Shares { position, parts })
     }
 }
@@ -82,6 +109,14 @@ fn conclude(mut members: Vec<Arc<Member>>, env: &RunEnv) {
 
 fn combine(members: &[Arc<Member>], env: &RunEnv) -> Result<Vec<Tensor>> {
     let first = &members[0];
+    if let Some(other) = members.iter().find(|member| member.group_size != first.group_size) {
+        let Member { device, group_size, .. } = &**other;
+        return Err(status!(
+            Internal,
+            "{device} asks for a group of {group_size}, but that group has size {}",
+            first.group_size
+        ));
+    }
     for Member { device, pattern, dtype, shape, .. } in members.iter().map(|member| &**member) {
         let wanted = Dims(&first.shape);
         let given = Dims(shape);

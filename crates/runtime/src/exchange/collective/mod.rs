@@ -6,13 +6,17 @@ mod meeting;
 
 use std::time::Duration;
 
-use ff_framework::{Attrs, Cancellation, RunEnv};
+use ff_framework::{Attrs, Cancellation, DeviceSpec, RunEnv};
 use ff_kernels_common::Compose;
-use ff_tensor::{DType, Result, Shape, Tensor, require};
+use ff_tensor::{Code, DType, Result, Shape, Status, Tensor, require};
 
 pub(crate) use self::kernels::KERNELS;
 pub(crate) use self::meeting::Meetings;
 use super::Exchange;
+
+/// The attribute in which a plan tells a collective the device that its node asks for. All nodes of
+/// an eager function run on the device of the call, yet the group is in the order of their devices.
+pub const REQUESTED_DEVICE: &str = "_requested_device";
 
 /// One member's part in a collective.
 pub struct Collective {
@@ -27,6 +31,8 @@ pub struct Collective {
     pub value: Option<Tensor>,
     /// The rank that the member chose for itself, if it did.
     pub rank: Option<usize>,
+    /// The device that its node asks for.
+    pub requested_device: DeviceSpec,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,14 +73,20 @@ impl Reduction {
 }
 
 impl Collective {
-    fn run(&self, timeout: Option<Duration>, env: &RunEnv) -> Result<Shares> {
+    /// As in TensorFlow, the group ends with the op's own timeout, and with any reason to stop if
+    /// the op is not `cancellable`.
+    fn run(&self, timeout: Option<Duration>, cancellable: bool, env: &RunEnv) -> Result<Shares> {
+        let run = env.cancellation;
+        let is_final = |stop: &Status| {
+            !cancellable || stop.code() == Code::DeadlineExceeded && run.check().is_ok()
+        };
         let exchange = Exchange::of(env.device.shared_resources())?;
         let abortion =
             Cancellation { outer: Some(env.cancellation), ..Cancellation::on(&exchange.abortion) };
         let env = &RunEnv { cancellation: &abortion.within(timeout), ..*env };
         env.cancellation.check()?;
         let across_tasks = exchange.network().and_then(|network| network.collective(self, env));
-        across_tasks.unwrap_or_else(|| exchange.meetings.attend(self, env))
+        across_tasks.unwrap_or_else(|| exchange.meetings.attend(self, &is_final, env))
     }
 }
 
