@@ -44,7 +44,7 @@ struct Lanes {
     by_id: BTreeMap<usize, Lane>,
     /// The lanes that may have work, each at most once.
     offered: VecDeque<usize>,
-    /// Work begins with the first request.
+    /// Work begins with a request, and stops for a checkpoint.
     is_started: bool,
     workers: usize,
     idle: Vec<Thread>,
@@ -57,14 +57,12 @@ struct Lane {
     cursor: Option<Cursor>,
     ready: Outcomes,
     is_offered: bool,
-    /// Workers leave it to the consumer.
-    is_wanted: bool,
 }
 
 impl Lane {
     fn has_work(&self, capacity: usize) -> bool {
         let has_more = self.cursor.as_ref().is_some_and(|cursor| !cursor.is_finished());
-        has_more && self.ready.len() < capacity && !self.is_wanted
+        has_more && self.ready.len() < capacity
     }
 }
 
@@ -89,7 +87,7 @@ impl Lanes {
         while let Some(id) = self.offered.pop_front() {
             let Some(lane) = self.by_id.get_mut(&id) else { continue };
             lane.is_offered = false;
-            if lane.has_work(capacity) {
+            if self.is_started && lane.has_work(capacity) {
                 return lane.cursor.take().map(|cursor| (id, cursor));
             }
         }
@@ -144,7 +142,7 @@ impl Ahead {
     /// `id` must not be in use.
     pub fn add(&mut self, id: usize, cursor: Cursor, ready: Outcomes) {
         let mut lanes = self.0.lanes.lock();
-        let lane = Lane { cursor: Some(cursor), ready, is_offered: false, is_wanted: false };
+        let lane = Lane { cursor: Some(cursor), ready, is_offered: false };
         lanes.by_id.insert(id, lane);
         self.offer(&mut lanes, id);
     }
@@ -180,23 +178,21 @@ impl Ahead {
         Ok(element)
     }
 
-    /// Waits until no worker is in the lane, and keeps them out of it during `body`.
+    /// Stops all work until the next request, and waits until no worker is in the lane.
     pub fn with_lane(
         &mut self,
         id: usize,
         env: &RunEnv,
         body: impl FnOnce(&mut Cursor, &mut Outcomes) -> Result<()>,
     ) -> Result<()> {
-        let taken = env.cancellation.wait(|| {
+        let (cursor, mut ready) = env.cancellation.wait(|| {
             let mut lanes = self.0.lanes.lock();
             lanes.notice_fork();
             lanes.consumers.add_this_thread();
+            lanes.is_started = false;
             let lane = lanes.lane(id);
-            lane.is_wanted = true;
             Ok(lane.cursor.take().map(|cursor| (cursor, std::mem::take(&mut lane.ready))))
-        });
-        self.0.lanes.lock().lane(id).is_wanted = false;
-        let (cursor, mut ready) = taken?;
+        })?;
         let mut lent = Lent { ahead: self, id, cursor };
         let outcome = body(&mut lent.cursor, &mut ready);
         self.0.lanes.lock().lane(id).ready = ready;

@@ -240,6 +240,7 @@ impl<'a> Args<'a> {
             position: 0,
             may_wait: self.may_wait(),
             has_assertion: Dataset::among(self.inputs).any(|input| input.has_assertion),
+            seeds: None,
             open,
             access: None,
         })

@@ -1,5 +1,6 @@
 //! A dataset is an immutable description of a sequence of elements, held in a variant tensor.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use ff_framework::{AttrValue, NodeStates, OpDef, RunEnv};
@@ -12,6 +13,7 @@ use crate::finalizer;
 use crate::nesting::depth_around;
 use crate::recipe::Recipe;
 pub use crate::signature::{Cardinality, Signature};
+use crate::transform::seeds::SeedGenerator;
 
 /// One tensor for each component.
 pub type Element = Vec<Tensor>;
@@ -37,6 +39,8 @@ pub struct Dataset {
     pub may_wait: bool,
     /// Whether it, or a dataset that it draws on, asserts what its consumers are.
     pub has_assertion: bool,
+    /// If its stage is random.
+    pub seeds: Option<SeedGenerator>,
     pub open: Open,
     pub access: Option<Access>,
 }
@@ -52,6 +56,17 @@ impl Dataset {
     pub fn among(tensors: &[Tensor]) -> impl DoubleEndedIterator<Item = &Dataset> {
         let variants = tensors.iter().filter(|tensor| tensor.dtype() == DType::Variant);
         variants.filter_map(|tensor| tensor.item::<Object>().ok()?.get().ok())
+    }
+
+    /// It and all that it holds, each once, in an order that only the pipeline decides.
+    pub fn with_all_held(&self) -> impl Iterator<Item = &Dataset> {
+        let (mut pending, mut seen) = (vec![self], HashSet::new());
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            let held = Dataset::among(&next.recipe.inputs);
+            pending.extend(held.filter(|it| seen.insert(Arc::as_ptr(&it.recipe))));
+            Some(next)
+        })
     }
 
     pub fn into_tensor(self) -> Result<Tensor> {
@@ -105,6 +120,7 @@ impl Dataset {
             position: 0,
             may_wait,
             has_assertion: false,
+            seeds: None,
             open,
             access: Some(access),
         })

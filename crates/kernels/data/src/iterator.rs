@@ -243,7 +243,7 @@ fn save(args: &Args) -> Result<Element> {
     iterator.with_state(args, |state| {
         let pass = state.pass("Save")?;
         Policy::from_number(args.attrs.get("external_state_policy")?).check(&pass.dataset)?;
-        Ok(vec![checkpoint::save(args.env, &mut pass.cursor)?])
+        Ok(vec![checkpoint::save(args.env, &pass.dataset, &mut pass.cursor)?])
     })
 }
 
@@ -253,7 +253,7 @@ fn restore(args: &Args) -> Result<Element> {
     iterator.with_state(args, |state| {
         let old = state.pass("Restore")?;
         let mut new = iterator.start(args, &old.dataset)?;
-        checkpoint::restore(args.env, &args.inputs[1], &mut new.cursor)
+        checkpoint::restore(args.env, &args.inputs[1], &new.dataset, &mut new.cursor)
             .map_err(|error| error.context("Failed to restore dataset iterator from checkpoint"))?;
         finalizer::discard(args.env, std::mem::replace(old, new));
         Ok(Vec::new())

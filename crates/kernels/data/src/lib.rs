@@ -55,6 +55,7 @@ pub const KERNELS: &[&[KernelDef]] = &[
     transform::interleave::KERNELS,
     transform::map::KERNELS,
     transform::parallel::KERNELS,
+    transform::parallel_interleave::KERNELS,
     transform::parse::KERNELS,
     transform::random::KERNELS,
     transform::rebatch::KERNELS,

@@ -14,9 +14,10 @@ use std::collections::BTreeMap;
 use ff_framework::RunEnv;
 use ff_tensor::{Result, Tensor};
 
-pub use self::foreign::batches;
+pub use self::foreign::{batches, legacy_worker};
 pub use self::values::Layout;
 use crate::cursor::Cursor;
+use crate::dataset::Dataset;
 
 const ROOT: &str = "Iterator";
 
@@ -59,19 +60,28 @@ impl<'a> State<'a> {
     }
 }
 
-/// A vector of variants, as `SerializeIterator` gives it.
-pub fn save(env: &RunEnv, cursor: &mut Cursor) -> Result<Tensor> {
+/// A stage that has ended, or has yet to start, has no state, but its next pass needs new seeds.
+/// This comes after the stages, when none is working ahead.
+fn sync_seeds(root: &mut State, dataset: &Dataset) -> Result<()> {
+    let mut generators = dataset.with_all_held().filter_map(|it| it.seeds.as_ref()).enumerate();
+    generators.try_for_each(|(index, seeds)| seeds.sync(&mut root.at(format_args!("::{index}"))))
+}
+
+/// A vector of variants, as `SerializeIterator` gives it. `cursor` is a pass over `dataset`.
+pub fn save(env: &RunEnv, dataset: &Dataset, cursor: &mut Cursor) -> Result<Tensor> {
     let mut entries = Entries::new();
     let mut root = State::root(env, &mut entries, true);
     root.mark()?;
     root.input("", cursor)?;
+    sync_seeds(&mut root, dataset)?;
     variants::encode(entries)
 }
 
 /// `cursor` must be new.
-pub fn restore(env: &RunEnv, saved: &Tensor, cursor: &mut Cursor) -> Result<()> {
+pub fn restore(env: &RunEnv, saved: &Tensor, dataset: &Dataset, cursor: &mut Cursor) -> Result<()> {
     let mut entries = variants::decode(saved)?;
     let mut root = State::root(env, &mut entries, false);
     root.expect_known_version()?;
-    root.input("", cursor)
+    root.input("", cursor)?;
+    if root.is_foreign() { Ok(()) } else { sync_seeds(&mut root, dataset) }
 }

@@ -102,6 +102,17 @@ impl State<'_> {
         Some(name.trim_end_matches("Impl").into())
     }
 
+    /// What follows this path in those of the stages below it that have `name` and `key`, each
+    /// before its inputs.
+    pub fn descendants(&self, name: &str, key: &str) -> Vec<String> {
+        let below = self.entries.range(format!("{}::", self.path)..format!("{}:;", self.path));
+        let paths = below.filter_map(|(full, _)| full.strip_suffix(key)?.strip_suffix(':'));
+        let mut suffixes: Vec<_> =
+            paths.filter(|it| it.ends_with(name)).map(|it| it[self.path.len()..].into()).collect();
+        suffixes.sort();
+        suffixes
+    }
+
     fn restore_input(&mut self, cursor: &mut Cursor) -> Result<()> {
         while let Some(name) = self.child(&self.path) {
             self.env.cancellation.check()?;

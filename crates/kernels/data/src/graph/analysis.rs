@@ -1,6 +1,6 @@
 //! What the recipes of a pipeline tell of it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ff_framework::OpDef;
@@ -44,10 +44,10 @@ impl Policy {
     }
 
     pub fn check(self, dataset: &Dataset) -> Result<()> {
-        let mut pending = Vec::from_iter((self == Policy::Fail).then_some(dataset));
-        let mut seen = HashSet::new();
-        while let Some(Dataset { recipe, .. }) = pending.pop() {
-            pending.extend(recipe.sources().filter(|it| seen.insert(Arc::as_ptr(&it.recipe))));
+        if self == Policy::Ignore {
+            return Ok(());
+        }
+        for Dataset { recipe, .. } in dataset.with_all_held() {
             let functions = functions_of(recipe);
             let ops = functions.values().flat_map(|it| &it.node_def).map(|node| &*node.op);
             let mut stateful = ops.filter(|op| OpDef::find(op).is_some_and(|op| op.is_stateful));

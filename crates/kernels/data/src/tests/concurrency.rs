@@ -36,6 +36,48 @@ fn a_prefetch_works_while_a_reduction_does() {
 }
 
 #[test]
+fn a_prefetch_works_between_the_requests_to_an_iterator() {
+    let meeting = Meeting::tensor();
+    let signalling =
+        on(&range(0, 5)).function("f", "signal_at_1").with("other_arguments", meeting.clone());
+    let iterator = iterating(&prefetched(&signalling.make("MapDataset"), 1));
+    assert_eq!(iterator.shown("IteratorGetNext"), "0");
+    Meeting::of(&meeting).wait();
+    assert_eq!([(); 2].map(|()| iterator.shown("IteratorGetNext")), ["1", "2"]);
+}
+
+#[test]
+fn a_prefetch_takes_no_more_than_its_buffer_holds() {
+    let counter = iterating(&range(0, 99));
+    let counting =
+        on(&range(0, 99)).with("other_arguments", counter.inputs.last().unwrap().1.clone());
+    let iterator = iterating(&prefetched(&counting.function("f", "count").make("MapDataset"), 3));
+    iterator.make("IteratorGetNext");
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    drop(iterator);
+    assert!(counter.make("IteratorGetNext").to_index().unwrap() <= 4);
+}
+
+#[test]
+fn a_parallel_interleave_reads_two_datasets_at_once() {
+    let sizes = on(&range(0, 4)).int("cycle_length", 2).int("block_length", 1);
+    let met = sizes.function("f", "meeting_range").with("other_arguments", Meeting::tensor());
+    assert_eq!(
+        elements(&met.int("num_parallel_calls", 2).make("ParallelInterleaveDatasetV3")),
+        "0 1 2 3"
+    );
+}
+
+#[test]
+fn a_worker_that_asks_its_own_iterator_is_refused() {
+    let handle = call().make("AnonymousIterator");
+    let asking = on(&range(0, 9)).function("f", "count").with("other_arguments", handle.clone());
+    let iterator = on(&prefetched(&asking.make("MapDataset"), 2)).with("iterator", handle);
+    iterator.run("MakeIterator").unwrap();
+    assert_eq!([(); 4].map(|()| iterator.shown("IteratorGetNext")), ["FailedPrecondition"; 4]);
+}
+
+#[test]
 fn a_prefetch_ends_with_its_consumer() {
     let endless = on(&repeated(&flawed(), -1)).int("buffer_size", -1).make("PrefetchDataset");
     for (count, want) in [(2, "1"), (9, "InvalidArgument")] {

@@ -3,7 +3,7 @@ use tempfile::TempDir;
 use super::*;
 
 /// A call on files with these contents.
-fn reading(dir: &TempDir, contents: &[&[u8]]) -> Call {
+pub fn reading(dir: &TempDir, contents: &[&[u8]]) -> Call {
     let write = |bytes: &&[u8]| {
         let path = tempfile::NamedTempFile::new_in(dir).unwrap().keep().unwrap().1;
         std::fs::write(&path, bytes).unwrap();

@@ -18,6 +18,14 @@ impl Meeting {
         let (sender, receiver) = mpsc::channel();
         scalar(Object::new(Meeting(sender, Mutex::new(receiver))))
     }
+
+    pub fn of(tensor: &Tensor) -> &Meeting {
+        tensor.item::<Object>().unwrap().get().unwrap()
+    }
+
+    pub fn wait(&self) {
+        self.1.lock().recv_timeout(Duration::from_secs(60)).expect("the calls overlap");
+    }
 }
 
 pub struct Functions;
@@ -35,9 +43,7 @@ impl FunctionRunner for Functions {
 
     fn call(&self, function: &FuncRef, args: Vec<Tensor>, env: &RunEnv) -> Result<Vec<Tensor>> {
         let int = |index: usize| args[index].to_index().unwrap();
-        let meeting = || args.last().unwrap().item::<Object>().unwrap().get::<Meeting>().unwrap();
-        let wait =
-            || meeting().1.lock().recv_timeout(Duration::from_secs(60)).expect("the calls overlap");
+        let meeting = || Meeting::of(args.last().unwrap());
         let result = match &*function.name {
             "same" => return Ok(args),
             "square" => scalar(int(0) * int(0)),
@@ -54,6 +60,10 @@ impl FunctionRunner for Functions {
             "sum_and_product" => return Ok(vec![scalar(int(0) + int(1)), scalar(int(0) * int(1))]),
             "short_range" => range(int(0) * 10, int(0) * 10 + int(0) * 7 % 4),
             "batch_window" => batches(&args[1], 9),
+            "meeting_range" => {
+                let one = on(&range(int(0), int(0) + 1)).with("other_arguments", args[1].clone());
+                one.function("f", "meet").make("MapDataset")
+            }
             "three_numbers" => range(0, 3),
             "new_counter" => {
                 let iterator = call().make("AnonymousIterator");
@@ -70,7 +80,7 @@ impl FunctionRunner for Functions {
             "signal_at_1" | "wait_at_0" | "meet" => {
                 let element = int(args.len() - 2);
                 match (element, &*function.name) {
-                    (0, "wait_at_0" | "meet") => wait(),
+                    (0, "wait_at_0" | "meet") => meeting().wait(),
                     (1, "signal_at_1" | "meet") => meeting().0.send(()).unwrap(),
                     _ => {}
                 }

@@ -1,18 +1,23 @@
 //! The expected values are those of TensorFlow 2.19.1.
 
+mod access;
+mod checkpoints;
 mod composite;
 mod concurrency;
 mod files;
 mod functions;
+mod graphs;
 mod iterators;
 mod stages;
+mod stats;
+mod stored;
 
 use std::sync::LazyLock;
 
 use ff_framework::testing::{OpTester, scalar, strings, vector};
 use ff_framework::{ArgType, AttrValue, Attrs, Cancellation, FuncRef, OpDef, RunEnv};
 use ff_kernels_common::Compose;
-use ff_tensor::{Bool, DType, PartialShape, Result, TString, Tensor};
+use ff_tensor::{Bool, DType, Object, PartialShape, Result, TString, Tensor};
 
 use crate::dataset::Dataset;
 
@@ -23,6 +28,7 @@ static TESTER: LazyLock<OpTester> = LazyLock::new(|| {
         ff_kernels_parsing::KERNELS,
         ff_kernels_sparse::KERNELS,
         ff_kernels_state::KERNELS,
+        ff_kernels_summary::KERNELS,
     ];
     OpTester::new(&[crate::KERNELS, &others.concat(), &[ff_kernels_state::OVERRIDES]].concat())
 });
@@ -142,6 +148,27 @@ fn taken(input: &Tensor, count: i64) -> Tensor {
 
 fn repeated(input: &Tensor, count: i64) -> Tensor {
     on(input).int("count", count).make("RepeatDataset")
+}
+
+fn prefetched(input: &Tensor, size: i64) -> Tensor {
+    on(input).int("buffer_size", size).make("PrefetchDataset")
+}
+
+/// What Python gives as `seed` when only the op has a seed.
+const GRAPH_SEED: i64 = 87_654_321;
+
+fn globally_shuffled(input: &Tensor) -> Tensor {
+    let seeded = on(input).int("seed", GRAPH_SEED).int("seed2", 5);
+    seeded.with("seed_generator", call().make("DummySeedGenerator")).make("GlobalShuffleDataset")
+}
+
+/// Calls on a new iterator over `dataset`.
+fn iterating(dataset: &Tensor) -> Call {
+    let typed = on(dataset).giving(&Dataset::of(dataset).unwrap().signature.dtypes);
+    let handle = typed.make("AnonymousIterator");
+    let iterator = typed.with("iterator", handle.clone()).with("resource_handle", handle);
+    iterator.run("MakeIterator").unwrap();
+    iterator
 }
 
 /// 0, 1, an error, 3, 4, 5.

@@ -71,13 +71,18 @@ impl Stage for Pass {
         state.int("element_count", &mut self.given)?;
         self.given = self.given.min(self.permutation.len);
         self.permutation.seeds.sync(state)?;
-        // The shuffles that it draws on have the paths below its own.
+        // Each of the shuffles that it goes through has a path, as it has itself.
+        let mut paths = state.descendants("GlobalShuffle", "seed").into_iter();
         let mut drawn = Vec::new();
-        for (depth, mut key) in self.keys.drawn.iter().copied().enumerate() {
-            let mut own = state.at(if depth == 0 { String::new() } else { format!("::{depth}") });
+        for (index, mut key) in self.keys.drawn.iter().copied().enumerate() {
+            let mut own = state.at(match index {
+                0 => String::new(),
+                _ if state.is_foreign() => paths.next().unwrap_or_default(),
+                _ => format!("::{index}"),
+            });
             for (name, word) in ["seed", "seed2", "seed3"].into_iter().zip(&mut key) {
                 let mut seed = i64::from(*word);
-                own.optional_int(name, &mut seed)?;
+                own.int(name, &mut seed)?;
                 *word = seed as u32;
             }
             drawn.push(key);
@@ -108,7 +113,7 @@ fn global_shuffle(args: &Args) -> Result<Dataset> {
         ));
     };
     let seeds = SeedGenerator::of(args, args.attrs.get("reshuffle_each_iteration")?)?;
-    let permutation = Arc::new(Permutation { input: input.clone(), len, seeds });
+    let permutation = Arc::new(Permutation { input: input.clone(), len, seeds: seeds.clone() });
     let is_parallel = access.is_parallel && !input.may_wait;
     let shared = permutation.clone();
     let open = move |_: &RunEnv| {
@@ -118,5 +123,9 @@ fn global_shuffle(args: &Args) -> Result<Dataset> {
         Ok(Cursor::new("GlobalShuffle", pass))
     };
     let access = Access { open: Arc::new(move |keys| permutation.getter(keys)), ..access.clone() };
-    Ok(Dataset { access: Some(access), ..args.dataset(input.cardinality, Arc::new(open))? })
+    Ok(Dataset {
+        seeds: Some(seeds),
+        access: Some(access),
+        ..args.dataset(input.cardinality, Arc::new(open))?
+    })
 }

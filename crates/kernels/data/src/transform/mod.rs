@@ -11,6 +11,7 @@ pub mod group;
 pub mod interleave;
 pub mod map;
 pub mod parallel;
+pub mod parallel_interleave;
 pub mod parse;
 pub mod random;
 pub mod rebatch;

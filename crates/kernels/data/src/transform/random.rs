@@ -16,13 +16,14 @@ pub const KERNELS: &[KernelDef] = datasets! {
 fn random(args: &Args) -> Result<Dataset> {
     let changes = args.attrs.optional("rerandomize_each_iteration")?.unwrap_or(false);
     let seeds = SeedGenerator::of(args, changes)?;
-    let saved = seeds.clone();
-    args.source(
+    let [drawn, saved] = [seeds.clone(), seeds.clone()];
+    let dataset = args.source(
         Cardinality::Infinite,
-        move |_| Ok(seeds.next_pass()),
+        move |_| Ok(drawn.next_pass()),
         |words, _| Ok(Some(vec![Tensor::scalar(i64::from(words.next()))?])),
         move |words, state| saved.sync(state).and_then(|()| words.sync(state)),
-    )
+    )?;
+    Ok(Dataset { seeds: Some(seeds), ..dataset })
 }
 
 fn sample(args: &Args) -> Result<Dataset> {

@@ -97,7 +97,7 @@ fn shuffle(args: &Args) -> Result<Dataset> {
     let capacity = if is_whole { usize::MAX } else { args.at_least("buffer_size", 1)? };
     let seeds =
         SeedGenerator::of(args, args.attrs.optional("reshuffle_each_iteration")?.unwrap_or(true))?;
-    let first_seeds = seeds.seeds;
+    let (first_seeds, own_seeds) = (seeds.seeds, Some(seeds.clone()));
     let (input, source) = (args.input()?, args.input()?.clone());
     let open = move |env: &RunEnv| {
         let (seeds, words) = (seeds.clone(), seeds.next_pass());
@@ -105,7 +105,7 @@ fn shuffle(args: &Args) -> Result<Dataset> {
         let input = source.cursor(env)?;
         Ok(Cursor::new("Shuffle", Shuffle { capacity, seeds, words, buffer, earlier, input }))
     };
-    let dataset = args.dataset(input.cardinality, Arc::new(open))?;
+    let dataset = Dataset { seeds: own_seeds, ..args.dataset(input.cardinality, Arc::new(open))? };
     let len = input.cardinality.to_number() as usize;
     let order = OnceLock::new();
     let dataset = dataset.indexed(&[input], move |inputs, env, index| {
@@ -128,5 +128,6 @@ fn shuffle_and_repeat(args: &Args) -> Result<Dataset> {
         count > 0 || count == -1,
         "count must be greater than zero or equal to -1, but is {count}"
     )?;
-    repeated(args, shuffle(&Args { kind: "Shuffle", ..*args })?, count)
+    let shuffled = shuffle(&Args { kind: "Shuffle", ..*args })?;
+    Ok(Dataset { seeds: shuffled.seeds.clone(), ..repeated(args, shuffled, count)? })
 }

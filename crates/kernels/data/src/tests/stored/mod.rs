@@ -42,20 +42,25 @@ fn make(call: &Call, op: &str) -> Result<Tensor> {
     Ok(call.run_in(&env(), op)?.remove(0))
 }
 
-struct Pass(Cursor);
+struct Pass(Cursor, Dataset);
 
 impl Pass {
     fn of(dataset: &Tensor) -> Pass {
-        Pass(Dataset::of(dataset).unwrap().start(&env()).unwrap())
+        Pass::start(dataset).unwrap()
+    }
+
+    fn start(dataset: &Tensor) -> Result<Pass> {
+        let dataset = Dataset::of(dataset)?;
+        Ok(Pass(dataset.start(&env())?, dataset.clone()))
     }
 
     fn restored(dataset: &Tensor, saved: &Tensor) -> Result<Pass> {
         let mut pass = Pass::of(dataset);
-        checkpoint::restore(&env(), saved, &mut pass.0).map(|()| pass)
+        checkpoint::restore(&env(), saved, &pass.1, &mut pass.0).map(|()| pass)
     }
 
     fn save(&mut self) -> Tensor {
-        checkpoint::save(&env(), &mut self.0).unwrap()
+        checkpoint::save(&env(), &self.1, &mut self.0).unwrap()
     }
 
     fn take(&mut self, count: usize) -> String {
@@ -70,8 +75,8 @@ impl Pass {
 
 /// A whole pass, or the code with which the dataset or the pass is refused.
 fn read(call: &Call, op: &str) -> String {
-    let cursor = make(call, op).and_then(|dataset| Dataset::of(&dataset)?.start(&env()));
-    cursor.map_or_else(|error| format!("{:?}", error.code()), |cursor| Pass(cursor).rest())
+    let pass = make(call, op).and_then(|dataset| Pass::start(&dataset));
+    pass.map_or_else(|error| format!("{:?}", error.code()), |mut pass| pass.rest())
 }
 
 fn loading(dir: &Path, compression: &str) -> Call {
