@@ -22,9 +22,10 @@ mod jxl {
     }
 }
 
-/// Over all of a file's frames. A file that claims more is refused before anything is allocated for
-/// it.
+/// A file that claims more is refused before anything is allocated for it.
 const MAX_PIXELS: usize = 1 << 28;
+/// The same over all frames, of which a recording of a screen has hundreds.
+const MAX_ANIMATION_PIXELS: usize = 1 << 29;
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("DecodeAndCropJpeg", cropped_shape, build),
@@ -63,11 +64,11 @@ fn image_shape(c: &mut ShapeCtx) -> Result<()> {
 }
 
 fn check_size(frames: usize, height: usize, width: usize) -> Result<()> {
-    let pixels = frames.saturating_mul(height).saturating_mul(width);
+    let pixels = height.saturating_mul(width);
     require!(
-        (1..=MAX_PIXELS).contains(&pixels),
-        "an image must have 1 to {MAX_PIXELS} pixels, but this one claims {frames} frames of \
-         {width} by {height}"
+        pixels <= MAX_PIXELS && (1..=MAX_ANIMATION_PIXELS).contains(&pixels.saturating_mul(frames)),
+        "an image must have 1 to {MAX_PIXELS} pixels, and {MAX_ANIMATION_PIXELS} in all its \
+         frames, but this one claims {frames} frames of {width} by {height}"
     )
 }
 

@@ -67,9 +67,9 @@ pub fn assert_refused(file: &[u8], cause: &str) {
     assert!(error.code() == Code::InvalidArgument && error.message().contains(cause), "{error}");
 }
 
-/// Changes each byte in turn, and cuts the file there.
-pub fn assert_damage_gets_a_result_or_an_error(file: &[u8]) {
-    for at in 0..file.len() {
+/// Changes each byte after `from` in turn, and cuts the file there.
+pub fn assert_damage_gets_a_result_or_an_error(file: &[u8], from: usize) {
+    for at in from..file.len() {
         for byte in [0, file[at] ^ 1] {
             let spoiled = [&file[..at], &[byte], &file[at + 1..]].concat();
             for file in [&spoiled[..], &file[..at]] {

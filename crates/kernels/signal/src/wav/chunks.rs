@@ -112,7 +112,7 @@ impl Format {
         require!(channels > 0, "the WAV file has no channels")?;
         require!(
             frame_bytes == channels * usize::from(bits.div_ceil(8)),
-            "a WAV file's {frame_bytes} bytes a frame do not suit {channels} channels of {bits} bits"
+            "WAV frames of {frame_bytes} bytes do not suit {channels} channels of {bits} bits"
         )?;
         Ok(Format { encoding, channels, rate: number(&chunk[4..8]) as u32, frame_bytes })
     }

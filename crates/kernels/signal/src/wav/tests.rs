@@ -67,7 +67,7 @@ fn each_encoding_is_scaled_to_one() {
     let singles = [0.5f32, -1.5].map(f32::to_le_bytes);
     let doubles = [0.5f64, -1.5].map(f64::to_le_bytes);
     let scaled = |values: [f32; 2]| values.map(|value| value / 32768.0);
-    let cases: [(&str, Vec<u8>, &[u8], [f32; 2]); 11] = [
+    let cases: [(_, _, &[u8], _); 11] = [
         ("8 bits", format(1, 8, &[]), b"\xc0\0", [0.5, -1.0]),
         ("12 bits", format(1, 12, &[]), SAMPLES, [0.5, -1.0]),
         ("24 bits", format(1, 24, &[]), b"\x80\0\0\0\0\x80", scaled([0.5, -32768.0])),

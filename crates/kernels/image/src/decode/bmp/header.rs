@@ -99,7 +99,7 @@ impl Header {
             let (start, len) = (self.start, file.len());
             invalid!("Invalid BMP data: its pixels start at {start}, outside bytes {end} to {len}")
         })?;
-        let (fields, table) = preamble.split_at(end);
+        let (fields, mut table) = preamble.split_at(end);
         let short = |at: usize| usize::from(u16::from_le_bytes([file[at], file[at + 1]]));
         let is_core = size == CORE_HEADER_BYTES;
         if is_core {
@@ -109,12 +109,24 @@ impl Header {
         }
         self.bits = short(if is_core { 24 } else { 28 });
 
+        let entry_bytes = if is_core { 3 } else { 4 };
+        let count = match field(fields, 46) as usize {
+            0 => 1 << self.bits.min(8),
+            count => count,
+        };
+        // Some writers leave the palette out of the offset. The length shows it, but for padding.
+        let spare = file.len().saturating_sub(self.stride().saturating_mul(self.height));
+        if self.bits <= 8 && table.is_empty() && spare + 3 >= end + count * entry_bytes {
+            self.start = file.len().min(end + count * entry_bytes);
+            table = &file[end..self.start];
+        }
+
         let compression = field(fields, 30);
         self.is_run_length = matches!(compression, RLE8 | RLE4);
         self.colours = match (compression, self.bits) {
             (UNCOMPRESSED | RLE8, 8) if table.is_empty() => greys(),
             (UNCOMPRESSED, 1 | 2 | 4 | 8) | (RLE8, 8) | (RLE4, 4) => {
-                palette(table, if is_core { 3 } else { 4 }, field(fields, 46) as usize)?
+                palette(table, entry_bytes, count)?
             }
             (UNCOMPRESSED, 16) => Colours::Masks([0x7c00, 0x03e0, 0x001f, 0]),
             (UNCOMPRESSED, 24) => Colours::Bgr,
@@ -139,11 +151,11 @@ impl Header {
     }
 }
 
-/// A `count` of 0 means all. Indices past the last colour are black, as in browsers.
+/// Indices past the last colour are black, as in browsers.
 fn palette(table: &[u8], entry_bytes: usize, count: usize) -> Result<Colours> {
     require!(table.len() >= entry_bytes, "Invalid BMP data: its palette is missing")?;
     let mut colours = vec![[0, 0, 0, u8::MAX]; 256];
-    let entries = table.chunks_exact(entry_bytes).take(if count == 0 { 256 } else { count });
+    let entries = table.chunks_exact(entry_bytes).take(count);
     for (colour, entry) in colours.iter_mut().zip(entries) {
         *colour = [entry[2], entry[1], entry[0], u8::MAX];
     }

@@ -37,6 +37,7 @@ fn each_layout_gives_its_colours() {
         ("2 bits", row(2, 0, PALETTE, b"\x44\0\0\0")),
         ("4 bits", row(4, 0, PALETTE, b"\x10\x10\0\0")),
         ("8 bits and padding", row(8, 0, PALETTE, b"\x01\0\x01\0\0\0")),
+        ("an offset without the palette", row(1, 0, &[], &[PALETTE, b"\xa0\0\0\0"].concat())),
         ("runs of 4 bits", row(4, 2, PALETTE, b"\x03\x10\0\x01")),
         ("literals of 8 bits", row(8, 1, PALETTE, b"\0\x03\x01\0\x01\0\0\x01")),
         ("16 bits", row(16, 0, &[], b"\0\x7c\x1f\0\0\x7c\0\0")),
@@ -50,7 +51,8 @@ fn each_layout_gives_its_colours() {
     for (name, file) in cases {
         let want = tensor([1, 3, 3], [RED, BLUE, RED].concat());
         assert_eq!(decode("DecodeBmp", &file, 0), Ok(want), "{name}");
-        assert_damage_gets_a_result_or_an_error(&file);
+        // Past the sizes, since runs of millions of pixels take seconds unoptimised.
+        assert_damage_gets_a_result_or_an_error(&file, 26);
     }
 }
 

@@ -24,12 +24,11 @@ pub struct Frame<'a> {
     code_size: u8,
     /// The rest of the file, from the frame's first sub-block.
     data: &'a [u8],
-    is_terminated: bool,
 }
 
 impl Frame<'_> {
-    /// The rows as they are stored, and whether the frame is sound. Missing indices are 0.
-    pub fn decompress(&self) -> Result<(Vec<u8>, bool)> {
+    /// The rows as they are stored, or `None` if the codes are damaged or too few.
+    pub fn decompress(&self) -> Result<Option<Vec<u8>>> {
         let mut indices = try_vec(0, self.width * self.height)?;
         let mut decoder = Configuration::new(BitOrder::Lsb, self.code_size)
             .with_yield_on_full_buffer(true)
@@ -51,8 +50,7 @@ impl Frame<'_> {
                 }
             }
         }
-        let is_sound = filled == indices.len() && self.is_terminated;
-        Ok((indices, is_sound))
+        Ok((filled == indices.len()).then_some(indices))
     }
 }
 
@@ -76,6 +74,7 @@ fn palette<'a>(rest: &mut &'a [u8], flags: u8) -> Option<Palette<'a>> {
 pub struct Frames<'a> {
     rest: &'a [u8],
     global_palette: Palette<'a>,
+    has_given_a_frame: bool,
 }
 
 impl<'a> Frames<'a> {
@@ -84,7 +83,7 @@ impl<'a> Frames<'a> {
             .split_off(..SCREEN_BYTES)
             .and_then(|screen| palette(&mut rest, screen[10]))
             .ok_or_else(|| invalid!("Invalid GIF data: its header is cut short"))?;
-        Ok(Frames { rest, global_palette })
+        Ok(Frames { rest, global_palette, has_given_a_frame: false })
     }
 }
 
@@ -100,7 +99,9 @@ impl<'a> Iterator for Frames<'a> {
                 EXTENSION => {
                     let label = *rest.split_off_first()?;
                     let first = sub_block(&mut rest)?;
-                    if !first.is_empty() {
+                    // giflib reads on past the end of an empty extension, and so loses the later
+                    // frames. That is followed only where TensorFlow still gives an image.
+                    if !first.is_empty() || self.has_given_a_frame {
                         control = control.or((label == GRAPHIC_CONTROL).then_some(first));
                         skip_sub_blocks(&mut rest)?;
                     }
@@ -109,14 +110,17 @@ impl<'a> Iterator for Frames<'a> {
             }
         }
         let (fields, flags) = rest.split_off(..9)?.as_chunks();
-        let [left, top, width, height] = [0, 1, 2, 3].map(|i| u16::from_le_bytes(fields[i]).into());
+        let [left, top, width, height] =
+            [0, 1, 2, 3].map(|i| usize::from(u16::from_le_bytes(fields[i])));
+        if width * height == 0 {
+            return None;
+        }
         let local_palette = palette(&mut rest, flags[0])?;
         let code_size = *rest.split_off_first().filter(|&&size| size <= MAX_CODE_SIZE)?;
         let data = rest;
-        let is_terminated = skip_sub_blocks(&mut rest).is_some();
-        if is_terminated {
-            self.rest = rest;
-        }
+        skip_sub_blocks(&mut rest)?;
+        self.rest = rest;
+        self.has_given_a_frame = true;
         Some(Frame {
             left,
             top,
@@ -130,7 +134,6 @@ impl<'a> Iterator for Frames<'a> {
             },
             code_size,
             data,
-            is_terminated,
         })
     }
 }

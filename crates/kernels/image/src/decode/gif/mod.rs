@@ -1,5 +1,5 @@
 //! GIF. As in TensorFlow, the canvas is as large as the largest frame, each frame is drawn over the
-//! one before, and a damaged frame is the last.
+//! one before, and a damaged frame is dropped with all that follow it.
 
 mod blocks;
 #[cfg(test)]
@@ -16,23 +16,21 @@ pub fn decode(file: &[u8], channels: Option<usize>, only_first: bool) -> Result<
     let mut frames = Vec::new();
     let mut height = 0;
     let mut width = 0;
-    for mut frame in Frames::new(file)? {
-        height = frame.height.max(height);
-        width = frame.width.max(width);
+    for frame in Frames::new(file)? {
         let is_wanted = frames.is_empty() || !only_first;
-        super::check_size(frames.len() + usize::from(is_wanted), height, width)?;
+        let canvas = (frame.height.max(height), frame.width.max(width));
+        if !is_wanted && canvas == (height, width) {
+            continue;
+        }
+        super::check_size(frames.len() + usize::from(is_wanted), canvas.0, canvas.1)?;
+        let Some(indices) = frame.decompress()? else { break };
+        (height, width) = canvas;
         if is_wanted {
-            let (indices, is_sound) = frame.decompress()?;
-            // giflib attaches extensions to a frame only once it has read all of it.
-            frame.transparent = frame.transparent.filter(|_| is_sound);
             frames.try_reserve(1)?;
             frames.push((frame, indices));
-            if !is_sound {
-                break;
-            }
         }
     }
-    require!(!frames.is_empty(), "Invalid GIF data: it ends or is damaged before its first frame")?;
+    require!(!frames.is_empty(), "Invalid GIF data: its first frame is missing or damaged")?;
 
     let mut image = Tensor::zeros(DType::U8, &[frames.len(), height, width, 3])?;
     let canvases = image.data_mut::<u8>()?.as_chunks_mut().0;
@@ -49,7 +47,7 @@ pub fn decode(file: &[u8], channels: Option<usize>, only_first: bool) -> Result<
 fn draw(frame: &Frame, indices: &[u8], canvas: &mut [[u8; 3]], width: usize) -> Result<()> {
     let passes = if frame.is_interlaced { INTERLACING } else { &[(0, 1)] };
     let order = passes.iter().flat_map(|&(first, step)| (first..frame.height).step_by(step));
-    for (y, stored) in order.zip(indices.chunks(frame.width.max(1))) {
+    for (y, stored) in order.zip(indices.chunks(frame.width)) {
         let Some(row) = canvas.chunks_mut(width).nth(frame.top + y) else { continue };
         for (pixel, &index) in row.iter_mut().skip(frame.left).zip(stored) {
             if Some(index) != frame.transparent {

@@ -1,9 +1,11 @@
-use ff_framework::testing::tensor;
+use ff_framework::testing::{OpTester, tensor};
 use ff_tensor::Tensor;
 use weezl::BitOrder;
 use weezl::encode::Encoder;
 
-use crate::decode::tests::{assert_damage_gets_a_result_or_an_error, assert_refused, decode};
+use crate::decode::tests::{
+    assert_damage_gets_a_result_or_an_error, assert_refused, contents, decode,
+};
 
 /// A screen with four greys: 10, 11, 12 and 13.
 const START: &[u8] = b"GIF89a\x01\0\x01\0\x81\0\0\x0a\x0a\x0a\x0b\x0b\x0b\x0c\x0c\x0c\x0d\x0d\x0d";
@@ -27,7 +29,7 @@ fn a_fault_keeps_the_frames_before_it() {
     let second = &frame(2, 0, &[3, 1]);
     let (one, both) = (&[[11, 12]][..], &[[11, 12], [13, 11]][..]);
     type Case<'a> = (&'a str, &'a [&'a [u8]], &'a [[u8; 2]]);
-    let cases: [Case; 13] = [
+    let cases: [Case; 15] = [
         ("no trailer", &[first, second], both),
         ("a zero before the trailer", &[first, second, b"\0;"], both),
         ("a zero between frames", &[first, b"\0", second, b";"], one),
@@ -37,9 +39,11 @@ fn a_fault_keeps_the_frames_before_it() {
         ("half a descriptor", &[first, &second[..5]], one),
         ("transparency", &[first, CONTROL, second, b";"], &[[11, 12], [13, 12]]),
         ("a long control extension", &[first, b"!\xf9\x05\x01\0\0\x01\0\0", second, b";"], both),
-        ("no terminator", &[first, CONTROL, &second[..second.len() - 1]], both),
-        ("half a sub-block", &[first, &second[..13]], &[[11, 12], [10, 10]]),
-        ("too few pixels", &[&frame(2, 0, &[3]), second, b";"], &[[13, 10]]),
+        ("a late empty comment", &[first, b"!\xfe\0", second, b";"], one),
+        ("no terminator", &[first, &second[..second.len() - 1]], one),
+        ("half a sub-block", &[first, &second[..13]], one),
+        ("an empty frame", &[first, &frame(0, 0, &[]), second, b";"], one),
+        ("too few pixels", &[first, &frame(3, 0, &[3]), second, b";"], one),
         ("too many pixels", &[&frame(2, 0, &[1, 2, 3, 3]), second, b";"], both),
     ];
     for (name, blocks, want) in cases {
@@ -55,11 +59,20 @@ fn interlaced_rows_are_put_in_order_in_any_version() {
 }
 
 #[test]
+fn the_first_frame_alone_has_the_canvas_of_all_sound_frames() {
+    let frames = [frame(1, 0, &[1]), frame(2, 0, &[2, 2]), frame(3, 0, &[3])];
+    let file = [START, &frames.concat()].concat();
+    let tester = OpTester::new(crate::KERNELS);
+    let first = tester.op("DecodeImage").attr("expand_animations", false).run(contents(&file));
+    assert_eq!(first, Ok(tensor([2, 1, 3], [11u8, 11, 11, 0, 0, 0])));
+}
+
+#[test]
 fn bad_files_are_refused() {
     let frame = &frame(2, 0, &[1, 2]);
     assert_refused(&START[..20], "header is cut short");
-    assert_refused(&[START, b";"].concat(), "before its first frame");
+    assert_refused(&[START, &frame[..13]].concat(), "first frame is missing or damaged");
     assert_refused(&[&START[..10], b"\0\0\0", frame].concat(), "not in a palette of 0");
-    assert_refused(&[START, b",\0\0\0\0\xff\xff\xff\xff\0\x02"].concat(), "claims");
-    assert_damage_gets_a_result_or_an_error(&[START, frame, CONTROL, frame, b";"].concat());
+    assert_refused(&[START, b",\0\0\0\0\xff\xff\xff\xff\0\x02\0"].concat(), "claims");
+    assert_damage_gets_a_result_or_an_error(&[START, frame, CONTROL, frame, b";"].concat(), 0);
 }

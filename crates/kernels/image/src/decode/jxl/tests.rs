@@ -51,6 +51,6 @@ fn bad_files_are_refused() {
     // A square of side 2^30, with default metadata.
     assert_refused(b"\xff\x0a\xfe\xff\xff\xff\x33\0\0\0\0", "too large");
     assert_eq!(decode("DecodeJxl", RGBA, 1).unwrap_err().code(), Code::InvalidArgument);
-    assert_damage_gets_a_result_or_an_error(RGBA);
-    assert_damage_gets_a_result_or_an_error(LOSSY);
+    assert_damage_gets_a_result_or_an_error(RGBA, 0);
+    assert_damage_gets_a_result_or_an_error(LOSSY, 0);
 }

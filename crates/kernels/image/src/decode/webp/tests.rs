@@ -97,6 +97,6 @@ fn bad_files_are_refused() {
     assert_refused(&animation([2, 1], &frames), "frame 0 is not inside");
     assert_refused(&animation([1 << 24; 2], &frames), "claims");
     assert_refused(&animation([3, 1], &[]), "0 frames");
-    assert_damage_gets_a_result_or_an_error(LOSSY);
-    assert_damage_gets_a_result_or_an_error(&animation([3, 1], &frames));
+    assert_damage_gets_a_result_or_an_error(LOSSY, 0);
+    assert_damage_gets_a_result_or_an_error(&animation([3, 1], &frames), 0);
 }
