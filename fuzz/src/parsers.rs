@@ -83,8 +83,7 @@ pub fn media_files(bytes: &[u8]) -> bool {
 
 /// A `GraphDef`, binary or text. Whatever imports must export, and then import again.
 pub fn graph_import(bytes: &[u8]) -> bool {
-    let def = ff_proto::parse_text::<GraphDef>(&String::from_utf8_lossy(bytes))
-        .or_else(|_| ff_proto::decode(bytes));
+    let def = ff_proto::parse_text_bytes::<GraphDef>(bytes).or_else(|_| ff_proto::decode(bytes));
     let mut graph = Graph::new(ff_runtime::registry());
     if !def.is_ok_and(|def| graph.import(def, &ImportOptions::default()).is_ok()) {
         assert!(graph.nodes().is_empty(), "a failed import leaves no node");
