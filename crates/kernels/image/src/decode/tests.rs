@@ -140,3 +140,10 @@ fn bad_files_are_refused() {
         );
     }
 }
+
+#[test]
+fn an_animation_may_have_more_pixels_than_one_image() {
+    assert!(super::check_size(342, 680, 1300).is_ok());
+    assert!(super::check_size(1, 342 * 680, 1300).is_err());
+    assert!(super::check_size(3, 1 << 14, 1 << 14).is_err());
+}
