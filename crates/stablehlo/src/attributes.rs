@@ -229,11 +229,12 @@ fn builtin_kind(code: u64) -> Kind {
 fn read_int(of: &Type, reader: &mut Reader) -> Result<Attribute> {
     Ok(Attribute::Int(match of {
         Type::Element(DType::Bool) => return Ok(Attribute::Bool(reader.byte()? != 0)),
+        Type::Element(DType::I2) => (reader.byte()?.cast_signed() << 6 >> 6).into(),
         Type::Element(DType::I4) => (reader.byte()?.cast_signed() << 4 >> 4).into(),
         Type::Element(DType::I8) => reader.byte()?.cast_signed().into(),
         Type::Element(DType::I16) => (reader.signed()? as i16).into(),
         Type::Element(DType::I32) => (reader.signed()? as i32).into(),
-        Type::Element(DType::U4 | DType::U8) => reader.byte()?.into(),
+        Type::Element(DType::U2 | DType::U4 | DType::U8) => reader.byte()?.into(),
         Type::Element(DType::U16) => (reader.signed()? as u16).into(),
         Type::Element(DType::U32) => (reader.signed()? as u32).into(),
         Type::Element(DType::I64 | DType::U64) => reader.signed()?,

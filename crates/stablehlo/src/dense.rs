@@ -41,6 +41,7 @@ fn copy(dtype: DType, shape: &[usize], data: &[u8]) -> Result<Tensor> {
         DType::Bool => bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)),
         // As `Cast` leaves them.
         DType::I4 | DType::U4 => bytes.iter_mut().for_each(|byte| *byte &= 15),
+        DType::I2 | DType::U2 => bytes.iter_mut().for_each(|byte| *byte &= 3),
         _ => {}
     }
     tensor.seal()
@@ -53,12 +54,13 @@ pub fn to_ints(tensor: &Tensor) -> Option<Vec<i64>> {
     }
     match tensor.dtype() {
         DType::Bool => Some(tensor.bytes().ok()?.iter().map(|&byte| byte.into()).collect()),
+        DType::I2 => widen(tensor, |x: i8| (x << 6 >> 6).into()),
         DType::I4 => widen(tensor, |x: i8| (x << 4 >> 4).into()),
         DType::I8 => widen::<i8>(tensor, i64::from),
         DType::I16 => widen::<i16>(tensor, i64::from),
         DType::I32 => widen::<i32>(tensor, i64::from),
         DType::I64 => widen::<i64>(tensor, i64::from),
-        DType::U4 | DType::U8 => widen::<u8>(tensor, i64::from),
+        DType::U2 | DType::U4 | DType::U8 => widen::<u8>(tensor, i64::from),
         DType::U16 => widen::<u16>(tensor, i64::from),
         DType::U32 => widen::<u32>(tensor, i64::from),
         DType::U64 => widen(tensor, u64::cast_signed),

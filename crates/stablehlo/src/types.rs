@@ -155,13 +155,13 @@ fn vhlo_kind(code: u64) -> Kind {
         27 => element(DType::F8E4M3Fnuz),
         28 => element(DType::F8E5M2Fnuz),
         29 => element(DType::F8E4M3B11Fnuz),
-        31 => lacking("i2"),
-        32 => lacking("ui2"),
+        31 => element(DType::I2),
+        32 => element(DType::U2),
         33 => Kind::Simple(Type::None),
         34 => lacking("tf32"),
         35 => lacking("f8E4M3"),
         36 => lacking("f8E3M4"),
-        37 => lacking("f4E2M1FN"),
+        37 => element(DType::F4E2M1Fn),
         38 => lacking("f6E2M3FN"),
         39 => lacking("f6E3M2FN"),
         40 => lacking("f8E8M0FNU"),
@@ -201,6 +201,7 @@ fn builtin_integer(fields: u64) -> Type {
     let is_unsigned = fields & 3 == 2;
     let (signed, unsigned) = match width {
         1 => (DType::Bool, DType::Bool),
+        2 => (DType::I2, DType::U2),
         4 => (DType::I4, DType::U4),
         8 => (DType::I8, DType::U8),
         16 => (DType::I16, DType::U16),
@@ -214,6 +215,7 @@ fn builtin_integer(fields: u64) -> Type {
 /// Before MLIR gave the small floats codes, it wrote them as text.
 fn from_text(text: &[u8]) -> Type {
     match text {
+        b"f4E2M1FN" => Type::Element(DType::F4E2M1Fn),
         b"f8E4M3FN" => Type::Element(DType::F8E4M3Fn),
         b"f8E5M2" => Type::Element(DType::F8E5M2),
         b"f8E4M3FNUZ" => Type::Element(DType::F8E4M3Fnuz),

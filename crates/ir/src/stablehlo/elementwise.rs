@@ -112,9 +112,9 @@ pub fn map(
 /// The type in which values of this one are computed. No kernel computes in the smallest.
 pub fn working_type(dtype: DType) -> DType {
     match dtype {
-        DType::I4 => DType::I8,
-        DType::U4 => DType::U8,
-        _ if DTypeSet::FLOAT8.contains(dtype) => DType::F32,
+        DType::I2 | DType::I4 => DType::I8,
+        DType::U2 | DType::U4 => DType::U8,
+        _ if DTypeSet::MINIFLOAT.contains(dtype) => DType::F32,
         _ => dtype,
     }
 }
@@ -135,7 +135,7 @@ pub fn convert(b: &mut Builder, x: Value, dtype: DType) -> Result<Value> {
     }
     if DTypeSet::FLOAT.contains(b.dtype(x)) && DTypeSet::INTEGER.contains(target) {
         x = b.op_with("_SaturatingCast", Attrs::new().with("Tout", dtype), &[x])?;
-    } else if !(DTypeSet::FLOAT.contains(b.dtype(x)) && DTypeSet::FLOAT8.contains(dtype)) {
+    } else if !(DTypeSet::FLOAT.contains(b.dtype(x)) && DTypeSet::MINIFLOAT.contains(dtype)) {
         x = b.cast(x, target)?;
     }
     b.cast(x, dtype)

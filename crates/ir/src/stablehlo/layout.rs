@@ -94,10 +94,11 @@ fn bitcast(b: &mut Builder, call: &Call) -> Result<Value> {
     if b.dtype(x) == dtype {
         return Ok(x);
     }
-    // Truths and nibbles take a whole byte in a tensor, but not in StableHLO.
+    // Types of fewer than eight bits take a whole byte in a tensor, but not in StableHLO.
+    const UNPACKED: DTypeSet = DTypeSet::of(&[DType::Bool, DType::I2, DType::U2, DType::F4E2M1Fn]);
     let is_nibble = |dtype| matches!(dtype, DType::I4 | DType::U4);
     match (b.dtype(x), dtype) {
-        (from @ DType::Bool, to) | (from, to @ DType::Bool) => {
+        (from, to) if UNPACKED.contains(from) || UNPACKED.contains(to) => {
             Err(lacks(format_args!("bitcast from {from} to {to}")))
         }
         (from, to) if is_nibble(from) && is_nibble(to) => convert(b, x, to),

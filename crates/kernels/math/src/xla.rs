@@ -100,6 +100,8 @@ fn saturating_cast(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     };
     let wide = |loops: Loops| Loop::choose(node.attrs.get("T")?, loops);
     let cast = match to {
+        DType::I2 => within(-2, 1),
+        DType::U2 => within(0, 3),
         DType::I4 => within(-8, 7),
         DType::U4 => within(0, 15),
         DType::I8 => within(i8::MIN.into(), i8::MAX.into()),

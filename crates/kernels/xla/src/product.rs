@@ -18,7 +18,8 @@ fn working_type(dtypes: [DType; 3]) -> DType {
     use DType::*;
     let any = |set: DTypeSet| dtypes.iter().any(|&dtype| set.contains(dtype));
     let is_double = any(DTypeSet::of(&[F64, C128]));
-    let integers = DTypeSet::INTEGER.union(DTypeSet::QUANTIZED).with(&[Bool, I4, U4]);
+    let integers =
+        DTypeSet::INTEGER.union(DTypeSet::QUANTIZED).union(DTypeSet::SUB_BYTE).with(&[Bool]);
     if any(DTypeSet::COMPLEX) {
         if is_double { C128 } else { C64 }
     } else if dtypes.iter().all(|&dtype| integers.contains(dtype)) {

@@ -92,6 +92,11 @@ fn elementwise_ops() {
 }
 
 #[test]
+fn types_of_two_and_four_bits() {
+    check(module!("tiny_types"));
+}
+
+#[test]
 fn ops_that_move_elements() {
     check(module!("layout"));
 }
