@@ -136,6 +136,14 @@ impl Writer {
         self.0.extend_from_slice(bytes);
     }
 
+    pub fn field(&mut self, field: &Field) {
+        match field.wire_type {
+            DELIMITED => self.delimited(field.number, field.bytes),
+            GROUP => self.group(field.number, field.bytes),
+            wire_type => self.number(field.number, wire_type, field.bits),
+        }
+    }
+
     pub fn group(&mut self, number: u32, bytes: &[u8]) {
         self.tag(number, GROUP);
         self.0.extend_from_slice(bytes);

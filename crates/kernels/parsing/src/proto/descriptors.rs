@@ -1,11 +1,11 @@
 //! Message types from a serialised `FileDescriptorSet`.
 
 use ff_tensor::{DType, Result, invalid, require};
-use foldhash::HashMap;
 
-use super::field::{FieldDef, TYPES, Type};
+use super::field::{FieldDef, Presence, Schema, TYPES, Type};
 use crate::fields::{Field, Fields};
 
+const REQUIRED: u64 = 2;
 const REPEATED: u64 = 3;
 
 /// The fields of a descriptor, of which those that matter here are named where they are read.
@@ -57,14 +57,23 @@ struct Scope {
 const FILE: Scope = Scope { messages: 4, enums: 5, extensions: 7 };
 const MESSAGE: Scope = Scope { messages: 3, enums: 4, extensions: 6 };
 
-/// The fields of a message type and its extensions, if the set has that type.
-pub fn fields(set: &[u8], message: &str) -> Result<Option<Vec<FieldDef>>> {
-    let mut own = Vec::new();
-    let mut enums = HashMap::default();
-    let mut is_found = false;
+/// Where a field is declared.
+#[derive(Clone, Copy)]
+struct Context {
+    /// Later syntaxes than proto2 pack repeated numbers unless told otherwise.
+    packs: bool,
+    is_proto3: bool,
+    /// Extensions, and the key and value of a map's entry, are written even if they are zero.
+    keeps_zeros: bool,
+}
+
+pub fn schema(set: &[u8]) -> Result<Schema> {
+    let mut schema = Schema::default();
+    // Each with its message and its name. They are defined last, when all enums are known.
+    let mut fields = Vec::new();
     for file in Descriptor::new(set)?.children(1)? {
-        // Later syntaxes than proto2 pack repeated numbers unless told otherwise.
         let packs = !matches!(file.text(12), "" | "proto2");
+        let context = Context { packs, is_proto3: file.text(12) == "proto3", keeps_zeros: true };
         let mut pending = vec![(file.text(2).to_owned(), &FILE, file, 0)];
         while let Some((name, scope, descriptor, depth)) = pending.pop() {
             require!(
@@ -72,64 +81,61 @@ pub fn fields(set: &[u8], message: &str) -> Result<Option<Vec<FieldDef>>> {
                 "messages are nested more than {} deep",
                 ff_proto::MAX_NESTING
             )?;
-            if depth > 0 && name == message {
-                is_found = true;
-                own.extend(
-                    descriptor
-                        .children(2)?
-                        .into_iter()
-                        .map(|field| (field.name_in(""), field, packs)),
-                );
+            if depth > 0 {
+                schema.messages.entry(name.clone()).or_default();
+                let keeps_zeros =
+                    descriptor.children(7)?.iter().any(|options| options.integer(7) != 0);
+                for field in descriptor.children(2)? {
+                    let context = Context { keeps_zeros, ..context };
+                    fields.push((name.clone(), field.name_in(""), field, context));
+                }
             }
-            let extends = |field: &Descriptor| field.text(2).trim_start_matches('.') == message;
-            let extensions = descriptor.children(scope.extensions)?.into_iter().filter(extends);
-            own.extend(extensions.map(|field| (field.name_in(&name), field, packs)));
-            enums.extend(
-                descriptor
-                    .children(scope.enums)?
-                    .into_iter()
-                    .map(|inner| (inner.name_in(&name), inner)),
-            );
+            for field in descriptor.children(scope.extensions)? {
+                let extended = field.text(2).trim_start_matches('.').to_owned();
+                fields.push((extended, field.name_in(&name), field, context));
+            }
+            for inner in descriptor.children(scope.enums)? {
+                let value = |value: &Descriptor| (value.name_in(""), value.integer(2) as i32);
+                let values = inner.children(2)?.iter().map(value).collect();
+                schema.enums.insert(inner.name_in(&name), values);
+            }
             let messages = descriptor.children(scope.messages)?.into_iter();
             pending
                 .extend(messages.map(|inner| (inner.name_in(&name), &MESSAGE, inner, depth + 1)));
         }
     }
-    is_found
-        .then(|| {
-            own.iter().map(|(name, field, packs)| define(name, field, *packs, &enums)).collect()
-        })
-        .transpose()
+    for (message, name, field, context) in fields {
+        let definition = define(&name, &field, context, &schema)?;
+        schema.messages.entry(message).and_modify(|fields| fields.push(definition));
+    }
+    Ok(schema.sorted())
 }
 
-fn define(
-    name: &str,
-    field: &Descriptor,
-    packs: bool,
-    enums: &HashMap<String, Descriptor>,
-) -> Result<FieldDef> {
+fn define(name: &str, field: &Descriptor, context: Context, schema: &Schema) -> Result<FieldDef> {
     let number = field.integer(3);
     let label = field.integer(4);
     let kind = field.integer(5);
-    let type_name = field.text(6);
     let kind = TYPES
         .get(kind.wrapping_sub(1) as usize)
         .ok_or_else(|| invalid!("the field {name} has the type {kind}"))?;
     let options = field.children(8)?.pop();
-    let packs = options.and_then(|options| Some(options.get(2)?.bits != 0)).unwrap_or(packs);
+    let packs =
+        options.and_then(|options| Some(options.get(2)?.bits != 0)).unwrap_or(context.packs);
     let mut definition = FieldDef::new(name, number as u32, *kind, label == REPEATED, packs);
+    definition.type_name = field.text(6).trim_start_matches('.').into();
+    definition.is_text = context.is_proto3 && kind.name == "string";
+    definition.presence = match field.get(9) {
+        Some(oneof) => Presence::OneOf(oneof.bits),
+        None if label == REQUIRED => Presence::Required,
+        None if context.is_proto3 && !context.keeps_zeros => Presence::Implicit,
+        None => Presence::Optional,
+    };
     let default = field.text(7);
     match kind.name {
         "enum" => {
-            let values = enums
-                .get(type_name.trim_start_matches('.'))
-                .map(|found| found.children(2))
-                .transpose()?;
-            let value = values
-                .iter()
-                .flatten()
-                .find(|value| default.is_empty() || value.text(1) == default);
-            definition.default_bits = value.map_or(0, |value| value.integer(2));
+            let value =
+                schema.enum_value(&definition, Some(default).filter(|name| !name.is_empty()));
+            definition.default_bits = value.unwrap_or(0) as u64;
         }
         "string" => definition.default_bytes = default.into(),
         "bytes" => definition.default_bytes = unescape(default.as_bytes()),

@@ -1,6 +1,7 @@
 //! What a schema says about a field, and how its values are stored in a message and in a tensor.
 
 use ff_tensor::{DType, Result, require};
+use foldhash::HashMap;
 
 use crate::fields::{DELIMITED, FIXED32, FIXED64, GROUP, VARINT};
 
@@ -48,6 +49,10 @@ impl Type {
         self.dtype != DType::String
     }
 
+    pub fn is_message(self) -> bool {
+        matches!(self.name, "message" | "group")
+    }
+
     fn is_zigzag(self) -> bool {
         self.name.starts_with("sint")
     }
@@ -77,12 +82,54 @@ impl Type {
     }
 }
 
+/// Types by their full names.
+#[derive(Default)]
+pub struct Schema {
+    /// The fields and the extensions, in the order of their numbers.
+    pub messages: HashMap<String, Vec<FieldDef>>,
+    /// The names and the numbers of the values, the default first.
+    pub enums: HashMap<String, Vec<(String, i32)>>,
+}
+
+impl Schema {
+    /// A type that the schema lacks has no known fields.
+    pub fn fields(&self, message: &str) -> &[FieldDef] {
+        self.messages.get(message).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn enum_value(&self, field: &FieldDef, name: Option<&str>) -> Option<i32> {
+        let mut values = self.enums.get(&field.type_name)?.iter();
+        Some(values.find(|(own, _)| name.is_none_or(|name| name == own))?.1)
+    }
+
+    pub fn sorted(mut self) -> Schema {
+        self.messages.values_mut().for_each(|fields| fields.sort_by_key(|field| field.number));
+        self
+    }
+}
+
+/// What a message knows of whether a field has been set.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Optional,
+    Required,
+    /// A field of proto3 that counts as unset while it is zero.
+    Implicit,
+    /// Setting it clears the others with this number.
+    OneOf(u64),
+}
+
 #[derive(Clone)]
 pub struct FieldDef {
     /// The full name, for an extension.
     pub name: String,
     pub number: u32,
     pub kind: Type,
+    /// Of a message, a group or an enum.
+    pub type_name: String,
+    pub presence: Presence,
+    /// Whether the value must be UTF-8, as the strings of proto3 must.
+    pub is_text: bool,
     pub is_repeated: bool,
     pub is_packed: bool,
     /// The default of a number, as a message would hold it.
@@ -97,6 +144,9 @@ impl FieldDef {
             name: name.into(),
             number,
             kind,
+            type_name: String::new(),
+            presence: Presence::Optional,
+            is_text: false,
             is_repeated,
             is_packed,
             default_bits: 0,

@@ -1,6 +1,8 @@
 //! The message types that the library knows by itself, read from the schemas that it is built from.
 
-use super::field::{FieldDef, Type};
+use std::sync::{Arc, LazyLock};
+
+use super::field::{FieldDef, Presence, Schema, Type};
 
 /// All are proto3, and in the package `tensorflow`.
 const SCHEMAS: &[&str] = &[
@@ -32,44 +34,74 @@ fn statements() -> Vec<(Vec<&'static str>, char)> {
     statements
 }
 
-/// The fields of a message type, if it is known.
-pub fn fields(message: &str) -> Option<Vec<FieldDef>> {
-    let statements = statements();
-    let wanted: Vec<_> = message.strip_prefix("tensorflow.")?.split('.').collect();
-    let kind = |name: &str| {
-        let is_enum = || {
-            statements
-                .iter()
-                .any(|(words, _)| *words == ["enum", name.rsplit('.').next().unwrap_or(name)])
-        };
-        Type::named(name).or_else(|| Type::named(if is_enum() { "enum" } else { "message" }))
-    };
-    // The name of each open block, or `None` for a oneof, whose fields are those of the message
-    // around it.
-    let mut blocks = Vec::new();
-    let mut fields = None;
-    for (words, end) in &statements {
+pub static SCHEMA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
+    let mut schema = Schema::default();
+    // Each open block's full name, and for a oneof, whose fields are those of the message around
+    // it, a number.
+    let mut blocks = vec![("tensorflow".to_owned(), None)];
+    // Each with its message and the name of its type, which may be declared further on.
+    let mut fields = Vec::new();
+    for (position, (words, end)) in statements().into_iter().enumerate() {
+        let (scope, oneof) = blocks.last().cloned().unwrap_or_default();
+        let presence = oneof.map_or(Presence::Implicit, Presence::OneOf);
         match (end, &words[..]) {
-            ('{', [keyword, name]) => blocks.push((*keyword != "oneof").then_some(*name)),
+            ('{', ["oneof", _]) => blocks.push((scope, Some(position as u64))),
+            ('{', &[keyword, name]) => {
+                let name = format!("{scope}.{name}");
+                match keyword {
+                    "enum" => _ = schema.enums.insert(name.clone(), Vec::new()),
+                    _ => _ = schema.messages.insert(name.clone(), Vec::new()),
+                }
+                blocks.push((name, None));
+            }
             ('}', _) => _ = blocks.pop(),
+            (_, &[name, number]) => {
+                if let Some((values, number)) =
+                    schema.enums.get_mut(&scope).zip(number.parse().ok())
+                {
+                    values.push((name.into(), number));
+                }
+            }
+            (_, &["map", key, value, name, number]) => {
+                let entry = format!("{scope}.{name}Entry");
+                schema.messages.insert(entry.clone(), Vec::new());
+                for (kind, name, number) in [(key, "key", "1"), (value, "value", "2")] {
+                    fields.push((
+                        entry.clone(),
+                        kind.into(),
+                        [name, number],
+                        false,
+                        Presence::Optional,
+                    ));
+                }
+                fields.push((scope, entry, [name, number], true, presence));
+            }
+            (_, &[label, kind, name, number]) => {
+                let is_repeated = label == "repeated";
+                fields.push((scope, kind.into(), [name, number], is_repeated, Presence::Optional));
+            }
+            (_, &[kind, name, number]) => {
+                fields.push((scope, kind.to_owned(), [name, number], false, presence));
+            }
             _ => {}
         }
-        if !blocks.iter().flatten().eq(&wanted) {
-            continue;
-        }
-        let (kind, name, number, is_repeated) = match words[..] {
-            ["message", _] => {
-                fields = Some(Vec::new());
-                continue;
-            }
-            ["map", _, _, name, number] => (kind("message"), name, number, true),
-            [label, type_name, name, number] => {
-                (kind(type_name), name, number, label == "repeated")
-            }
-            [type_name, name, number] => (kind(type_name), name, number, false),
-            _ => continue,
-        };
-        fields.as_mut()?.push(FieldDef::new(name, number.parse().ok()?, kind?, is_repeated, true));
     }
-    fields
+    for (message, kind, [name, number], is_repeated, presence) in fields {
+        let type_name = resolve(&schema, &message, &kind);
+        let other = if schema.enums.contains_key(&type_name) { "enum" } else { "message" };
+        let kind = Type::named(&kind).or_else(|| Type::named(other));
+        let Some((kind, number)) = kind.zip(number.parse().ok()) else { continue };
+        let field = FieldDef::new(name, number, kind, is_repeated, true);
+        let field = FieldDef { type_name, presence, is_text: kind.name == "string", ..field };
+        schema.messages.entry(message).and_modify(|fields| fields.push(field));
+    }
+    Arc::new(schema.sorted())
+});
+
+/// The full name of a type that is named within `scope`. The innermost declaration counts.
+fn resolve(schema: &Schema, scope: &str, name: &str) -> String {
+    let scopes = std::iter::successors(Some(scope), |scope| Some(scope.rsplit_once('.')?.0));
+    let is_known =
+        |name: &String| schema.messages.contains_key(name) || schema.enums.contains_key(name);
+    scopes.map(|scope| format!("{scope}.{name}")).find(is_known).unwrap_or_else(|| name.into())
 }

@@ -3,13 +3,18 @@
 mod descriptors;
 mod field;
 mod local;
+mod sanitize;
+mod text;
+
+use std::sync::Arc;
 
 use ff_formats::fs;
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{
     DType, Dims, PartialShape, Result, Status, TString, Tensor, invalid, require, status,
+    try_collect,
 };
-use field::FieldDef;
+use field::{FieldDef, Schema};
 use foldhash::HashMap;
 
 use crate::excerpt;
@@ -20,22 +25,29 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("EncodeProto", encoded_shape, build_encode),
 ];
 
-/// The fields that the attributes name, which must suit the types in the attribute `types`.
-fn requested_fields(node: &NodeInfo, types: &str) -> Result<Vec<(FieldDef, DType)>> {
+fn schema(node: &NodeInfo) -> Result<Arc<Schema>> {
     let source: &[u8] = node.attrs.get("descriptor_source")?;
-    let message: &str = node.attrs.get("message_type")?;
-    let unreadable =
-        |error: Status| invalid!("Failed to get descriptors from '{}': {error}", excerpt(source));
-    let all = match (source, source.strip_prefix(b"bytes://")) {
-        (b"" | b"local://", _) => Ok(local::fields(message)),
-        (_, Some(set)) => descriptors::fields(set, message),
+    let schema = match (source, source.strip_prefix(b"bytes://")) {
+        (b"" | b"local://", _) => return Ok(local::SCHEMA.clone()),
+        (_, Some(set)) => descriptors::schema(set),
         (path, None) => {
-            fs::read(fs::path_from_bytes(path)).and_then(|set| descriptors::fields(&set, message))
+            fs::read(fs::path_from_bytes(path)).and_then(|set| descriptors::schema(&set))
         }
     };
-    let all = all
-        .map_err(unreadable)?
-        .ok_or_else(|| invalid!("No descriptor found for message type {message}"))?;
+    let unreadable =
+        |error: Status| invalid!("Failed to get descriptors from '{}': {error}", excerpt(source));
+    schema.map(Arc::new).map_err(unreadable)
+}
+
+/// The fields that the attributes name, which must suit the types in the attribute `types`.
+fn requested_fields(
+    node: &NodeInfo,
+    schema: &Schema,
+    types: &str,
+) -> Result<Vec<(FieldDef, DType)>> {
+    let message: &str = node.attrs.get("message_type")?;
+    let all = schema.messages.get(message);
+    let all = all.ok_or_else(|| invalid!("No descriptor found for message type {message}"))?;
     let names: Vec<&str> = node.attrs.get("field_names")?;
     let types: Vec<DType> = node.attrs.get(types)?;
     require!(
@@ -119,17 +131,39 @@ impl<'a> Column<'a> {
     }
 }
 
-fn build_decode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-    let fields = requested_fields(node, "output_types")?;
-    match (node.attrs.get("message_format")?, node.attrs.get("sanitize")?) {
-        ("binary", false) => {}
-        ("binary" | "text", _) => {
-            return Err(status!(Unimplemented, "DecodeProtoV2 cannot sanitize, or read text"));
-        }
-        (format, _) => {
-            return Err(invalid!("message_format must be one of binary or text, not '{format}'"));
-        }
+/// Makes a canonical binary message of each string.
+struct Rewriter {
+    schema: Arc<Schema>,
+    message: String,
+    is_text: bool,
+}
+
+impl Rewriter {
+    fn rewrite(&self, bytes: &TString) -> Result<TString> {
+        let Rewriter { schema, message, is_text } = self;
+        let rewritten = match is_text {
+            true => text::to_binary(schema, message, bytes)
+                .and_then(|binary| sanitize::sanitize(schema, message, &binary)),
+            false => sanitize::sanitize(schema, message, bytes),
+        };
+        let format = if *is_text { "text" } else { "binary" };
+        let damaged = |error| status!(DataLoss, "Unable to parse {format} protobuf: {error}");
+        TString::new(&rewritten.map_err(damaged)?)
     }
+}
+
+fn build_decode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
+    let schema = schema(node)?;
+    let fields = requested_fields(node, &schema, "output_types")?;
+    let format: &str = node.attrs.get("message_format")?;
+    let is_text = format == "text";
+    require!(
+        is_text || format == "binary",
+        "message_format must be one of binary or text, not '{format}'"
+    )?;
+    let message = node.attrs.get("message_type")?;
+    let rewrites = is_text || node.attrs.get("sanitize")?;
+    let rewriter = rewrites.then_some(Rewriter { schema, message, is_text });
     let mut by_number = HashMap::<u32, Vec<usize>>::default();
     fields
         .iter()
@@ -138,6 +172,10 @@ fn build_decode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let outer = cx.input(0).shape();
         let messages = cx.input(0).data::<TString>()?;
+        let rewrite =
+            |rewriter: &Rewriter| try_collect(messages.iter().map(|each| rewriter.rewrite(each)));
+        let rewritten = rewriter.as_ref().map(rewrite).transpose()?;
+        let messages = rewritten.as_deref().unwrap_or(messages);
         let mut columns = vec![Column::default(); fields.len()];
         for (index, message) in messages.iter().enumerate() {
             let damaged = |Malformed| {
@@ -208,7 +246,7 @@ fn write_field(
 }
 
 fn build_encode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-    let fields = requested_fields(node, "Tinput_types")?;
+    let fields = requested_fields(node, &*schema(node)?, "Tinput_types")?;
     let mut by_number: Vec<_> = (0..fields.len()).collect();
     by_number.sort_by_key(|&column| fields[column].0.number);
     kernel(move |cx| {

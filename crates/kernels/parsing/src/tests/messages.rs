@@ -1,6 +1,6 @@
 use ff_framework::AttrValue;
 use ff_framework::testing::{TestOp, strings, tensor};
-use ff_tensor::{Code, DType};
+use ff_tensor::{Code, DType, Tensor};
 
 use super::{INVALID, blobs, field, op, run};
 
@@ -89,4 +89,73 @@ fn messages_from_descriptors() {
         Ok(fields.clone())
     );
     assert_eq!(run(described("EncodeProto"), fields), Ok(vec![message()]));
+}
+
+/// The sizes, and the first value of each field, of `tensorflow.{message}`.
+fn rewritten(
+    message: &str,
+    names: &[&str],
+    format: &str,
+    bytes: &[u8],
+) -> Result<Vec<Tensor>, Code> {
+    let dtype = |name: &&str| if *name == "dtype" { DType::I32 } else { DType::String };
+    let decode = op("DecodeProtoV2")
+        .attr("message_type", format!("tensorflow.{message}"))
+        .attr("field_names", names.iter().copied().collect::<AttrValue>())
+        .attr("output_types", names.iter().map(dtype).collect::<AttrValue>());
+    run(decode.attr("message_format", format).attr("sanitize", true), [blobs(&[bytes])])
+}
+
+#[test]
+fn text_is_read_and_binary_is_sanitized() {
+    let read =
+        |format, bytes: &[u8]| rewritten("TensorProto", &["dtype", "tensor_shape"], format, bytes);
+    let holding = |sizes: [i32; 2], dtype: i32, shape: &[u8]| {
+        Ok(vec![
+            tensor([1, 2], sizes),
+            tensor([1, 1], [dtype]),
+            blobs(&[shape]).reshape(&[1, 1]).unwrap(),
+        ])
+    };
+    let two_dims = b"\x12\x02\x08\x02\x12\x03\x12\x01a";
+    let cases: [(_, &[u8], _); _] = [
+        (
+            "text",
+            b"dtype: DT_INT32 tensor_shape { dim: [{size: 2}, <name: 'a'>] }",
+            holding([1, 1], 3, two_dims),
+        ),
+        ("text", b"dtype: 0 float_val: [1, -inf] # nothing", holding([0, 0], 0, b"")),
+        ("text", b"dtype: DT_NONE", Err(Code::DataLoss)),
+        ("text", b"dtype: 1 dtype: 1", Err(Code::DataLoss)),
+        ("text", b"colour: 1", Err(Code::DataLoss)),
+        ("text", b"tensor_shape {", Err(Code::DataLoss)),
+        // The parts of a message are merged, and a zero is dropped.
+        (
+            "binary",
+            b"\x12\x04\x12\x02\x08\x02\x08\x00\x12\x05\x12\x03\x12\x01a",
+            holding([0, 1], 0, two_dims),
+        ),
+        ("binary", b"\x12\x01\x12", Err(Code::DataLoss)),
+        ("binary", b"\x12\x05\x12\x03\x12\x01\xff", Err(Code::DataLoss)),
+    ];
+    for (format, bytes, want) in cases {
+        assert_eq!(read(format, bytes), want, "{}", bytes.escape_ascii());
+    }
+    let deep = "variant_val { tensors { ".repeat(60) + &"} }".repeat(60);
+    assert_eq!(read("text", deep.as_bytes()), Err(Code::DataLoss));
+
+    let kinds = rewritten("Feature", &["bytes_list", "int64_list"], "binary", b"\x0a\x00\x1a\x00");
+    assert_eq!(kinds.unwrap()[0], tensor([1, 2], [0, 1]));
+    let map = rewritten("Features", &["feature"], "text", b"feature { key: '' value {} }");
+    assert_eq!(map.unwrap()[1], strings([1, 1], ["\x0a\x00\x12\x00"]));
+}
+
+#[test]
+fn text_names_groups_and_extensions() {
+    let types = [DType::I64, DType::String, DType::String, DType::I32, DType::U32];
+    let decode =
+        described("DecodeProtoV2").attr("output_types", types).attr("message_format", "text");
+    let fields = run(decode, [blobs(&[b"signed: [-1, 2] Group {} [p.extra]: 7"])]).unwrap();
+    assert_eq!(fields[0], tensor([1, 5], [2, 0, 1, 0, 1]));
+    assert_eq!((&fields[1], &fields[5]), (&tensor([1, 2], [-1i64, 2]), &tensor([1, 1], [7u32])));
 }
