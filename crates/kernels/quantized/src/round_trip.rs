@@ -66,7 +66,14 @@ impl Settings {
     fn levels(&self, cx: &KernelCtx) -> Result<[f64; 2]> {
         let bits = match self.bits {
             Some(bits) => bits,
-            None => cx.input(3).dims::<0>("num_bits").and_then(|[]| cx.input(3).to_index())?,
+            None => {
+                let shape = Dims(cx.input(3).shape());
+                require!(
+                    shape.0.is_empty(),
+                    "The `num_bits` tensor should be a scalar. Got {shape}"
+                )?;
+                cx.input(3).to_index()?
+            }
         };
         let most = if self.is_signed { 61 } else { 62 };
         require!((1..=most).contains(&bits), "num_bits must be from 1 to {most}, got {bits}")?;

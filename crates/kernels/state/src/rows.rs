@@ -22,7 +22,7 @@ pub fn common_len(tensors: &[Tensor]) -> Result<usize> {
     let first = lengths.first().copied().unwrap_or(0);
     require!(
         lengths.iter().all(|&len| len == first),
-        "the inputs differ in their first dimensions: {}",
+        "the inputs must have equal 0th-dimension size, but have {}",
         Dims(&lengths)
     )?;
     Ok(first)

@@ -23,6 +23,7 @@ use crate::trace::Label;
 const BYTES_PER_STEP: usize = 512;
 
 pub fn build_plan(ir: &Ir, target: &Target) -> Result<Plan> {
+    super::temporaries::check_names(ir)?;
     keep_dense_weights(ir)?;
     lay_out(ir, target)
 }

@@ -14,6 +14,7 @@ mod segments;
 mod slots;
 mod store;
 mod target;
+mod temporaries;
 
 #[cfg(test)]
 pub use cache::MAX_SPECIALISED_PLANS;

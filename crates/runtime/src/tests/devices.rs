@@ -1,11 +1,11 @@
 //! Sessions with several CPU devices.
 
 use ff_framework::ResourceHandle;
-use ff_framework::testing::{scalar, strings, tensor, vector};
+use ff_framework::testing::{scalar, strings, vector};
 use ff_graph::{NodeSpec, Output};
 use ff_proto::ConfigProto;
 use ff_tensor::DType::F32;
-use ff_tensor::{Code, PartialShape};
+use ff_tensor::PartialShape;
 
 use super::net::{Net, numbers, run_target};
 use crate::{Session, SessionConfig};
@@ -65,15 +65,6 @@ fn a_remote_call_reaches_another_device_of_the_session() {
 }
 
 #[test]
-fn a_node_without_a_kernel_for_its_types_is_invalid() {
-    let n = Net::new();
-    let bytes = n.constant(tensor([1, 1], [1i8]));
-    let product = n.with("BatchMatMulV3", [bytes, bytes], &[("Tout", F32.into())]);
-    let error = n.run_on(&session(&n, 1, true), &[product]).unwrap_err();
-    assert_eq!(error.code(), Code::InvalidArgument, "{error}");
-}
-
-#[test]
 fn a_group_is_in_the_order_of_the_devices_that_its_nodes_ask_for() {
     let n = Net::new();
     let gather = |id: i32| {
@@ -85,11 +76,4 @@ fn a_group_is_in_the_order_of_the_devices_that_its_nodes_ask_for() {
     };
     let gathered = n.run_on(&session(&n, 1, true), &[10, 0, 2].map(gather)).unwrap();
     assert_eq!(gathered, vec![vector([0, 2, 10]); 3]);
-}
-
-#[test]
-fn abort_fails_the_run_that_asks_for_it() {
-    let n = Net::new();
-    let error = run_target(&session(&n, 1, true), n.op("Abort", []), &[], vec![]).unwrap_err();
-    assert_eq!(error.code(), Code::Aborted);
 }

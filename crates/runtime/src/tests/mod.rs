@@ -27,6 +27,7 @@ mod queues;
 mod random_graphs;
 mod recorded_shapes;
 mod recurrences;
+mod refusals;
 mod rewrites;
 mod scans;
 mod session_handles;
