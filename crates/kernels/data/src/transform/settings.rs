@@ -37,11 +37,15 @@ fn input(args: &Args) -> Result<Dataset> {
     args.input().cloned()
 }
 
-/// The one rewrite that exists concerns how the data service splits a source.
+/// The one rewrite that exists concerns how the data service splits a source. It shows in the
+/// fingerprint of `enumerate`, and so in that of most snapshots.
 fn rewrite(args: &Args) -> Result<Dataset> {
     let name = args.scalar::<TString>("rewrite_name")?;
     require!(**name == *b"replicate_on_split", "there is no rewrite {name:?}")?;
-    input(args)
+    let mut recipe = (*args.input()?.recipe).clone();
+    let Some(attr) = recipe.op.attr("replicate_on_split") else { return input(args) };
+    recipe.attrs.set(attr.name, true);
+    recipe.make(args.env)
 }
 
 fn thread_limit(args: &Args) -> Result<Dataset> {

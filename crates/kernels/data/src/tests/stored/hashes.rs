@@ -1,4 +1,5 @@
 use crate::stored::fingerprint::{Method, fingerprint};
+use crate::tests::{call, on};
 
 /// A range, mapped by `x * (first - second)`, where `x` is the argument and `y` its square.
 const GRAPH: &str = r#"
@@ -26,6 +27,15 @@ fn hashes(from: &str, to: &str) -> [u64; 2] {
     let text = GRAPH.replace(from, to).replace("SIGNATURE", SIGNATURE).replace("TYPED", TYPED);
     let graph = ff_proto::parse_text(&text).unwrap();
     [Method::Lossy, Method::Exact].map(|method| fingerprint(&graph, method).unwrap())
+}
+
+#[test]
+fn the_rewrite_of_enumerate_counts() {
+    let hash = |dataset| *on(&dataset).make("DatasetFingerprint").item::<u64>().unwrap();
+    let steps = call().int("start", 0).int("stop", 3).int("step", 1);
+    let rewritten = on(&steps.make("RangeDataset")).text("rewrite_name", "replicate_on_split");
+    let marked = steps.attr("replicate_on_split", true).make("RangeDataset");
+    assert_eq!(hash(rewritten.make("RewriteDataset")), hash(marked));
 }
 
 #[test]
