@@ -64,6 +64,8 @@ impl Serving {
 struct Iterator {
     /// Unique in the process.
     number: u64,
+    /// Whether its string handle keeps it until `DestroyResourceOp`, as `copy_to_device` needs.
+    is_kept_by_token: bool,
     signature: Arc<Signature>,
     /// The number of devices that take elements in turn.
     shards: usize,
@@ -93,6 +95,7 @@ impl Iterator {
         static MADE: AtomicU64 = AtomicU64::new(0);
         Arc::new(Iterator {
             number: MADE.fetch_add(1, Relaxed),
+            is_kept_by_token: args.op.name == "AnonymousIterator",
             signature: args.signature.clone(),
             shards: args.attrs.value("devices").map_or(1, |devices| devices.items().len()),
             turns: Turns::default(),
@@ -275,8 +278,10 @@ fn get_device(args: &Args) -> Result<Element> {
 /// The iterators of a device whose string handles have been given out.
 type Published = Mutex<BTreeMap<Vec<u8>, Weak<Iterator>>>;
 
+const CONTAINER: &str = "_iterators";
+
 fn published(args: &Args) -> Result<Tensor> {
-    args.env.device.resources().named("_iterators", "published", Published::default)
+    args.env.device.resources().named(CONTAINER, "published", Published::default)
 }
 
 fn to_string(args: &Args) -> Result<Element> {
@@ -286,6 +291,9 @@ fn to_string(args: &Args) -> Result<Element> {
     let mut published = ResourceHandle::of(&published)?.get::<Published>()?.lock();
     published.retain(|_, iterator| iterator.strong_count() > 0);
     let token = format!("iterator/{}", iterator.number);
+    if iterator.is_kept_by_token {
+        args.env.device.resources().named(CONTAINER, &token, || iterator.clone())?;
+    }
     published.insert(token.clone().into_bytes(), Arc::downgrade(iterator));
     Ok(vec![Tensor::scalar(TString::from(&*token))?])
 }
@@ -308,5 +316,7 @@ fn from_string(args: &Args) -> Result<Element> {
         wanted.shapes.clone_from(&iterator.signature.shapes);
     }
     wanted.expect_compatible(&iterator.signature)?;
-    Ok(vec![args.env.device.resources().anonymous(iterator)?])
+    let resources = args.env.device.resources();
+    let kept = resources.find(CONTAINER, &String::from_utf8_lossy(token));
+    Ok(vec![kept.map_or_else(|| resources.anonymous(iterator), Ok)?])
 }

@@ -5,6 +5,7 @@ use ff_tensor::{Code, PartialShape, Result, Tensor, invalid, require, status};
 
 use super::analysis::functions_of;
 use crate::args::Args;
+use crate::cursor::with_room;
 use crate::dataset::{Dataset, Signature};
 use crate::recipe::{Recipe, kind, plain};
 use crate::transform::select::SHARD_HINT;
@@ -71,9 +72,26 @@ impl Sharder<'_> {
         Dataset::of(&shuffle.insert(recipe).inputs[0]).cloned()
     }
 
+    /// If its elements come from flattening a list, as of datasets of files, those are shared out.
+    fn by_listed(&self, dataset: &Dataset) -> Result<Option<Dataset>> {
+        let recipe = &dataset.recipe;
+        let Some(source) = recipe.sources().next() else { return Ok(None) };
+        if is_nesting(recipe) && matches!(source.recipe.name(), "Tensor" | "TensorSlice") {
+            return self.shard_files(dataset).map(Some);
+        }
+        let sharded = is_transparent(recipe).then(|| with_room(|| self.by_listed(source)));
+        let Some(sharded) = sharded.transpose()?.flatten() else { return Ok(None) };
+        recipe.with_sources(|_| Ok(sharded.clone()))?.make(self.env).map(Some)
+    }
+
     /// NotFound if some branch has no files.
     fn by_file(&self, dataset: &Dataset) -> Result<Dataset> {
         let recipe = &dataset.recipe;
+        if is_nesting(recipe)
+            && let Some(sharded) = self.by_listed(Dataset::of(&recipe.inputs[0])?)?
+        {
+            return recipe.with_sources(|_| Ok(sharded.clone()))?.make(self.env);
+        }
         let is_passed = is_nesting(recipe) || is_transparent(recipe);
         let functions = functions_of(recipe);
         let opens_files =

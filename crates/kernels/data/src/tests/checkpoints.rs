@@ -120,9 +120,12 @@ fn a_file_cache_that_was_interrupted_is_never_taken_for_whole() {
     let first = iterating(&cached);
     first.make("IteratorGetNext");
     let saved = first.make("SerializeIterator");
-    drop(first);
     assert_eq!(rest(&restored(&cached, saved.clone()).unwrap()), ["1", "2", "3"]);
     assert_eq!(elements(&cached), "0 1 2 3");
+    drop(first);
+    assert!(!name.with_extension("index").exists());
+    assert_eq!(elements(&cached), "0 1 2 3");
+    assert!(name.with_extension("index").exists());
     assert_eq!(rest(&restored(&cached, saved).unwrap()), ["1", "2", "3"]);
 }
 

@@ -42,10 +42,17 @@ fn a_worker_gets_its_share() {
         on(input).int("num_workers", 3).int("index", 1).attr("auto_shard_policy", policy)
     };
     let numbers = prefetched(&range(0, 8), 1);
+    let listed = on(&slices(vector([1i64, 2, 3]))).function("f", "three_numbers");
+    let nested = on(&listed.make("FlatMapDataset")).function("f", "short_range");
     let hinted = on(&range(0, 8)).int("num_shards", -1).int("index", -1).make("ShardDataset");
     check(&[
         ("AutoShardDataset ExperimentalAutoShardDataset", share(&numbers, 0), "3: 1 4 7"),
         ("AutoShardDataset", share(&numbers, -1), "8: 0 1 2 3 4 5 6 7"),
+        (
+            "AutoShardDataset",
+            share(&nested.make("FlatMapDataset"), 1),
+            "-2: 10 11 12 10 11 12 10 11 12",
+        ),
         ("AutoShardDataset", share(&numbers, 1), "NotFound"),
         ("AutoShardDataset", share(&batches(&hinted, 2), 3), "2: [1,4] [7]"),
     ]);

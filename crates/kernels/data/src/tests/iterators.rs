@@ -79,7 +79,7 @@ fn a_one_shot_iterator_starts_once() {
 
 #[test]
 fn a_string_leads_back_to_a_live_iterator() {
-    let handle = call().make("AnonymousIterator");
+    let handle = call().make("AnonymousIteratorV3");
     start(&handle, range(0, 9));
     let string = call().with("string_handle", at(&handle).make("IteratorToStringHandle"));
     let found = ["IteratorFromStringHandle", "IteratorFromStringHandleV2"]
@@ -182,4 +182,13 @@ fn a_table_is_filled_from_pairs() {
     assert_eq!([fill(&range(0, 2)), fill(&pairs)], ["InvalidArgument", ""]);
     let find = call().with("table_handle", table.clone()).with("keys", strings([2], ["b", "z"]));
     assert_eq!(find.int("default_value", -1).shown("LookupTableFindV2"), "[6,-1]");
+}
+
+#[test]
+fn a_string_handle_keeps_the_oldest_kind_of_anonymous_iterator_until_it_is_destroyed() {
+    let token = iterating(&range(4, 6)).make("IteratorToStringHandle");
+    let find = || call().with("string_handle", token.clone()).run("IteratorFromStringHandleV2");
+    assert_eq!(at(&find().unwrap()[0]).shown("IteratorGetNext"), "4");
+    at(&find().unwrap()[0]).run("DestroyResourceOp").unwrap();
+    assert_eq!(show_result(find()), "InvalidArgument");
 }

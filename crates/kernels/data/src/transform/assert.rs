@@ -57,8 +57,8 @@ fn assert_next(args: &Args) -> Result<Dataset> {
     Ok(Dataset { has_assertion: true, ..args.unchanged()? })
 }
 
-/// `consumers` are the names of the ops that `dataset` feeds, with the nearest last.
-pub fn check_consumers(dataset: &Dataset, consumers: &mut Vec<&'static str>) -> Result<()> {
+/// `consumers` are the datasets that `dataset` feeds, with the nearest last.
+pub fn check_consumers<'a>(dataset: &'a Dataset, consumers: &mut Vec<&'a Dataset>) -> Result<()> {
     if !dataset.has_assertion {
         return Ok(());
     }
@@ -68,28 +68,34 @@ pub fn check_consumers(dataset: &Dataset, consumers: &mut Vec<&'static str>) -> 
     }
     // These make no iterator in TensorFlow.
     let is_named = !matches!(recipe.name(), "Options" | "Finalize");
-    consumers.extend(is_named.then_some(recipe.name()));
+    consumers.extend(is_named.then_some(dataset));
     recipe.sources().try_for_each(|source| with_room(|| check_consumers(source, consumers)))?;
     consumers.pop_if(|_| is_named);
     Ok(())
 }
 
 /// A stage may go by any name that TensorFlow's default rewrites could give it.
-fn check_names(asserted: &[TString], consumers: &[&str]) -> Result<()> {
+fn check_names(asserted: &[TString], consumers: &[&Dataset]) -> Result<()> {
     // What TensorFlow may add at the end.
     let mut added = ["Prefetch", "Root"].into_iter();
-    let mut actual = consumers.iter().rev().map(|&name| kind(name)).peekable();
+    let kind_of = |dataset: &Dataset| kind(dataset.recipe.op.name);
+    let mut actual = consumers.iter().rev().peekable();
     for (offset, name) in asserted.iter().enumerate() {
         let name = String::from_utf8_lossy(name);
-        let fused = match plain(&name) {
+        let name = name.trim_end_matches("Impl");
+        let fused = match plain(name) {
             "MapAndBatch" => Some("Map"),
             "ShuffleAndRepeat" => Some("Shuffle"),
             _ => None,
         };
-        fused.and_then(|fused| actual.next_if_eq(&fused));
-        let found = actual.next().or_else(|| added.find(|&added| added == name));
+        // One that has no stage of its own changes nothing, and may have been dropped.
+        let is_dropped = |it: &Dataset| kind_of(it) != it.kind && kind_of(it) != kind(name);
+        while actual.next_if(|it| is_dropped(it)).is_some() {}
+        actual.next_if(|it| Some(it.kind) == fused);
+        let found =
+            actual.next().map(|it| kind_of(it)).or_else(|| added.find(|&added| added == name));
         require!(
-            found == Some(kind(&name)),
+            found == Some(kind(name)),
             "Asserted transformation matching {name} at offset {offset} but encountered {} \
              transformation instead.",
             found.unwrap_or("no")

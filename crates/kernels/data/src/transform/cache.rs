@@ -45,8 +45,7 @@ fn cache(args: &Args) -> Result<Dataset> {
     let cardinality = input.cardinality;
     if !filename.is_empty() {
         let prefix = PathBuf::from(fs::path_from_bytes(filename));
-        let open = move |env: &RunEnv| file_cache::open(&input, &prefix, env);
-        return args.dataset(cardinality, Arc::new(open));
+        return args.dataset(cardinality, file_cache::opening(input, prefix));
     }
     let memory =
         if args.has("cache") { memory_at(args.tensor("cache")?)? } else { Memory::default() };

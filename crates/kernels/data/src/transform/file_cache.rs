@@ -2,6 +2,8 @@
 //! TensorFlow writes, so each can read the other's.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ff_formats::checkpoint::{Reader, Writer, index_path};
 use ff_formats::fs;
@@ -10,7 +12,7 @@ use ff_tensor::{Code, Result, status};
 
 use crate::checkpoint::State;
 use crate::cursor::{Cursor, Stage};
-use crate::dataset::{Dataset, Next};
+use crate::dataset::{Dataset, Next, Open};
 
 const READ_MODE: i64 = 0;
 const WRITE_MODE: i64 = 1;
@@ -23,28 +25,40 @@ enum Mode {
     Writing(Cursor, Option<Box<Writer>>),
 }
 
-struct Pass {
+struct Cache {
     prefix: PathBuf,
     components: usize,
+    /// Whether a pass has been restored. The one that was saved may still have the claim.
+    is_resumed: AtomicBool,
+}
+
+struct Pass {
+    cache: Arc<Cache>,
     /// Of the next element.
     index: usize,
     mode: Mode,
 }
 
-pub fn open(input: &Dataset, prefix: &Path, env: &RunEnv) -> Result<Cursor> {
-    let mode = match fs::find(&index_path(prefix))? {
-        Some(_) => Mode::Reading(Reader::open(prefix)?),
-        None => Mode::Unclaimed(input.cursor(env)?),
-    };
+pub fn opening(input: Dataset, prefix: PathBuf) -> Open {
     let components = input.signature.dtypes.len();
-    Ok(Cursor::new("Cache", Pass { prefix: prefix.into(), components, index: 0, mode }))
+    let cache = Arc::new(Cache { prefix, components, is_resumed: AtomicBool::new(false) });
+    Arc::new(move |env| {
+        let mode = match fs::find(&index_path(&cache.prefix))? {
+            Some(_) => Mode::Reading(Reader::open(&cache.prefix)?),
+            None => Mode::Unclaimed(input.cursor(env)?),
+        };
+        Ok(Cursor::new("Cache", Pass { cache: cache.clone(), index: 0, mode }))
+    })
 }
 
 impl Pass {
     /// Those of the next element.
     fn keys(&self) -> Vec<Vec<u8>> {
-        let (index, width) = (self.index, self.components.saturating_sub(1).to_string().len());
-        (0..self.components).map(|part| format!("{index:7}_{part:width$}").into_bytes()).collect()
+        let (index, width) =
+            (self.index, self.cache.components.saturating_sub(1).to_string().len());
+        (0..self.cache.components)
+            .map(|part| format!("{index:7}_{part:width$}").into_bytes())
+            .collect()
     }
 }
 
@@ -61,8 +75,12 @@ impl Stage for Pass {
                 return keys.iter().map(|key| reader.read(key)).collect::<Result<_>>().map(Some);
             }
             Mode::Unclaimed(input) => {
-                let writer = Box::new(claim(&self.prefix)?);
-                self.mode = Mode::Writing(std::mem::take(input), Some(writer));
+                let is_resumed = self.cache.is_resumed.load(Relaxed);
+                let writer = match claim(&self.cache.prefix) {
+                    Err(error) if is_resumed && error.code() == Code::AlreadyExists => None,
+                    claimed => Some(Box::new(claimed?)),
+                };
+                self.mode = Mode::Writing(std::mem::take(input), writer);
                 return self.next(env);
             }
             Mode::Writing(input, writer) => (input, writer),
@@ -91,13 +109,14 @@ impl Stage for Pass {
             // The cache may have been finished since, and then gives the same elements.
             Mode::Reading(_) => Ok(()),
             _ if mode == READ_MODE => {
-                Err(status!(NotFound, "it was reading the cache {}", self.prefix.display()))
+                Err(status!(NotFound, "it was reading the cache {}", self.cache.prefix.display()))
             }
             Mode::Writing(input, _) => own.input("", input),
             Mode::Unclaimed(input) => {
                 own.input("", input)?;
                 // The elements before the checkpoint are gone, so the next whole pass writes it.
                 if self.index > 0 {
+                    self.cache.is_resumed.store(true, Relaxed);
                     self.mode = Mode::Writing(std::mem::take(input), None);
                 }
                 Ok(())
