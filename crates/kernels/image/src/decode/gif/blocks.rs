@@ -1,9 +1,7 @@
 //! Reads a GIF's frames by giflib's rules: the first fault ends the file, and what came before it
 //! counts.
 
-use ff_tensor::{Result, invalid, try_vec};
-use weezl::decode::Configuration;
-use weezl::{BitOrder, LzwStatus};
+use ff_tensor::{Result, invalid};
 
 const SCREEN_BYTES: usize = 13;
 const IMAGE: u8 = b',';
@@ -29,28 +27,9 @@ pub struct Frame<'a> {
 impl Frame<'_> {
     /// The rows as they are stored, or `None` if the codes are damaged or too few.
     pub fn decompress(&self) -> Result<Option<Vec<u8>>> {
-        let mut indices = try_vec(0, self.width * self.height)?;
-        let mut decoder = Configuration::new(BitOrder::Lsb, self.code_size)
-            .with_yield_on_full_buffer(true)
-            .build();
-        let mut blocks = self.data;
-        let mut codes: &[u8] = &[];
-        let mut filled = 0;
-        while filled < indices.len() {
-            let step = decoder.decode_bytes(codes, &mut indices[filled..]);
-            filled += step.consumed_out;
-            codes = &codes[step.consumed_in..];
-            if matches!(step.status, Ok(LzwStatus::Done) | Err(_)) {
-                break;
-            }
-            if step.consumed_in + step.consumed_out == 0 {
-                match sub_block(&mut blocks) {
-                    Some(block) if codes.is_empty() && !block.is_empty() => codes = block,
-                    _ => break,
-                }
-            }
-        }
-        Ok((filled == indices.len()).then_some(indices))
+        let mut rest = self.data;
+        let blocks = std::iter::from_fn(|| sub_block(&mut rest).filter(|block| !block.is_empty()));
+        super::lzw::decompress(blocks.flatten().copied(), self.code_size, self.width * self.height)
     }
 }
 

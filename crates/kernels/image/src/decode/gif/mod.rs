@@ -2,6 +2,7 @@
 //! one before, and a damaged frame is dropped with all that follow it.
 
 mod blocks;
+mod lzw;
 #[cfg(test)]
 mod tests;
 

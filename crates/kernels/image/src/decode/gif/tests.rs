@@ -68,6 +68,23 @@ fn the_first_frame_alone_has_the_canvas_of_all_sound_frames() {
 }
 
 #[test]
+fn an_undefined_code_repeats_the_last_string() {
+    // The codes of 3 bits are 4 (clear), 1, 7 (undefined) and then, of 4 bits, 3.
+    let file = [START, b",\0\0\0\0\x01\0\x04\0\0\x02\x02\xcc\x07\0;"].concat();
+    assert_eq!(decode("DecodeImage", &file, 0), Ok(greys(&[[11, 11, 12, 13]])));
+}
+
+#[test]
+fn codes_of_every_width_are_followed() {
+    let indices: Vec<u8> = (0..60_000u32).map(|i| (i * i / 977 % 4) as u8).collect();
+    for code_size in [2, 8] {
+        let codes = Encoder::new(BitOrder::Lsb, code_size).encode(&indices).unwrap();
+        let got = super::lzw::decompress(codes.into_iter(), code_size, indices.len());
+        assert_eq!(got.unwrap().as_ref(), Some(&indices), "{code_size} bits");
+    }
+}
+
+#[test]
 fn bad_files_are_refused() {
     let frame = &frame(2, 0, &[1, 2]);
     assert_refused(&START[..20], "header is cut short");
