@@ -60,7 +60,7 @@ impl Model {
     ///
     /// let files = [("saved_model.pbtxt", std::fs::read("testdata/linear/saved_model.pbtxt")?)];
     /// let model = Model::load_from_memory(files, &Options::new())?;
-    /// assert_eq!(model.default_signature()?.outputs()[0].name, "y");
+    /// assert_eq!(model.default_signature()?.name(), "serving_default");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn load_from_memory(
