@@ -1,4 +1,7 @@
 // What a dataset's functions outlive, and when they run.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "support/eager.h"
 #include "support/function_def.h"
 
@@ -125,6 +128,29 @@ TEST_F(DatasetTest, AParallelMapDoesNotWaitForLaterElementsOfAQueue) {
     EXPECT_EQ(Read(Next(iterator)), Floats{value});
   }
   ExecuteAll(NewOp("QueueCloseV2", {queue}), 0);
+}
+
+TEST_F(DatasetTest, AForkedChildGoesOnWithAnIteratorThatWorksAhead) {
+  FERROFLOW_ONLY("its threads do not survive a fork");
+  FunctionDef("f").Input("x").Node("y", "Neg", {"x"}).Output("out", "y:y:0").AddTo(context, status);
+  const Handle slow = Execute(OfFloats("SleepDataset", {Mapped("f"), Long(5000)}));
+  const Handle iterator = Iterate(Execute(OfFloats("PrefetchDataset", {slow, Long(2)})));
+  EXPECT_EQ(Read(Next(iterator)), Floats{-1});
+  const auto gives_the_rest = [&] {
+    int next = 2;
+    while (next < 9 && Read(Next(iterator)) == Floats{static_cast<float>(-next)}) next++;
+    return next == 9;
+  };
+  usleep(1000);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(gives_the_rest() ? 0 : 1);
+  }
+  int outcome = -1;
+  waitpid(child, &outcome, 0);
+  EXPECT_EQ(outcome, 0);
+  EXPECT_TRUE(gives_the_rest());
 }
 
 }  // namespace

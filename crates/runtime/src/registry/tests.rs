@@ -47,15 +47,6 @@ const REASONS: &[(&str, &str)] = &[
         "**The data service.** It sends a dataset's elements to other processes.",
         "DataServiceDataset* RegisterDataset* DistributedSave DummyIterationCounter",
     ),
-    (
-        "**Datasets as graphs.** They need the graph of a dataset, which a dataset here does not \
-         keep.",
-        "*AutoShardDataset ComputeBatchSize DatasetFromGraph DatasetToGraph*",
-    ),
-    (
-        "**Iterator checkpoints.** An iterator's position cannot be saved.",
-        "SerializeIterator DeserializeIterator",
-    ),
     ("**RPC.** They are the client and server of Python's experimental RPC module.", "*Rpc*"),
     (
         "**SQLite.** They would add a database engine to the library.",

@@ -24,12 +24,20 @@ const ROOT: &str = "Iterator";
 /// By `path:key`.
 type Entries = BTreeMap<String, Tensor>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Restoring,
+    Saving,
+    /// The options ask for a checkpoint that does not grow with the data.
+    SavingSymbolically,
+}
+
 /// One stage's part of a checkpoint that is being saved or restored. Each method writes its
 /// argument to the checkpoint in the first case, and sets it in the second.
 pub struct State<'a> {
     pub env: &'a RunEnv<'a>,
     entries: &'a mut Entries,
-    is_saving: bool,
+    mode: Mode,
     path: String,
     /// The stage's name where it was saved, without its version.
     pub saved_as: String,
@@ -38,13 +46,13 @@ pub struct State<'a> {
 }
 
 impl<'a> State<'a> {
-    fn root(env: &'a RunEnv, entries: &'a mut Entries, is_saving: bool) -> State<'a> {
+    fn root(env: &'a RunEnv, entries: &'a mut Entries, mode: Mode) -> State<'a> {
         let path = ROOT.into();
-        State { env, entries, is_saving, path, saved_as: String::new(), fused_with: None }
+        State { env, entries, mode, path, saved_as: String::new(), fused_with: None }
     }
 
     pub fn is_saving(&self) -> bool {
-        self.is_saving
+        self.mode != Mode::Restoring
     }
 
     /// The keys under a longer path.
@@ -52,7 +60,7 @@ impl<'a> State<'a> {
         State {
             env: self.env,
             entries: self.entries,
-            is_saving: self.is_saving,
+            mode: self.mode,
             path: format!("{}{suffix}", self.path),
             saved_as: self.saved_as.clone(),
             fused_with: self.fused_with,
@@ -70,7 +78,9 @@ fn sync_seeds(root: &mut State, dataset: &Dataset) -> Result<()> {
 /// A vector of variants, as `SerializeIterator` gives it. `cursor` is a pass over `dataset`.
 pub fn save(env: &RunEnv, dataset: &Dataset, cursor: &mut Cursor) -> Result<Tensor> {
     let mut entries = Entries::new();
-    let mut root = State::root(env, &mut entries, true);
+    let is_symbolic = dataset.parsed_options()?.symbolic_checkpoint == Some(true);
+    let mode = if is_symbolic { Mode::SavingSymbolically } else { Mode::Saving };
+    let mut root = State::root(env, &mut entries, mode);
     root.mark()?;
     root.input("", cursor)?;
     sync_seeds(&mut root, dataset)?;
@@ -84,7 +94,7 @@ pub fn restore(env: &RunEnv, saved: &Tensor, dataset: &Dataset, cursor: &mut Cur
     if entries.is_empty() {
         return Ok(());
     }
-    let mut root = State::root(env, &mut entries, false);
+    let mut root = State::root(env, &mut entries, Mode::Restoring);
     root.expect_known_version()?;
     root.input("", cursor)?;
     if root.is_foreign() { Ok(()) } else { sync_seeds(&mut root, dataset) }

@@ -2,7 +2,7 @@
 
 use ff_tensor::{Result, Status, status};
 
-use super::{Layout, State, foreign};
+use super::{Layout, Mode, State, foreign};
 use crate::cursor::{Cursor, Outcomes};
 use crate::recipe::{kind, plain};
 
@@ -26,6 +26,10 @@ const TRANSPARENT: [&str; 12] = [
     "SetStatsAggregator",
     "ThreadPool",
 ];
+
+/// The stages whose state is the data that they have seen.
+const KEEPS_DATA: [&str; 6] =
+    ["Cache", "GroupByReducer", "GroupByWindow", "SlidingWindow", "Unique", "Window"];
 
 fn mismatch(saved: &str, cursor: &Cursor) -> Status {
     status!(NotFound, "it has {saved} where the dataset has {}", cursor.kind)
@@ -69,10 +73,12 @@ impl State<'_> {
             return self.named("", kind).stage(cursor);
         }
         let mut parent = self.at(suffix);
-        if !parent.is_saving {
+        if !parent.is_saving() {
             parent.restore_input(cursor)
         } else if cursor.is_finished() {
             Ok(())
+        } else if parent.mode == Mode::SavingSymbolically && KEEPS_DATA.contains(&cursor.kind) {
+            Err(status!(Unimplemented, "{} does not support symbolic checkpointing.", cursor.kind))
         } else {
             let mut own = parent.named(&format!("::{}", cursor.kind), cursor.kind);
             own.mark()?;
@@ -87,9 +93,9 @@ impl State<'_> {
     }
 
     fn stage(self, cursor: &mut Cursor) -> Result<()> {
-        let State { env, entries, is_saving, path, saved_as, fused_with } = self;
+        let State { env, entries, mode, path, saved_as, fused_with } = self;
         let synced = cursor.with_stage(env, |stage, env| {
-            stage.sync(&mut State { env, entries, is_saving, path, saved_as, fused_with })
+            stage.sync(&mut State { env, entries, mode, path, saved_as, fused_with })
         });
         synced.map(drop)
     }

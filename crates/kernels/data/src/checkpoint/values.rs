@@ -36,7 +36,7 @@ impl State<'_> {
 
     /// Always true while saving.
     pub fn has(&self, key: &str) -> bool {
-        self.is_saving || self.entries.contains_key(&self.full(key))
+        self.is_saving() || self.entries.contains_key(&self.full(key))
     }
 
     pub fn damaged(&self, key: &str) -> Status {
@@ -57,7 +57,7 @@ impl State<'_> {
     where
         T: Copy + TryFrom<i64> + TryInto<i64>,
     {
-        if self.is_saving {
+        if self.is_saving() {
             return self.put(key, Tensor::scalar((*value).try_into().unwrap_or(i64::MAX))?);
         }
         let saved = self.get(key)?.item::<i64>().ok().and_then(|&it| T::try_from(it).ok());
@@ -87,7 +87,7 @@ impl State<'_> {
     }
 
     pub fn text(&mut self, key: &str, value: &mut Vec<u8>) -> Result<()> {
-        if self.is_saving {
+        if self.is_saving() {
             return self.put(key, Tensor::scalar(TString::new(value)?)?);
         }
         *value = self.get(key)?.item::<TString>().map_err(|_| self.damaged(key))?.to_vec();
@@ -97,7 +97,7 @@ impl State<'_> {
     /// A dataset, such as a window, is saved as its graph.
     pub fn tensor(&mut self, key: &str, value: &mut Tensor) -> Result<()> {
         let mark = format!("{key}.is_dataset");
-        if !self.is_saving {
+        if !self.is_saving() {
             let saved = self.get(key)?;
             *value = match saved.item::<TString>() {
                 Ok(text) if self.has(&mark) => graph::read(self.env, text)?.into_tensor()?,
@@ -119,7 +119,7 @@ impl State<'_> {
 
     /// `count` tensors, under `key[0]` and so on.
     pub fn tensors(&mut self, key: &str, count: usize, tensors: &mut Element) -> Result<()> {
-        if !self.is_saving {
+        if !self.is_saving() {
             tensors.clear();
         }
         for index in 0..count {
@@ -169,12 +169,12 @@ impl State<'_> {
         blank: T,
         mut each: impl FnMut(&mut State, usize, &mut T) -> Result<()>,
     ) -> Result<()> {
-        let mut count = if self.is_saving { items.len() } else { 0 };
+        let mut count = if self.is_saving() { items.len() } else { 0 };
         self.optional_int(count_key, &mut count)?;
-        let first = if self.is_saving { 0 } else { items.len() };
+        let first = if self.is_saving() { 0 } else { items.len() };
         for index in 0..count {
             self.env.cancellation.check()?;
-            if !self.is_saving {
+            if !self.is_saving() {
                 items.try_reserve(1)?;
                 items.push_back(blank.clone());
             }

@@ -179,3 +179,14 @@ fn no_false_number_in_a_checkpoint_does_harm() {
     }
     assert!(refused > 20, "{refused}");
 }
+
+#[test]
+fn a_symbolic_checkpoint_refuses_a_stage_that_keeps_its_data() {
+    let saved = |input: &Tensor| {
+        let options = on(input).attr("serialized_options", AttrValue::String(vec![8 << 3, 1]));
+        iterating(&options.make("OptionsDataset")).run("SerializeIterator").map(drop)
+    };
+    assert!(saved(&batches(&range(0, 9), 2)).is_ok());
+    let error = saved(&on(&range(0, 9)).make("UniqueDataset")).unwrap_err();
+    assert_eq!(error.code(), ff_tensor::Code::Unimplemented);
+}

@@ -5,6 +5,7 @@ use ff_tensor::{Code, Result, Status, Tensor, invalid, require};
 
 use super::batch::batched;
 use super::parallel::{Outcome, each_element, parallel_calls};
+use crate::access::Access;
 use crate::args::{Args, datasets};
 use crate::cursor::Cursor;
 use crate::dataset::{Cardinality, Dataset, Element, sealed};
@@ -59,10 +60,13 @@ fn map(args: &Args) -> Result<Dataset> {
             Err(error) => ending.judge(error).map(|()| Outcome::Stop),
         }),
     )?;
-    let mut dataset = dataset
-        .indexed(&[args.input()?], move |inputs, env, at| function.call(env, inputs[0](env, at)?));
-    dataset.access.iter_mut().for_each(|access| access.is_parallel |= is_parallel);
-    Ok(dataset)
+    // An element has its input's position, even if the function may end the pass.
+    let input = args.input()?;
+    let mut access = Access::new(input.cardinality, &[input], move |inputs, env, index| {
+        function.call(env, inputs[0](env, index)?)
+    });
+    access.is_parallel |= is_parallel;
+    Ok(Dataset { access: Some(access), ..dataset })
 }
 
 fn map_and_batch(args: &Args) -> Result<Dataset> {

@@ -1,9 +1,10 @@
 //! Iterators: resources that keep a cursor between runs.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+mod serving;
+mod tokens;
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 
 use ff_framework::shapes::{scalars, unknown};
 use ff_framework::{KernelDef, ResourceHandle, RunEnv};
@@ -11,6 +12,7 @@ use ff_kernels_common::Turns;
 use ff_tensor::{Object, Result, TString, Tensor, invalid, require, status};
 use parking_lot::Mutex;
 
+pub use self::serving::Serving;
 use crate::args::{Args, Function, declared_shapes, ops};
 use crate::cursor::{Cursor, Outcomes};
 use crate::dataset::{Dataset, Element, Next, Signature};
@@ -22,44 +24,19 @@ pub const KERNELS: &[KernelDef] = ops! {
         "AnonymousMultiDeviceIterator" "AnonymousMultiDeviceIteratorV3";
     unknown, delete => "DeleteIterator" "DeleteMultiDeviceIterator";
     scalars, |args| Ok(vec![named(args)?]) => "Iterator" "IteratorV2" "MultiDeviceIterator";
-    scalars, from_string => "IteratorFromStringHandle" "IteratorFromStringHandleV2"
+    scalars, tokens::from_string => "IteratorFromStringHandle" "IteratorFromStringHandleV2"
         "MultiDeviceIteratorFromStringHandle";
     scalars, get_device => "IteratorGetDevice" "ExperimentalIteratorGetDevice";
     declared_shapes,
         get_next => "IteratorGetNext" "IteratorGetNextSync" "MultiDeviceIteratorGetNextFromShard";
     scalars, |args| optional::outputs(next(args)?) => "IteratorGetNextAsOptional";
-    scalars, to_string => "IteratorToStringHandle" "MultiDeviceIteratorToStringHandle";
+    scalars, tokens::to_string => "IteratorToStringHandle" "MultiDeviceIteratorToStringHandle";
     scalars, make => "MakeIterator" "MultiDeviceIteratorInit";
     scalars, one_shot => "OneShotIterator";
     |c| c.set_output(0, [None]), save => "SerializeIterator";
     unknown, restore => "DeserializeIterator";
     scalars, model => "IteratorGetModelProto";
 };
-
-thread_local!(static SERVING: RefCell<Serving> = const { RefCell::new(Serving(Vec::new())) });
-
-/// The numbers of the iterators for which a thread is making an element. A function that asked one
-/// of them for another would wait for itself.
-#[derive(Clone)]
-pub struct Serving(Vec<u64>);
-
-impl Serving {
-    /// This thread's, for one that works for it.
-    pub fn inherited() -> Serving {
-        SERVING.with_borrow(Serving::clone)
-    }
-
-    pub fn during<R>(self, body: impl FnOnce() -> R) -> R {
-        struct Restore(Vec<u64>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                SERVING.set(Serving(std::mem::take(&mut self.0)));
-            }
-        }
-        let _outer = Restore(SERVING.replace(self).0);
-        body()
-    }
-}
 
 struct Iterator {
     /// Unique in the process.
@@ -114,15 +91,10 @@ impl Iterator {
         args: &Args,
         change: impl FnOnce(&mut State) -> Result<R>,
     ) -> Result<R> {
-        let mut serving = Serving::inherited();
-        if serving.0.contains(&self.number) {
-            return Err(status!(
-                FailedPrecondition,
-                "a dataset's function uses the iterator that called it"
-            ));
-        }
+        let serving = Serving::inherited().adding(self.number).ok_or_else(|| {
+            status!(FailedPrecondition, "a dataset's function uses the iterator that called it")
+        })?;
         let _turn = self.turns.take(args.env.cancellation)?;
-        serving.0.push(self.number);
         serving.during(|| change(&mut self.state.lock()))
     }
 
@@ -273,50 +245,4 @@ fn model(args: &Args) -> Result<Element> {
 fn get_device(args: &Args) -> Result<Element> {
     Iterator::of(&args.inputs[0])?;
     Ok(vec![Tensor::scalar(TString::from(&*ResourceHandle::of(&args.inputs[0])?.device))?])
-}
-
-/// The iterators of a device whose string handles have been given out.
-type Published = Mutex<BTreeMap<Vec<u8>, Weak<Iterator>>>;
-
-const CONTAINER: &str = "_iterators";
-
-fn published(args: &Args) -> Result<Tensor> {
-    args.env.device.resources().named(CONTAINER, "published", Published::default)
-}
-
-fn to_string(args: &Args) -> Result<Element> {
-    args.inputs[0].dims::<0>("the iterator's handle")?;
-    let iterator = Iterator::of(&args.inputs[0])?;
-    let published = published(args)?;
-    let mut published = ResourceHandle::of(&published)?.get::<Published>()?.lock();
-    published.retain(|_, iterator| iterator.strong_count() > 0);
-    let token = format!("iterator/{}", iterator.number);
-    if iterator.is_kept_by_token {
-        args.env.device.resources().named(CONTAINER, &token, || iterator.clone())?;
-    }
-    published.insert(token.clone().into_bytes(), Arc::downgrade(iterator));
-    Ok(vec![Tensor::scalar(TString::from(&*token))?])
-}
-
-fn from_string(args: &Args) -> Result<Element> {
-    let token = args.scalar::<TString>("string_handle")?;
-    let published = published(args)?;
-    let found = ResourceHandle::of(&published)?
-        .get::<Published>()?
-        .lock()
-        .get(&**token)
-        .and_then(Weak::upgrade);
-    let iterator =
-        found.ok_or_else(|| invalid!("{token:?} is not the string handle of a live iterator"))?;
-    let mut wanted = Signature::clone(args.signature);
-    if wanted.dtypes.is_empty() {
-        wanted.dtypes.clone_from(&iterator.signature.dtypes);
-    }
-    if wanted.shapes.is_empty() {
-        wanted.shapes.clone_from(&iterator.signature.shapes);
-    }
-    wanted.expect_compatible(&iterator.signature)?;
-    let resources = args.env.device.resources();
-    let kept = resources.find(CONTAINER, &String::from_utf8_lossy(token));
-    Ok(vec![kept.map_or_else(|| resources.anonymous(iterator), Ok)?])
 }
