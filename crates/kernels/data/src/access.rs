@@ -35,6 +35,8 @@ impl Keys {
 #[derive(Clone)]
 pub struct Access {
     pub open: Arc<dyn Fn(&mut Keys) -> Get + Send + Sync>,
+    /// The dataset's, unless it is known only here: random access ignores that a map may end early.
+    pub cardinality: Cardinality,
     /// Whether TensorFlow lets `global_shuffle` follow.
     pub is_shufflable: bool,
     /// Whether some stage was asked to work on several elements at once.
@@ -61,7 +63,7 @@ impl Access {
                 get(&inputs, env, index)
             })
         };
-        Access { open: Arc::new(open), is_shufflable, is_parallel }
+        Access { open: Arc::new(open), cardinality, is_shufflable, is_parallel }
     }
 }
 

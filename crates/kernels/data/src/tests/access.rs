@@ -17,6 +17,15 @@ fn an_index_gives_what_a_pass_gives() {
 }
 
 #[test]
+fn rows_are_found_behind_a_map_that_may_end_early() {
+    let pairs = on(&range(0, 7)).int("batch_size", 2).flag("drop_remainder", true);
+    let shape = AttrValue::from_iter([PartialShape::from([Some(2)])]);
+    let map = on(&pairs.make("BatchDatasetV2")).function("f", "same").attr("output_shapes", shape);
+    let rows = on(&map.make("MapDataset")).make("UnbatchDataset");
+    assert_eq!([5, 6].map(|index| at(&rows, index)), ["5", "OutOfRange"]);
+}
+
+#[test]
 fn a_cache_gives_random_access_to_anything() {
     let odd = on(&range(0, 9)).function("predicate", "is_odd").make("FilterDataset");
     assert_eq!(at(&odd, 0), "Unimplemented");

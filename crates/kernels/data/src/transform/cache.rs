@@ -150,7 +150,13 @@ fn access(input: &Dataset) -> Access {
             let pass = pass.clone();
             Box::new(move |env, index| pass.get(env, index))
         };
-        return Access { open: Arc::new(open), is_shufflable: false, is_parallel: false };
+        let cardinality = input.cardinality;
+        return Access {
+            open: Arc::new(open),
+            cardinality,
+            is_shufflable: false,
+            is_parallel: false,
+        };
     };
     let made = fork::Mutex::<HashMap<usize, Element>>::default();
     let access = Access::new(input.cardinality, &[input], move |inputs, env, index| {

@@ -7,6 +7,7 @@ use ff_framework::{KernelDef, RunEnv};
 use ff_kernels_common::moves;
 use ff_tensor::{Result, Shape, Tensor, invalid, require};
 
+use crate::access::Access;
 use crate::args::{Args, datasets};
 use crate::checkpoint::State;
 use crate::cursor::Cursor;
@@ -22,13 +23,13 @@ pub const KERNELS: &[KernelDef] = datasets! {
 fn unbatch(args: &Args) -> Result<Dataset> {
     let input = args.input()?;
     let size = input.signature.shapes.iter().find_map(|shape| shape.dim(0));
-    let cardinality = match (input.cardinality, size) {
+    let rows_of = |batches| match (batches, size) {
         (Cardinality::Finite(_), None | Some(0)) => Cardinality::Unknown,
         (other, size) => other.map(|len| len.saturating_mul(size.unwrap_or(0))),
     };
     let width = input.signature.dtypes.len();
     let dataset = args.stage(
-        cardinality,
+        rows_of(input.cardinality),
         |(batch, indices): &mut (Element, Range<usize>), input, env| loop {
             if let Some(index) = indices.next() {
                 return row(batch, index).map(Some);
@@ -51,13 +52,14 @@ fn unbatch(args: &Args) -> Result<Dataset> {
             Ok(())
         },
     )?;
-    let dataset = dataset.indexed(&[input], move |inputs, env, index| {
+    let batches = input.access.as_ref().map_or(input.cardinality, |access| access.cardinality);
+    let access = Access::new(rows_of(batches), &[input], move |inputs, env, index| {
         let size = size.unwrap_or(1);
         let batch = inputs[0](env, index / size)?;
         require!(row_count(&batch)? == size, "a batch lacks the {size} rows of its shape")?;
         row(&batch, index % size)
     });
-    Ok(dataset.shufflable_if(false))
+    Ok(Dataset { access: Some(access), ..dataset }.shufflable_if(false))
 }
 
 /// A view of some rows of each component.
