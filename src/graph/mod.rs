@@ -96,8 +96,7 @@ impl TF_Graph {
     #[inline]
     pub unsafe fn node_id(&self, oper: *const TF_Operation) -> Result<NodeId> {
         // SAFETY: `oper` is null or live, whichever graph it belongs to.
-        let oper = unsafe { oper.as_ref() }
-            .ok_or_else(|| invalid!("Node is null"))?;
+        let oper = unsafe { oper.as_ref() }.ok_or_else(|| invalid!("Node is null"))?;
         require!(
             oper.belongs_to(self),
             "the operation '{}' belongs to another graph",

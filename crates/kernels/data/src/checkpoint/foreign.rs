@@ -16,10 +16,7 @@ pub fn buffered(state: &mut State) -> Result<Outcomes> {
     let read = |state: &mut State, layout: Layout, end: &str, result: &mut Option<_>| {
         let mut outcome = Ok(Vec::new());
         state.outcome(&layout, &mut outcome)?;
-        // Some stages give this key a number, and others only write it if it holds.
-        let mut is_end = state.has(end);
-        state.flag(end, &mut is_end).ok();
-        *result = (!is_end).then_some(outcome);
+        *result = (!state.holds(end)).then_some(outcome);
         Ok(())
     };
     match state.saved_as.as_str() {

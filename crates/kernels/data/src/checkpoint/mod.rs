@@ -90,10 +90,6 @@ pub fn save(env: &RunEnv, dataset: &Dataset, cursor: &mut Cursor) -> Result<Tens
 /// `cursor` must be new.
 pub fn restore(env: &RunEnv, saved: &Tensor, dataset: &Dataset, cursor: &mut Cursor) -> Result<()> {
     let mut entries = variants::decode(saved)?;
-    // Before the first element, a symbolic checkpoint may have nothing to say.
-    if entries.is_empty() {
-        return Ok(());
-    }
     let mut root = State::root(env, &mut entries, Mode::Restoring);
     root.expect_known_version()?;
     root.input("", cursor)?;

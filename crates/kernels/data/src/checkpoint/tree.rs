@@ -2,11 +2,11 @@
 
 use ff_tensor::{Result, Status, status};
 
-use super::{Layout, Mode, State, foreign};
+use super::{Layout, Mode, ROOT, State, foreign};
 use crate::cursor::{Cursor, Outcomes};
 use crate::recipe::{kind, plain};
 
-/// Every stage that ferroflow saves has this key, whose value is the version of the format.
+/// The root of ferroflow's checkpoints has this key, whose value is the version of the format.
 const MARK: &str = "ferroflow";
 const VERSION: i64 = 1;
 
@@ -26,6 +26,18 @@ const TRANSPARENT: [&str; 12] = [
     "SetStatsAggregator",
     "ThreadPool",
 ];
+
+/// The keys by which TensorFlow's stages say that their input has ended, or one of several has.
+const ENDS: [&str; 7] = [
+    "end_of_input_sequence",
+    "exhausted",
+    "input_exhausted",
+    "input_impl_empty",
+    "input_impls_empty",
+    "iteration_completed",
+    "selector_input_impl_empty",
+];
+const NUMBERED_ENDS: [&str; 2] = ["data_input_impl_empty", "input_impl_uninitialized"];
 
 /// The stages whose state is the data that they have seen.
 const KEEPS_DATA: [&str; 6] =
@@ -49,9 +61,9 @@ impl State<'_> {
         }
     }
 
-    /// Whether TensorFlow saved the stage.
+    /// Whether TensorFlow saved the checkpoint.
     pub fn is_foreign(&self) -> bool {
-        !self.has(MARK)
+        !self.entries.contains_key(&format!("{ROOT}:{MARK}"))
     }
 
     /// For a stage that keeps other state than TensorFlow's does.
@@ -72,16 +84,17 @@ impl State<'_> {
             }
             return self.named("", kind).stage(cursor);
         }
+        let suffix = suffix.to_string();
+        let has_ended = self.input_has_ended(&suffix);
         let mut parent = self.at(suffix);
         if !parent.is_saving() {
-            parent.restore_input(cursor)
+            parent.restore_input(cursor, has_ended)
         } else if cursor.is_finished() {
             Ok(())
         } else if parent.mode == Mode::SavingSymbolically && KEEPS_DATA.contains(&cursor.kind) {
             Err(status!(Unimplemented, "{} does not support symbolic checkpointing.", cursor.kind))
         } else {
             let mut own = parent.named(&format!("::{}", cursor.kind), cursor.kind);
-            own.mark()?;
             own.outcomes("restored", &mut cursor.restored)?;
             own.flag("is_over", &mut cursor.with_stage(own.env, |_, _| Ok(()))?.is_none())?;
             own.stage(cursor)
@@ -119,7 +132,16 @@ impl State<'_> {
         suffixes
     }
 
-    fn restore_input(&mut self, cursor: &mut Cursor) -> Result<()> {
+    /// What it means if the input has no part. One of TensorFlow's that has not begun may have
+    /// none either, so its consumer says which it is.
+    fn input_has_ended(&self, suffix: &str) -> bool {
+        let numbered = NUMBERED_ENDS.iter().map(|key| format!("{key}{suffix}"));
+        let mut keys = ENDS.into_iter().map(String::from).chain(numbered);
+        !self.is_foreign() || keys.any(|key| self.holds(&key))
+    }
+
+    /// `has_ended` is for when there is no part.
+    fn restore_input(&mut self, cursor: &mut Cursor, mut has_ended: bool) -> Result<()> {
         while let Some(name) = self.child(&self.path) {
             self.env.cancellation.check()?;
             self.path += &format!("::{name}");
@@ -129,6 +151,7 @@ impl State<'_> {
             if is_foreign {
                 let buffered = foreign::buffered(self)?;
                 cursor.restored.extend(buffered);
+                has_ended = self.input_has_ended("");
             }
             // A repeat numbers its passes.
             let below = [self.path.clone(), format!("{}[0]", self.path)];
@@ -154,7 +177,9 @@ impl State<'_> {
                 return Err(mismatch(&name, cursor));
             }
         }
-        cursor.finish(self.env);
+        if has_ended {
+            cursor.finish(self.env);
+        }
         Ok(())
     }
 

@@ -86,6 +86,11 @@ impl State<'_> {
         Ok(())
     }
 
+    /// Some of TensorFlow's stages give a flag a number, and others only write it if it holds.
+    pub(super) fn holds(&self, key: &str) -> bool {
+        self.get(key).is_ok_and(|value| !value.item::<i64>().is_ok_and(|&number| number == 0))
+    }
+
     pub fn text(&mut self, key: &str, value: &mut Vec<u8>) -> Result<()> {
         if self.is_saving() {
             return self.put(key, Tensor::scalar(TString::new(value)?)?);

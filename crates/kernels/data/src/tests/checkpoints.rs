@@ -1,5 +1,6 @@
 use ff_formats::checkpoint::Reader;
 use ff_framework::wire;
+use ff_tensor::EncodedVariant;
 
 use super::*;
 
@@ -143,6 +144,16 @@ fn what_tensorflow_saved_is_restored() {
         let saved = Reader::open(&std::path::Path::new(folder).join(name)).unwrap().read(b"it");
         let again = restored(&make(), saved.unwrap()).unwrap();
         assert_eq!(rest(&again), rest(&iterating(&make()))[4..], "{name}");
+    }
+}
+
+#[test]
+fn a_stage_of_tensorflows_without_keys_has_ended_only_if_its_consumer_says_so() {
+    for (is_empty, want) in [(0i64, 2), (1, 0)] {
+        let metadata = b"Iterator::Root::BatchV2@@input_impl_empty".into();
+        let saved = EncodedVariant::new("tensorflow::Iterator", metadata, vec![scalar(is_empty)]);
+        let again = restored(&batches(&range(0, 4), 2), vector([Object::new(saved)])).unwrap();
+        assert_eq!(rest(&again).len(), want);
     }
 }
 
