@@ -160,7 +160,9 @@ fn binary(t: &mut Table) {
     );
     t.add("Igamma Igammac", &[positive(&[2, 3]), positive(&[3])]);
     t.add("_EagerConst", &[real(&[2])]);
-    t.add("AddN", &[real(&[2]), real(&[2]), real(&[2])]);
+    let terms = [real(&[2]), real(&[2]), real(&[2])];
+    t.add("AddN", &terms);
+    t.with("AccumulateNV2", &terms, &[("shape", ff_tensor::PartialShape::UNKNOWN.into())]);
     t.add("Cross", &[real(&[2, 3]), real(&[2, 3])]);
     t.add("Select", &[bools([2], [true, false]), real(&[2, 3]), real(&[2, 3])]);
     t.add("SelectV2", &[bools([2, 1], [true, false]), real(&[3]), real(&[])]);

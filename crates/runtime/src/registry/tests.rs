@@ -85,7 +85,10 @@ fn explain(mut missing: Vec<&str>) -> String {
             text += &format!("\n{reason}\n{}\n", in_lines(&items));
         }
     }
-    text + &format!("\n**Not written yet.**\n{}\n", in_lines(&missing))
+    if !missing.is_empty() {
+        text += &format!("\n**Not written yet.**\n{}\n", in_lines(&missing));
+    }
+    text
 }
 
 fn ops_of(tables: &[&[KernelDef]]) -> Vec<&'static str> {
