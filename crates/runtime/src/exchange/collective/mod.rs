@@ -73,13 +73,10 @@ impl Reduction {
 }
 
 impl Collective {
-    /// As in TensorFlow, the group ends with the op's own timeout, and with any reason to stop if
-    /// the op is not `cancellable`.
-    fn run(&self, timeout: Option<Duration>, cancellable: bool, env: &RunEnv) -> Result<Shares> {
+    /// As in TensorFlow, the group ends with the op's own timeout.
+    fn run(&self, timeout: Option<Duration>, env: &RunEnv) -> Result<Shares> {
         let run = env.cancellation;
-        let is_final = |stop: &Status| {
-            !cancellable || stop.code() == Code::DeadlineExceeded && run.check().is_ok()
-        };
+        let is_final = |stop: &Status| stop.code() == Code::DeadlineExceeded && run.check().is_ok();
         let exchange = Exchange::of(env.device.shared_resources())?;
         let abortion =
             Cancellation { outer: Some(env.cancellation), ..Cancellation::on(&exchange.abortion) };
