@@ -189,7 +189,9 @@ impl State<'_> {
             return Ok(());
         }
         self.list(&format!("{key}.size"), outcomes, Ok(Vec::new()), |state, index, outcome| {
-            state.outcome(&Layout::dotted(format!("{key}[{index}]")), outcome)
+            // Each has a path of its own, since a serialised variant is limited to 2 GiB.
+            let mut own = state.at(format_args!("::{key}::{index}"));
+            own.outcome(&Layout::dotted("element".into()), outcome)
         })
     }
 }
