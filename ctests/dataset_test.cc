@@ -61,6 +61,13 @@ TEST_F(DatasetTest, KeepsAFunctionThatIsRemovedOrReplaced) {
   EXPECT_EQ(Read(Next(iterator)), Floats{-2});
 }
 
+TEST_F(DatasetTest, AFunctionMayCaptureAHandleOnlyToKeepItAlive) {
+  FERROFLOW_ONLY("only its generators are known to allow it");
+  FunctionDef("f").Input("x").Node("y", "Neg", {"x"}).Output("out", "y:y:0").AddTo(context, status);
+  const Handle spare = NewVariable("spare");
+  EXPECT_EQ(Read(Next(Iterate(Mapped("f", {spare})))), Floats{-1});
+}
+
 TEST_F(DatasetTest, AGeneratorIsFinalizedOnceHoweverItsPassEnds) {
   FunctionDef("same")
       .Input("x")

@@ -15,6 +15,8 @@ use crate::recipe::{Recipe, kind};
 
 /// The value of a count that leaves the choice to the library.
 pub const AUTOTUNE: i64 = -1;
+/// One message of options has under a hundred bytes.
+const MAX_OPTIONS_LEN: usize = 16 << 20;
 
 /// A kernel table of ops that make a dataset: each function, and the ops that it serves.
 macro_rules! datasets {
@@ -219,10 +221,16 @@ impl<'a> Args<'a> {
                 .any(|function| self.env.functions.effects(function).may_wait())
     }
 
+    /// One message after another reads as the two merged, with the later taking precedence.
+    fn merged_options(&self) -> Result<Arc<[u8]>> {
+        let mut parts: Vec<_> = Dataset::among(self.inputs).map(|input| &*input.options).collect();
+        parts.dedup();
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        require!(len <= MAX_OPTIONS_LEN, "the options of a dataset take {len} bytes")?;
+        Ok(parts.concat().into())
+    }
+
     pub fn dataset(&self, cardinality: Cardinality, open: Open) -> Result<Dataset> {
-        let options = Dataset::among(self.inputs).map(|input| &input.options);
-        let options =
-            options.rev().find(|options| !options.is_empty()).cloned().unwrap_or_default();
         let has_functions = self.attrs.functions().next().is_some();
         let recipe = Recipe {
             op: self.op,
@@ -235,7 +243,7 @@ impl<'a> Args<'a> {
             recipe: Arc::new(recipe),
             signature: self.signature.clone(),
             cardinality,
-            options,
+            options: self.merged_options()?,
             depth: depth_around(self.inputs)?,
             position: 0,
             may_wait: self.may_wait(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ff_framework::{FuncRef, FunctionRunner, FunctionSnapshot, RunEnv};
-use ff_tensor::{Bool, Result, Tensor, require, status};
+use ff_tensor::{Bool, DType, Result, Tensor, require, status};
 
 use crate::cursor::Cursor;
 use crate::dataset::{Dataset, Element, single};
@@ -19,27 +19,44 @@ pub struct Function {
     /// For when the name has been removed from its context, or has come to stand for another
     /// function.
     original: Option<Arc<dyn FunctionSnapshot>>,
+    /// How many arguments it takes. Python adds handles after those, only to keep them alive.
+    arity: usize,
 }
 
 impl Function {
     pub fn new(env: &RunEnv, function: &FuncRef, captured: &[Tensor]) -> Function {
+        let arity = env.functions.definition(&function.name).and_then(|def| {
+            let inputs = &def.signature.input_arg;
+            let is_fixed = inputs
+                .iter()
+                .all(|arg| arg.number_attr.is_empty() && arg.type_list_attr.is_empty());
+            is_fixed.then_some(inputs.len())
+        });
         Function {
+            arity: arity.unwrap_or(usize::MAX),
             function: function.clone(),
             captured: captured.into(),
             original: env.functions.snapshot(),
         }
     }
 
-    /// For when no op is running.
-    pub fn call_alone(&self, mut args: Element) -> Result<Element> {
+    fn with_captured(&self, mut args: Element) -> Element {
+        let least = args.len().max(self.arity);
         args.extend_from_slice(&self.captured);
+        while args.len() > least && args.pop_if(|last| last.dtype() == DType::Resource).is_some() {}
+        args
+    }
+
+    /// For when no op is running.
+    pub fn call_alone(&self, args: Element) -> Result<Element> {
+        let args = self.with_captured(args);
         let gone =
             || status!(FailedPrecondition, "'{}' can be called only by an op", self.function.name);
         self.original.as_ref().ok_or_else(gone)?.call_alone(&self.function, args)
     }
 
-    pub fn call(&self, env: &RunEnv, mut args: Element) -> Result<Element> {
-        args.extend_from_slice(&self.captured);
+    pub fn call(&self, env: &RunEnv, args: Element) -> Result<Element> {
+        let args = self.with_captured(args);
         let identity = |functions: &dyn FunctionRunner| {
             functions.definition(&self.function.name).map(|def| Arc::as_ptr(&def))
         };

@@ -11,13 +11,13 @@ use super::Iterator;
 use crate::args::Args;
 use crate::dataset::{Element, Signature};
 
-/// The iterators of a device whose string handles have been given out.
+/// The iterators of a session or context whose string handles have been given out.
 type Published = Mutex<BTreeMap<Vec<u8>, Weak<Iterator>>>;
 
 const CONTAINER: &str = "_iterators";
 
 fn published(args: &Args) -> Result<Tensor> {
-    args.env.device.resources().named(CONTAINER, "published", Published::default)
+    args.env.device.shared_resources().named(CONTAINER, "published", Published::default)
 }
 
 pub fn to_string(args: &Args) -> Result<Element> {

@@ -59,6 +59,18 @@ fn a_worker_gets_its_share() {
 }
 
 #[test]
+fn the_options_of_all_inputs_are_merged() {
+    let with = |options: &[u8]| {
+        let options = AttrValue::String(options.into());
+        on(&range(0, 1)).attr("serialized_options", options).make("OptionsDataset")
+    };
+    let both = on(&with(&[1 << 3, 1])).with("another_dataset", with(&[4 << 3, 1]));
+    let joined = both.make("ConcatenateDataset");
+    let options = Dataset::of(&joined).unwrap().parsed_options().unwrap();
+    assert_eq!([options.deterministic, options.slack], [Some(true); 2]);
+}
+
+#[test]
 fn the_size_of_a_batch_is_read_off_the_stages() {
     let size = |dataset: Tensor| on(&dataset).shown("ComputeBatchSize");
     assert_eq!(size(taken(&batches(&range(0, 9), 4), 1)), "4");
