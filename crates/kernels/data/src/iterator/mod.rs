@@ -41,6 +41,8 @@ pub const KERNELS: &[KernelDef] = ops! {
 struct Iterator {
     /// Unique in the process.
     number: u64,
+    /// The name of the only device that may use its string handle.
+    device: String,
     /// Whether its string handle keeps it until `DestroyResourceOp`, as `copy_to_device` needs.
     is_kept_by_token: bool,
     signature: Arc<Signature>,
@@ -72,6 +74,7 @@ impl Iterator {
         static MADE: AtomicU64 = AtomicU64::new(0);
         Arc::new(Iterator {
             number: MADE.fetch_add(1, Relaxed),
+            device: args.env.device.name().into(),
             is_kept_by_token: args.op.name == "AnonymousIterator",
             signature: args.signature.clone(),
             shards: args.attrs.value("devices").map_or(1, |devices| devices.items().len()),

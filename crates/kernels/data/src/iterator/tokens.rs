@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use ff_framework::ResourceHandle;
-use ff_tensor::{Result, TString, Tensor, invalid};
+use ff_tensor::{Result, TString, Tensor, invalid, require};
 use parking_lot::Mutex;
 
 use super::Iterator;
@@ -44,6 +44,8 @@ pub fn from_string(args: &Args) -> Result<Element> {
         .and_then(Weak::upgrade);
     let iterator =
         found.ok_or_else(|| invalid!("{token:?} is not the string handle of a live iterator"))?;
+    let here = args.env.device.name();
+    require!(iterator.device == here, "the iterator is on {}, not on {here}", iterator.device)?;
     let mut wanted = Signature::clone(args.signature);
     if wanted.dtypes.is_empty() {
         wanted.dtypes.clone_from(&iterator.signature.dtypes);
