@@ -15,21 +15,19 @@ use ff_tensor::{Result, Status, invalid, status};
 
 use crate::status::TF_Status;
 
+#[cfg(not(test))]
+ff_os::at_load!(at_load);
+
 /// What must precede every entry point.
 #[cfg(not(test))]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn at_load() {
-        // A panic becomes a status, so the default hook's report would be noise in the host
-        // program's output. The standard library is linked statically, so the hook belongs to this
-        // library alone.
-        std::panic::set_hook(Box::new(|_| {}));
-        ff_tensor::record_panic_locations();
-        ff_gradients::enable_symbolic_gradients();
-    }
-    at_load
-};
+extern "C" fn at_load() {
+    // A panic becomes a status, so the default hook's report would be noise in the host program's
+    // output. The standard library is linked statically, so the hook belongs to this library alone.
+    std::panic::set_hook(Box::new(|_| {}));
+    ff_tensor::record_panic_locations();
+    ff_gradients::enable_symbolic_gradients();
+    ff_os::library::pin();
+}
 
 /// Runs `body` and stores its outcome in `status`. On an error or a panic, returns `fallback`.
 #[inline]

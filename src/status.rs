@@ -75,16 +75,28 @@ fn code_of_errno(errno: c_int) -> Option<Code> {
         ENODEV | ENOENT | ENXIO | ESRCH => Code::NotFound,
         EEXIST | EADDRNOTAVAIL | EALREADY => Code::AlreadyExists,
         EPERM | EACCES | EROFS => Code::PermissionDenied,
-        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTBLK
-        | ENOTCONN | EPIPE | ESHUTDOWN | ETXTBSY => Code::FailedPrecondition,
-        ENOSPC | EDQUOT | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR
-        | EUSERS => Code::ResourceExhausted,
+        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTCONN
+        | EPIPE | ETXTBSY => Code::FailedPrecondition,
+        ENOSPC | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR => {
+            Code::ResourceExhausted
+        }
         EFBIG | EOVERFLOW | ERANGE => Code::OutOfRange,
-        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPFNOSUPPORT | EPROTONOSUPPORT | ESOCKTNOSUPPORT
-        | EXDEV => Code::Unimplemented,
-        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTDOWN | EHOSTUNREACH
-        | ENETDOWN | ENETRESET | ENETUNREACH | ENOLCK | ENOLINK | ENONET => Code::Unavailable,
-        EDEADLK | ESTALE => Code::Aborted,
+        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPROTONOSUPPORT | EXDEV => Code::Unimplemented,
+        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTUNREACH | ENETDOWN
+        | ENETRESET | ENETUNREACH | ENOLCK | ENOLINK => Code::Unavailable,
+        EDEADLK => Code::Aborted,
+        #[cfg(unix)]
+        ENOTBLK | ESHUTDOWN => Code::FailedPrecondition,
+        #[cfg(unix)]
+        EDQUOT | EUSERS => Code::ResourceExhausted,
+        #[cfg(unix)]
+        EPFNOSUPPORT | ESOCKTNOSUPPORT => Code::Unimplemented,
+        #[cfg(unix)]
+        EHOSTDOWN => Code::Unavailable,
+        #[cfg(target_os = "linux")]
+        ENONET => Code::Unavailable,
+        #[cfg(unix)]
+        ESTALE => Code::Aborted,
         ECANCELED => Code::Cancelled,
         _ => Code::Unknown,
     })
@@ -126,14 +138,11 @@ pub unsafe extern "C" fn TF_SetStatusFromIOError(
     error_code: c_int,
     context: *const c_char,
 ) {
-    let mut description = [0 as c_char; 256];
-    // SAFETY: only this thread uses `status`, and `context` is null or zero-terminated.
-    // `description` keeps its last zero, and `message` ends with one.
+    let description = ff_os::process::describe_errno(error_code);
+    // SAFETY: only this thread uses `status`, `context` is null or zero-terminated, and `message`
+    // ends with a zero.
     unsafe {
-        libc::strerror_r(error_code, description.as_mut_ptr(), description.len() - 1);
-        let message =
-            [owned(context).as_bytes(), b"; ", owned(description.as_ptr()).as_bytes_with_nul()]
-                .concat();
+        let message = [owned(context).as_bytes(), b"; ", &description, b"\0"].concat();
         TF_SetStatus(
             status,
             code_of_errno(error_code).map_or(0, |code| code as TF_Code),

@@ -13,24 +13,23 @@ from __future__ import annotations
 
 import argparse
 import ctypes
-import json
-import re
 import struct
 import subprocess
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 TABLE = Path(__file__).resolve().parent.parent / "crates/framework/src/op_table.rs"
 
-# The variants of DType, in the order of their numbers.
+# TensorFlow's names of the types, in the order of their numbers.
 DTYPES = (
-    "Invalid F32 F64 I32 U8 I16 I8 String C64 I64 Bool QI8 QU8 QI32 BF16 QI16 QU16 U16 C128 "
-    "F16 Resource Variant U32 U64 F8E5M2 F8E4M3Fn F8E4M3Fnuz F8E4M3B11Fnuz F8E5M2Fnuz I4 U4 "
-    "I2 U2 F4E2M1Fn"
+    "invalid float double int32 uint8 int16 int8 string complex64 int64 bool qint8 quint8 qint32 "
+    "bfloat16 qint16 quint16 uint16 complex128 half resource variant uint32 uint64 float8_e5m2 "
+    "float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2fnuz int4 uint4 int2 uint2 "
+    "float4_e2m1fn"
 ).split()
 
-# Boolean fields of OpDef, and the methods that set them.
+# Boolean fields of OpDef, and their words in the table.
 OP_FLAGS = {
     17: "stateful",
     18: "commutative",
@@ -38,8 +37,6 @@ OP_FLAGS = {
     19: "uninitialized_input",
     21: "distributed",
 }
-
-NOTATION = ("arg", "attr", "each", "list", "of")
 
 # Prints the version, the public ops' names and all signatures, a line each. It has a process of its
 # own, since two TensorFlows cannot share one.
@@ -143,135 +140,94 @@ def attr_names(op: Message) -> set[str]:
     return {attr.string(1) for attr in op.messages(4)}
 
 
-def quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def slice_of(items: list[str]) -> str:
-    return f"&[{', '.join(items)}]"
-
-
 def float_literal(value: float) -> str:
     """The shortest spelling that reads back as the same f32."""
-    if abs(value) == float("inf"):
-        return "f32::INFINITY" if value > 0 else "f32::NEG_INFINITY"
     candidates = (float(f"{value:.{digits}g}") for digits in range(1, 10))
     return repr(
         next(short for short in candidates if struct.pack("<f", short) == struct.pack("<f", value))
     )
 
 
-def shape_sizes(shape: Message) -> str:
-    return slice_of([str(dim.integer(1)) for dim in shape.messages(2)])
-
-
 def shape_literal(shape: Message) -> str:
-    return "L::Shape(None)" if shape.integer(3) else f"L::Shape(Some({shape_sizes(shape)}))"
+    return "?" if shape.integer(3) else "x".join(str(dim.integer(1)) for dim in shape.messages(2))
 
 
 def tensor_literal(tensor: Message) -> str:
-    if DTYPES[tensor.integer(1)] != "U8":
-        raise ValueError("only uint8 tensors are supported as defaults")
-    values = slice_of([str(value) for value in tensor.payload(4) or tensor.integers(7)])
-    return f"L::Tensor(U8, {shape_sizes(tensor.message(2))}, {values})"
+    if DTYPES[tensor.integer(1)] != "uint8" or len(tensor.message(2).messages(2)) != 1:
+        raise ValueError("only vectors of uint8 are supported as defaults")
+    return "/".join(str(value) for value in tensor.payload(4) or tensor.integers(7))
 
 
 def literals(values: Message, func_field: int) -> list[str]:
     """The contents of an AttrValue or of its ListValue, which number all fields but `func`
     alike."""
     return [
-        *(f"L::String({quoted(text)})" for text in values.strings(2)),
-        *(f"L::Int({value})" for value in values.integers(3)),
-        *(f"L::Float({float_literal(value)})" for value in values.floats(4)),
-        *(f"L::Bool({'true' if value else 'false'})" for value in values.integers(5)),
-        *(f"L::Type({DTYPES[number]})" for number in values.integers(6)),
+        *(quote(text) for text in values.strings(2)),
+        *(str(value) for value in values.integers(3)),
+        *(float_literal(value) for value in values.floats(4)),
+        *("true" if value else "false" for value in values.integers(5)),
+        *(DTYPES[number] for number in values.integers(6)),
         *(shape_literal(shape) for shape in values.messages(7)),
         *(tensor_literal(tensor) for tensor in values.messages(8)),
-        *(f"L::Func({quoted(func.string(1))})" for func in values.messages(func_field)),
+        *(quote(func.string(1)) for func in values.messages(func_field)),
     ]
 
 
 def default_literal(value: Message) -> str:
-    if value.has(1):
-        return f"L::List({slice_of(literals(value.message(1), func_field=9))})"
-    (literal,) = literals(value, func_field=10)
-    return literal
+    if not value.has(1):
+        (literal,) = literals(value, func_field=10)
+        return literal
+    items = literals(value.message(1), func_field=9)
+    if items == [""]:
+        raise ValueError("a list of one empty item would read as an empty list")
+    return ",".join(items)
 
 
 def render_arg(arg: Message) -> str:
-    name = quoted(arg.string(1))
     if arg.has(6):
-        code = f"each({name}, {quoted(arg.string(6))})"
+        dtype = f"each={arg.string(6)}"
     elif arg.has(4):
-        code = f"of({name}, {quoted(arg.string(4))})"
+        dtype = f"of={arg.string(4)}"
     else:
-        code = f"arg({name}, {DTYPES[arg.integer(3)]})"
-    if arg.has(5):
-        code += f".times({quoted(arg.string(5))})"
-    return code + ".by_ref()" if arg.integer(16) else code
+        dtype = DTYPES[arg.integer(3)]
+    count = f":times={arg.string(5)}" if arg.has(5) else ""
+    return f"{arg.string(1)}:{dtype}{count}{':ref' if arg.integer(16) else ''}"
 
 
-def render_attr(attr: Message, type_sets: dict[str, str]) -> str:
-    """Adds any new set of allowed types to `type_sets`, which maps each to the name of its
-    constant."""
-    spelling = attr.string(2)
-    kind = spelling.removeprefix("list(").removesuffix(")")
-    code = f"{'attr' if kind == spelling else 'list'}"
-    code += f"({quoted(attr.string(1))}, K::{kind.capitalize()})"
+def render_attr(attr: Message, is_recent: bool) -> str:
+    fields = [attr.string(1), attr.string(2)]
     if attr.has(3):
-        code += f".or(&{default_literal(attr.message(3))})"
+        fields.append(f"or={default_literal(attr.message(3))}")
     if attr.integer(5):
-        code += f".at_least({attr.integer(6)})"
-    allowed = attr.message(7).message(1)
-    if allowed.has(6):
-        types = slice_of([DTYPES[number] for number in allowed.integers(6)])
-        code += f".types({type_sets.setdefault(types, f'TYPES_{len(type_sets)}')})"
-    if allowed.has(2):
-        code += f".one_of({slice_of([quoted(text) for text in allowed.strings(2)])})"
-    return code
+        fields.append(f"min={attr.integer(6)}")
+    if allowed := literals(attr.message(7).message(1), func_field=9):
+        fields.append(f"in={','.join(allowed)}")
+    return ":".join(fields + ["recent"] * is_recent)
 
 
-def render_op(op: Message, older: Message, type_sets: dict[str, str]) -> str:
-    inputs, outputs = (
-        slice_of([render_arg(arg) for arg in op.messages(field)]) for field in (2, 3)
-    )
+def render_op(op: Message, older: Message) -> str:
     recent = attr_names(op) - attr_names(older)
-    attrs = slice_of(
-        [
-            render_attr(attr, type_sets) + (".recent()" if attr.string(1) in recent else "")
-            for attr in op.messages(4)
-        ]
-    )
-    code = f"OpDef::new({quoted(op.string(1))}, {inputs}, {outputs}, {attrs})"
-    code += "".join(f".{method}()" for field, method in OP_FLAGS.items() if op.integer(field))
-    return code + f".deprecated({op.message(8).integer(1)})" if op.has(8) else code
+    flags = [word for field, word in OP_FLAGS.items() if op.integer(field)]
+    if op.has(8):
+        flags.append(f"deprecated={op.message(8).integer(1)}")
+    parts = [
+        [op.string(1), *map(render_arg, op.messages(2))],
+        [render_arg(arg) for arg in op.messages(3)],
+        [render_attr(attr, attr.string(1) in recent) for attr in op.messages(4)],
+        flags,
+    ]
+    return " ; ".join(" ".join(words) for words in parts).rstrip(" ;")
 
 
 def render_table(ops: list[Message], tool: str, source: str, older: Sequence[Message] = ()) -> str:
     older_by_name = {op.string(1): op for op in older}
-    type_sets: dict[str, str] = {}
     ops = sorted(ops, key=lambda op: op.payload(1))
-    rows = [f"{render_op(op, older_by_name.get(op.string(1), op), type_sets)};" for op in ops]
-    names = [op.string(1).replace(">", "_") for op in ops]
-    notation = [name for name in NOTATION if any(re.search(rf"\b{name}\(", row) for row in rows)]
     lines = [
-        f"// @generated by tools/{tool} from {source}. The notation is in op_notation.rs.",
+        f"// @generated by tools/{tool} from {source}.",
+        "// The notation is in op_lines.rs.",
         "",
-        "// Each op is a constant of its own name, so that the compiler never checks "
-        "one huge expression.",
-        "#![allow(non_upper_case_globals)]",
-        "",
-        "use ff_tensor::DType::{self, *};",
-        "",
-        f"use crate::op_notation::{{{', '.join(notation)}}};",
-        "use crate::{AttrKind as K, Literal as L, OpDef};",
-        "",
-        *(f"const {name}: &[DType] = {types};" for types, name in type_sets.items()),
-        "",
-        *(f"const {name}: OpDef = {row}" for name, row in zip(names, rows, strict=True)),
-        "",
-        "pub static OPS: &[OpDef] = &[",
-        *textwrap.wrap(", ".join(names), 120, initial_indent="    ", subsequent_indent="    "),
+        f"pub static LINES: [&str; {len(ops)}] = [",
+        *(f'    "{render_op(op, older_by_name.get(op.string(1), op))}",' for op in ops),
         "];",
     ]
     return "\n".join(lines) + "\n"

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ff_cluster::{Server, Settings, parse_server_def, server_def_from_text};
 use ff_tensor::invalid;
 
+use super::require_feature;
 use crate::buffer::TF_Buffer;
 use crate::ffi::{borrow, boxed, bytes, c_str, delete, guard};
 use crate::status::TF_Status;
@@ -35,6 +36,7 @@ pub unsafe extern "C" fn TF_NewServer(
     // SAFETY: `proto` has `proto_len` bytes.
     unsafe {
         guard(status, null_mut(), || {
+            require_feature()?;
             let def = parse_server_def(bytes(proto, proto_len, "proto")?);
             let def = def.map_err(|error| {
                 invalid!("Could not parse provided bytes into a ServerDef: {error}")
@@ -52,7 +54,11 @@ pub unsafe extern "C" fn TF_NewServer(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_ServerStart(server: *mut TF_Server, status: *mut TF_Status) {
     // SAFETY: `server` is null or live, and only shared references to it are made.
-    unsafe { guard(status, (), || borrow(server, "server")?.engine.start()) }
+    unsafe {
+        guard(status, (), || {
+            require_feature().and_then(|()| borrow(server, "server")?.engine.start())
+        })
+    }
 }
 
 /// Frees the port, cancels the calls in progress and drops what clients have left. The server

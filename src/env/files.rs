@@ -1,12 +1,11 @@
 //! Files and directories, on whichever file system a path's scheme picks.
 
 use std::ffi::{CString, OsString, c_char};
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use ff_formats::fs::{self, FileSystem, Leftovers, WritableFile};
-use ff_tensor::{Result, invalid, require};
+use ff_tensor::{Result, invalid};
 
 use crate::ffi::{
     borrow_mut, boxed, bytes, c_bytes, delete, guard, malloc_copy, quiet, store, take,
@@ -34,8 +33,10 @@ pub struct TF_StringStream {
 }
 
 fn stream(strings: impl IntoIterator<Item = OsString>) -> *mut TF_StringStream {
-    let strings =
-        strings.into_iter().filter_map(|text| CString::new(text.into_vec()).ok()).collect();
+    let strings = strings
+        .into_iter()
+        .filter_map(|text| CString::new(text.into_encoded_bytes()).ok())
+        .collect();
     boxed(TF_StringStream { strings, next: 0 })
 }
 
@@ -54,11 +55,12 @@ unsafe fn at<T: Default>(
     }
 }
 
-/// The first directory that exists, of those that the environment names and `/tmp`. It ends with a
-/// slash.
+/// The first directory that exists, of those that the environment names and the system's own. It
+/// ends with a separator.
 fn temp_directory() -> Option<OsString> {
     let named = ["TEST_TMPDIR", "TMPDIR", "TMP"].into_iter().filter_map(std::env::var_os);
-    let dir = named.chain(["/tmp".into()]).find(|dir| Path::new(dir).is_dir())?;
+    let dir =
+        named.chain([ff_os::machine::temp_directory()]).find(|dir| Path::new(dir).is_dir())?;
     Some(Path::new(&dir).join("").into())
 }
 
@@ -225,16 +227,17 @@ pub extern "C" fn TF_GetLocalTempDirectories() -> *mut TF_StringStream {
 /// with `free`. It is null if no file could be made.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_GetTempFileName(extension: *const c_char) -> *mut c_char {
-    // SAFETY: `extension` is null or zero-terminated. `name` is writable and ends with a zero, and
-    // `file` is closed only here.
-    quiet(null_mut(), || unsafe {
-        let extension = c_bytes(extension, "extension").unwrap_or_default();
+    quiet(null_mut(), || {
+        // SAFETY: `extension` is null or zero-terminated.
+        let extension = unsafe { c_bytes(extension, "extension") }.unwrap_or_default();
         let suffix = if extension.is_empty() { Vec::new() } else { [b".", extension].concat() };
         let dir = temp_directory().ok_or_else(|| invalid!("there is no temporary directory"))?;
-        let mut name =
-            [&dir.into_vec()[..], b"tmp_file_tensorflow_XXXXXX", &suffix, b"\0"].concat();
-        let file = libc::mkostemps(name.as_mut_ptr().cast(), suffix.len() as i32, libc::O_CLOEXEC);
-        require!(file >= 0 && libc::close(file) == 0, "the file could not be made")?;
-        Ok(malloc_copy(&name)?.cast())
+        let file = tempfile::Builder::new()
+            .prefix("tmp_file_tensorflow_")
+            .suffix(fs::path_from_bytes(&suffix))
+            .tempfile_in(&dir)
+            .and_then(|file| Ok(file.keep()?));
+        let (_, name) = file.map_err(|error| fs::io_status(Path::new(&dir), &error))?;
+        Ok(malloc_copy(ff_os::path::to_bytes(&name))?.cast())
     })
 }

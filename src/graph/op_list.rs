@@ -23,11 +23,8 @@ pub struct TF_ApiDefMap(Mutex<ApiDefMap>);
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetAllOpList() -> *mut TF_Buffer {
     quiet(null_mut(), || {
-        let op = OpDef::all()
-            .iter()
-            .chain(plugin::ops())
-            .map(wire::op_def_to_proto)
-            .collect::<Result<_>>()?;
+        let op =
+            OpDef::all().chain(plugin::ops()).map(wire::op_def_to_proto).collect::<Result<_>>()?;
         new_buffer(&OpList { op, ..OpList::default() })
     })
 }

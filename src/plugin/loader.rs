@@ -1,11 +1,10 @@
 //! Opens shared objects. None is ever closed, since what it registered points into it.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::PathBuf;
 use std::sync::Once;
 
+use ff_os::{library, path};
 use ff_tensor::{Result, Status, status};
 
 use crate::ffi::c_bytes;
@@ -35,27 +34,24 @@ impl SharedObject {
     pub unsafe fn try_open(
         filename: *const c_char,
     ) -> Result<std::result::Result<SharedObject, Refusal>> {
-        // SAFETY: `filename` is zero-terminated, and the caller trusts the library's constructors.
-        let (name, handle) = unsafe {
-            let name = c_bytes(filename, "library_filename")?;
-            open_framework_library();
-            (name, libc::dlopen(filename, libc::RTLD_NOW | libc::RTLD_LOCAL))
+        // SAFETY: `filename` is null or zero-terminated.
+        let name = unsafe { c_bytes(filename, "library_filename") }?;
+        open_framework_library();
+        // SAFETY: `filename` is not null, and the caller trusts the library's constructors.
+        let error = match unsafe { library::open(CStr::from_ptr(filename)) } {
+            Ok(handle) => return Ok(Ok(SharedObject(handle))),
+            Err(error) => error,
         };
-        if !handle.is_null() {
-            return Ok(Ok(SharedObject(handle)));
-        }
-        let error = last_error();
         let path = match error.split_once(": undefined symbol") {
             Some((found, _)) if !name.contains(&b'/') => found.into(),
-            _ => OsStr::from_bytes(name).into(),
+            _ => path::from_bytes(name).into(),
         };
         Ok(Err(Refusal { path, status: explain(&String::from_utf8_lossy(name), &error) }))
     }
 
     pub unsafe fn symbol(self, name: &CStr) -> Result<*mut c_void> {
-        // SAFETY: the handle is from `dlopen`.
-        let address = unsafe { libc::dlsym(self.0, name.as_ptr()) };
-        if address.is_null() { Err(status!(NotFound, "{}", last_error())) } else { Ok(address) }
+        // SAFETY: the handle is from `open`.
+        unsafe { library::symbol(self.0, name) }.map_err(|error| status!(NotFound, "{error}"))
     }
 
     /// An entry point. `F` is the type of a pointer to it.
@@ -64,14 +60,6 @@ impl SharedObject {
         // SAFETY: the plugin interface fixes the type of each entry point.
         unsafe { self.symbol(name).map(|address| std::mem::transmute_copy(&address)) }
     }
-}
-
-fn last_error() -> String {
-    // SAFETY: the text is this thread's, and is copied before the next call.
-    String::from_utf8_lossy(
-        unsafe { c_bytes(libc::dlerror(), "") }.unwrap_or(b"the symbol is null"),
-    )
-    .into()
 }
 
 fn explain(name: &str, error: &str) -> Status {
@@ -101,18 +89,12 @@ fn explain(name: &str, error: &str) -> Status {
 /// library has it loaded.
 fn open_framework_library() {
     static OPENED: Once = Once::new();
-    // SAFETY: `dladdr` fills in `info` when it succeeds, and the library beside this one has no
-    // code.
-    OPENED.call_once(|| unsafe {
-        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-        if libc::dladdr((&raw const OPENED).cast(), info.as_mut_ptr()) != 0
-            && let Ok(own) = c_bytes(info.assume_init().dli_fname, "")
-            && let Some(slash) = own.iter().rposition(|&byte| byte == b'/')
-            && let Ok(path) =
-                CString::new([&own[..=slash], b"libtensorflow_framework.so.2"].concat())
+    OPENED.call_once(|| {
+        if let Some((own, name)) = library::own_path().zip(library::FRAMEWORK)
+            && let Ok(beside) = CString::new(path::to_bytes(&own.with_file_name(name)))
         {
-            // If it is not there, the plugin's own error says what is missing.
-            libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+            // SAFETY: it has no code. If it is not there, the plugin's own error says so.
+            let _ = unsafe { library::open(&beside) };
         }
     });
 }

@@ -40,4 +40,9 @@ void TF_VLog(int level, const char* format, ...) {
   va_end(arguments);
 }
 
-void TF_DVLog(int level, const char* format, ...) __attribute__((alias("TF_VLog")));
+void TF_DVLog(int level, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_verbose(level, format, arguments);
+  va_end(arguments);
+}

@@ -1,7 +1,7 @@
 //! Finds files by a pattern: `*`, `?`, `[a-z]` and `[[:digit:]]` within one name, and `\` before a
-//! character that is meant as it is.
+//! character that is meant as it is. On Windows `\` is a separator instead.
 
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::OsString;
 
 use ff_tensor::{Code, Result};
 
@@ -11,6 +11,7 @@ use crate::fs::{self, path_from_bytes};
 /// The paths that match, sorted. As in TensorFlow, a pattern without wildcards is given as it is
 /// spelt, and the paths of any other that starts in the working directory get `./`.
 pub fn matching_paths(pattern: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let pattern = &*ff_os::path::with_slashes(pattern);
     let is_special = |byte: &u8| b"*?[\\".contains(byte);
     let literal = &pattern[..pattern.iter().position(is_special).unwrap_or(pattern.len())];
     if literal.len() == pattern.len() && !pattern.is_empty() {
@@ -55,7 +56,7 @@ fn names_in(dir: &[u8]) -> Result<Vec<Vec<u8>>> {
     let dir = path_from_bytes(dir);
     match fs::of(dir)?.children(dir) {
         Err(error) if matches!(error.code(), Code::Unimplemented | Code::Unavailable) => Err(error),
-        names => Ok(names.into_iter().flatten().map(OsStringExt::into_vec).collect()),
+        names => Ok(names.into_iter().flatten().map(OsString::into_encoded_bytes).collect()),
     }
 }
 

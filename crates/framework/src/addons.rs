@@ -3,8 +3,11 @@
 
 use ff_tensor::DType::I32;
 
+use crate::op_lines::{OpLines, op_lines};
 use crate::op_notation::{arg, attr, of};
 use crate::{ArgDef, AttrDef, AttrKind, OpDef, addon_table};
+
+static OPS: OpLines = op_lines!(addon_table::LINES);
 
 /// Packages have moved their ops into these namespaces, and models hold either name.
 const NAMESPACES: &[&str] = &["TFText>", "Addons>"];
@@ -42,13 +45,12 @@ const PACKAGES: &[(&str, &[&str])] = &[
 
 /// Each under all its names.
 pub fn ops() -> impl Iterator<Item = &'static OpDef> {
-    addon_table::OPS.iter().chain(&GATHER_TREES)
+    OPS.iter().chain(&GATHER_TREES)
 }
 
 pub fn find(name: &str) -> Option<&'static OpDef> {
-    let index = addon_table::OPS.binary_search_by(|op| op.name.cmp(name)).ok();
-    index
-        .map(|index| &addon_table::OPS[index])
+    OPS.position(name)
+        .map(|index| OPS.get(index))
         .or_else(|| GATHER_TREES.iter().find(|op| op.name == name))
 }
 
@@ -85,8 +87,8 @@ mod tests {
         for (op, plain, package) in cases {
             assert_eq!((plain_name(op), package_of(op)), (plain, package), "{op}");
         }
-        assert!(addon_table::OPS.is_sorted_by(|a, b| a.name < b.name));
-        assert!(OpDef::all().iter().all(|op| package_of(op.name).is_none()));
+        assert!(OPS.iter().is_sorted_by(|a, b| a.name < b.name));
+        assert!(OpDef::all().all(|op| package_of(op.name).is_none()));
     }
 
     #[test]

@@ -17,6 +17,7 @@ pub mod listeners;
 mod node_state;
 mod op_def;
 mod op_effects;
+mod op_lines;
 mod op_notation;
 #[rustfmt::skip]
 mod op_table;

@@ -1,5 +1,4 @@
-//! Op signatures as constant data. The constructors are `const`, so that the table needs no work at
-//! load.
+//! Op signatures.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -7,9 +6,11 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use ff_tensor::{DType, PartialShape, Result, Tensor, status};
 use foldhash::fast::FixedState;
 
-use crate::op_table::OPS;
+use crate::op_lines::{OpLines, op_lines};
 use crate::own_ops::OWN_OPS;
-use crate::{AttrKind, AttrValue, FuncRef, addons, plugin};
+use crate::{AttrKind, AttrValue, FuncRef, addons, op_table, plugin};
+
+static OPS: OpLines = op_lines!(op_table::LINES);
 
 #[derive(Clone, Copy, Debug)]
 pub struct OpDef {
@@ -102,8 +103,13 @@ impl OpDef {
     }
 
     /// Every op of TensorFlow's, sorted by name.
-    pub fn all() -> &'static [OpDef] {
-        OPS
+    pub fn all() -> impl ExactSizeIterator<Item = &'static OpDef> {
+        OPS.iter()
+    }
+
+    /// Whether [`OpDef::all`] has an op of this name.
+    pub fn is_in_tensorflow(name: &str) -> bool {
+        OPS.position(name).is_some()
     }
 
     /// A built-in op, or a plugin's.
@@ -111,17 +117,16 @@ impl OpDef {
         // Every eager call starts here. A hint says where a name with this hash was last found.
         static HINTS: [AtomicU16; 2048] = [const { AtomicU16::new(0) }; 2048];
         let hint = &HINTS[FixedState::default().hash_one(name) as usize % HINTS.len()];
-        OPS.get(usize::from(hint.load(Ordering::Relaxed))).filter(|op| op.name == name).or_else(
-            || {
-                let Ok(index) = OPS.binary_search_by(|op| op.name.cmp(name)) else {
-                    let own = OWN_OPS.iter().find(|op| op.name == name);
-                    let plugins = || plugin::op(name).map(|op| &op.def);
-                    return own.or_else(|| addons::find(name)).or_else(plugins);
-                };
-                hint.store(index as u16, Ordering::Relaxed);
-                Some(&OPS[index])
-            },
-        )
+        let hinted = OPS.parsed[usize::from(hint.load(Ordering::Relaxed))].get();
+        hinted.filter(|op| op.name == name).or_else(|| {
+            let Some(index) = OPS.position(name) else {
+                let own = OWN_OPS.iter().find(|op| op.name == name);
+                let plugins = || plugin::op(name).map(|op| &op.def);
+                return own.or_else(|| addons::find(name)).or_else(plugins);
+            };
+            hint.store(index as u16, Ordering::Relaxed);
+            Some(OPS.get(index))
+        })
     }
 
     pub fn named(name: &str) -> Result<&'static OpDef> {

@@ -252,8 +252,7 @@ mod tests {
 
     #[test]
     fn an_op_that_talks_to_other_devices_may_wait() {
-        let talkers =
-            OpDef::all().iter().filter(|op| op.is_distributed_communication && op.has_state());
+        let talkers = OpDef::all().filter(|op| op.is_distributed_communication && op.has_state());
         let hasty = talkers.filter(|op| {
             !matches!(op.role(), Some(Role::Send | Role::Call)) && !op.effects().may_wait()
         });

@@ -1,4 +1,4 @@
-//! The short, constant notation that the op table is written in.
+//! The short, constant notation for the signatures that are written by hand.
 
 use ff_tensor::DType;
 
@@ -41,10 +41,6 @@ pub const fn list(name: &'static str, kind: AttrKind) -> AttrDef {
 }
 
 impl ArgDef {
-    pub(crate) const fn times(self, number_attr: &'static str) -> ArgDef {
-        ArgDef { number_attr: Some(number_attr), ..self }
-    }
-
     pub(crate) const fn by_ref(self) -> ArgDef {
         ArgDef { is_ref: true, ..self }
     }
@@ -66,34 +62,10 @@ impl AttrDef {
     pub(crate) const fn one_of(self, allowed_strings: &'static [&'static str]) -> AttrDef {
         AttrDef { allowed_strings, ..self }
     }
-
-    pub(crate) const fn recent(self) -> AttrDef {
-        AttrDef { is_recent: true, ..self }
-    }
 }
 
 impl OpDef {
     pub(crate) const fn stateful(self) -> OpDef {
         OpDef { is_stateful: true, ..self }
-    }
-
-    pub(crate) const fn commutative(self) -> OpDef {
-        OpDef { is_commutative: true, ..self }
-    }
-
-    pub(crate) const fn aggregate(self) -> OpDef {
-        OpDef { is_aggregate: true, ..self }
-    }
-
-    pub(crate) const fn uninitialized_input(self) -> OpDef {
-        OpDef { allows_uninitialized_input: true, ..self }
-    }
-
-    pub(crate) const fn distributed(self) -> OpDef {
-        OpDef { is_distributed_communication: true, ..self }
-    }
-
-    pub(crate) const fn deprecated(self, version: i32) -> OpDef {
-        OpDef { deprecated_in: Some(version), ..self }
     }
 }

@@ -63,7 +63,7 @@ pub fn register_op(op: PluginOp) -> Result<&'static OpDef> {
     let name = op.def.name;
     let mut tables = TABLES.write();
     if tables.ops.contains_key(name)
-        || OpDef::all().binary_search_by(|own| own.name.cmp(name)).is_ok()
+        || OpDef::is_in_tensorflow(name)
         || crate::addons::find(name).is_some()
     {
         return Err(status!(AlreadyExists, "Op with name {name} is already registered"));

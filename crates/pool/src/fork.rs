@@ -64,9 +64,8 @@ pub fn generation() -> u32 {
     // Not a `Once`, which a fork could leave half done.
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if !IS_WATCHING.load(Relaxed) && !IS_WATCHING.swap(true, SeqCst) {
-        // SAFETY: the library is never unloaded, and the child's handler only touches atomics and a
-        // plain thread-local.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        // SAFETY: the child's handler only touches atomics and a plain thread-local.
+        unsafe { ff_os::process::at_fork(before_fork, in_parent, in_child) };
     }
     GENERATION.load(Relaxed)
 }

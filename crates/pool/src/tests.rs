@@ -70,6 +70,7 @@ fn a_parked_worker_wakes() {
     assert_eq!(total.into_inner(), 4);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_forked_child_gets_new_workers() {
     let pool = ThreadPool::new(2);
@@ -105,6 +106,7 @@ fn rows_are_whole_and_cover_the_output() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_pinned_first_caller_does_not_pin_the_workers() {
     let all = super::Affinity::of_this_thread().unwrap();

@@ -6,7 +6,10 @@ use ff_framework::{KernelDef, Registry, plugin};
 
 /// The kernel tables of each family, under its heading in the docs. A family that is left out has
 /// no kernels, like any other missing op.
-const FAMILIES: &[(&str, &[&[KernelDef]])] = &[
+///
+/// The tables are statics. Generic kernels that a constant named would be compiled in this crate,
+/// which is optimised for size.
+static FAMILIES: &[(&str, &[&[KernelDef]])] = &[
     ("Clusters and collectives", crate::exchange::KERNELS),
     ("Control flow", crate::kernels::control::KERNELS),
     ("Arrays", ff_kernels_array::KERNELS),

@@ -7,6 +7,8 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use ff_os::Advice;
+
 use crate::OutOfMemory;
 use crate::buffer::{Buffer, LINE_LEN};
 
@@ -70,32 +72,11 @@ pub fn huge_pages(len: usize) -> Option<Buffer> {
     Some(pages)
 }
 
-enum Advice {
-    HugePages,
-    Discard,
-}
-
-/// Advises the system about the pages that lie wholly inside `len` values that the caller owns and
-/// will not read before writing. A refusal costs only speed or memory.
-#[cfg(target_os = "linux")]
+/// For `len` values that the caller owns, and will not read before writing.
 fn advise(start: *mut f32, len: usize, advice: Advice) {
-    let advice = match advice {
-        Advice::HugePages => libc::MADV_HUGEPAGE,
-        Advice::Discard => libc::MADV_DONTNEED,
-    };
-    // SAFETY: the range is rounded inwards, and the caller has no use for its contents.
-    unsafe {
-        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        let first = start.addr().next_multiple_of(page);
-        let end = start.add(len).addr() / page * page;
-        if first < end {
-            libc::madvise(start.with_addr(first).cast(), end - first, advice);
-        }
-    }
+    // SAFETY: the caller has no use for the contents.
+    unsafe { ff_os::advise(start.cast(), len * size_of::<f32>(), advice) }
 }
-
-#[cfg(not(target_os = "linux"))]
-fn advise(_: *mut f32, _: usize, _: Advice) {}
 
 #[cfg(test)]
 mod tests {

@@ -9,6 +9,7 @@
 
 use std::ptr::NonNull;
 
+use ff_os::Advice;
 use parking_lot::{Mutex, MutexGuard};
 
 /// Tensor data starts at a multiple of this.
@@ -91,9 +92,7 @@ impl Block {
         let end = (start.addr() + self.size) / HUGE_PAGE * HUGE_PAGE;
         if first < end {
             // SAFETY: the range lies inside the block, and the advice changes no contents.
-            unsafe {
-                libc::madvise(start.with_addr(first).cast(), end - first, libc::MADV_HUGEPAGE)
-            };
+            unsafe { ff_os::advise(start.with_addr(first), end - first, Advice::HugePages) };
         }
     }
 
@@ -149,13 +148,8 @@ pub fn release_cached_memory() {
 /// Has the system map the pages inside these bytes at once, which takes half as long as a fault for
 /// each. A refusal costs only that.
 pub(crate) fn fault_in(start: *mut u8, len: usize) {
-    const PAGE: usize = 4 << 10;
-    let first = start.addr().next_multiple_of(PAGE);
-    let end = (start.addr() + len) / PAGE * PAGE;
-    if first + SMALLEST_CACHED <= end {
+    if len > SMALLEST_CACHED {
         // SAFETY: the advice changes no contents, wherever the range lies.
-        unsafe {
-            libc::madvise(start.with_addr(first).cast(), end - first, libc::MADV_POPULATE_WRITE)
-        };
+        unsafe { ff_os::advise(start, len, Advice::Populate) };
     }
 }

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#if defined(SWIG) || !defined(__GNUC__)
+#if defined(SWIG) || defined(_WIN32) || !defined(__GNUC__)
 #define TF_CAPI_EXPORT
 #elif defined(TF_CAPI_WEAK)
 #define TF_CAPI_EXPORT __attribute__((visibility("default"), weak))

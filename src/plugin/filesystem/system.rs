@@ -1,7 +1,6 @@
 //! A plugin's tables as a `FileSystem`. Where an entry is null, others stand in for it if they can.
 
 use std::ffi::{CString, OsString, c_char};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::ptr::null_mut;
 
@@ -42,7 +41,7 @@ fn tidied(path: &Path) -> PathBuf {
 }
 
 fn c_path(path: &Path) -> Result<CString> {
-    CString::new(path.as_os_str().as_bytes())
+    CString::new(ff_os::path::with_slashes(ff_os::path::to_bytes(path)))
         .map_err(|_| invalid!("the path {path:?} has a zero byte"))
 }
 

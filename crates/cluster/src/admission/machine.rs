@@ -1,11 +1,10 @@
 //! Whether a connection comes from this machine, and then from which user. Linux tells that in its
 //! tables of sockets.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use nix::ifaddrs::{InterfaceAddress, getifaddrs};
-use nix::unistd::geteuid;
+use ff_os::machine::has_address;
 
 /// A table is read in pieces, so a row can be missed while other sockets come and go.
 const ATTEMPTS: usize = 3;
@@ -22,11 +21,11 @@ pub enum Origin {
 
 /// `remote` and `local` are the ends of an accepted connection. It blocks.
 pub fn origin(remote: SocketAddr, local: SocketAddr) -> Origin {
-    if !remote.ip().is_loopback() && remote.ip() != local.ip() && !is_own_address(remote.ip()) {
+    if !remote.ip().is_loopback() && remote.ip() != local.ip() && !has_address(remote.ip()) {
         return Origin::Elsewhere;
     }
-    let judge = |_| match read_tables() {
-        Ok(tables) => judge(&tables, (remote, local), geteuid().as_raw()),
+    let judge = |_| match ff_os::tcp_tables() {
+        Ok((tables, own_user)) => judge(&tables, (remote, local), own_user),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
             Some(Origin::Trusted)
         }
@@ -34,23 +33,6 @@ pub fn origin(remote: SocketAddr, local: SocketAddr) -> Origin {
         Err(_) => None,
     };
     (0..ATTEMPTS).find_map(judge).unwrap_or(Origin::OtherUser)
-}
-
-fn is_own_address(address: IpAddr) -> bool {
-    let is_it = |interface: InterfaceAddress| {
-        let Some(own) = interface.address else { return false };
-        own.as_sockaddr_in().is_some_and(|own| own.ip() == address)
-            || own.as_sockaddr_in6().is_some_and(|own| own.ip() == address)
-    };
-    getifaddrs().is_ok_and(|mut interfaces| interfaces.any(is_it))
-}
-
-fn read_tables() -> io::Result<String> {
-    let ipv4 = std::fs::read_to_string("/proc/thread-self/net/tcp")?;
-    match std::fs::read_to_string("/proc/thread-self/net/tcp6") {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(ipv4),
-        ipv6 => Ok(ipv4 + &ipv6?),
-    }
 }
 
 /// None if the tables lack the caller's socket.

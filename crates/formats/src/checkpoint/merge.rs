@@ -1,7 +1,6 @@
 //! Joining checkpoints that were saved apart into one of several shards.
 
 use std::collections::btree_map::Entry;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ff_proto::BundleEntryProto;
@@ -58,7 +57,7 @@ pub fn merge(sources: &[&Path], destination: &Path, allow_missing: bool) -> Resu
     let index = merged.stage(destination)?;
     // However its path is spelt, only the destination has the staged index beside it.
     let mark = String::from_utf8_lossy(
-        &index.path().as_os_str().as_bytes()[destination.as_os_str().len()..],
+        &index.path().as_os_str().as_encoded_bytes()[destination.as_os_str().len()..],
     );
     let is_destination =
         |&(source, _): &(&Path, i32)| Ok(fs::find(&fs::with_suffix(source, &mark))?.is_some());

@@ -2,15 +2,10 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use ff_tensor::{Code, Result, Status};
-use nix::dir::Dir;
-use nix::fcntl::OFlag;
-use nix::sys::stat::Mode;
 
 use super::schemes::is_local;
 use super::{
@@ -38,24 +33,10 @@ pub fn io_status(path: &Path, error: &io::Error) -> Status {
         Kind::Unsupported | Kind::CrossesDevices => Code::Unimplemented,
         Kind::TimedOut => Code::DeadlineExceeded,
         Kind::WouldBlock | Kind::Interrupted => Code::Unavailable,
-        _ if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
-            Code::ResourceExhausted
-        }
+        _ if ff_os::file::is_out_of_descriptors(error) => Code::ResourceExhausted,
         _ => Code::Unknown,
     };
     Status::new(code, format!("{}; {error}", path.display()))
-}
-
-/// Writes to standard output or error without Rust's lock of the stream, which a `fork` could leave
-/// held. A closed stream is no reason to fail a run.
-pub fn emit(stream: impl AsFd, mut text: &[u8]) {
-    while !text.is_empty() {
-        match nix::unistd::write(&stream, text) {
-            Ok(len @ 1..) => text = &text[len..],
-            Err(nix::errno::Errno::EINTR) => {}
-            _ => return,
-        }
-    }
 }
 
 /// Drops `file://host`. The second path of a rename or a link may be of another file system, and is
@@ -81,31 +62,16 @@ impl FileSystem for LocalFileSystem {
 
     fn dated_stat(&self, path: &Path) -> Result<DatedStat> {
         let metadata = at(path, fs::metadata)?;
-        let modified =
-            metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+        let modified = ff_os::file::modified(&metadata);
         Ok(DatedStat { stat: Stat { len: metadata.len(), is_dir: metadata.is_dir() }, modified })
     }
 
     fn children(&self, dir: &Path) -> Result<Vec<OsString>> {
-        // The standard library's listing panics if its `close` fails.
-        at(dir, |dir| {
-            let mut names = Vec::new();
-            for entry in Dir::open(dir, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())? {
-                match entry?.file_name().to_bytes() {
-                    b"." | b".." => {}
-                    name => names.push(super::path_from_bytes(name).into()),
-                }
-            }
-            Ok(names)
-        })
+        at(dir, ff_os::file::list)
     }
 
     fn open(&self, path: &Path) -> Result<Box<dyn ReadableFile>> {
-        let file = at(path, File::open)?;
-        let metadata = at(path, |_| file.metadata())?;
-        if metadata.is_dir() {
-            return Err(io_status(path, &io::Error::from_raw_os_error(libc::EISDIR)));
-        }
+        let (file, metadata) = at(path, ff_os::file::open)?;
         Ok(Box::new(Reading { file, metadata, path: path.into() }))
     }
 
@@ -157,7 +123,7 @@ impl FileSystem for LocalFileSystem {
     }
 
     fn sync(&self, path: &Path) -> Result<()> {
-        at(path, |path| match File::open(path) {
+        at(path, |path| match ff_os::file::open_to_sync(path) {
             // A directory may be writable but not readable.
             Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
             opened => sync(&opened?),
@@ -191,15 +157,12 @@ impl ReadableFile for Reading {
     }
 
     fn may_exceed_size(&self) -> bool {
-        !self.metadata.file_type().is_char_device() && !self.metadata.file_type().is_block_device()
+        !ff_os::file::is_device(&self.metadata)
     }
 
     fn read_some(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         loop {
-            let outcome = match self.file.read_at(buffer, offset) {
-                Err(error) if error.kind() == ErrorKind::NotSeekable => (&self.file).read(buffer),
-                outcome => outcome,
-            };
+            let outcome = ff_os::file::read_at(&self.file, buffer, offset);
             if !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted) {
                 return outcome.map_err(|error| io_status(&self.path, &error));
             }
@@ -236,10 +199,9 @@ impl WritableFile for Writing {
         self.sync()
     }
 
-    /// NFS and quotas may report a failed write only here, and dropping a `File` would ignore that.
     fn close(mut self: Box<Self>) -> Result<()> {
         let flushed = self.flush();
         let (file, _unwritten) = self.file.into_parts();
-        flushed.and(at(&self.path, |_| Ok(nix::unistd::close(file)?)))
+        flushed.and(at(&self.path, |_| ff_os::file::close(file)))
     }
 }

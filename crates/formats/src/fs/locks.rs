@@ -1,20 +1,13 @@
 //! Locks between the threads and processes that write to one path.
-//!
-//! Processes use POSIX record locks. Unlike those of `flock`, a forked child does not inherit them,
-//! so one ends with the process that took it. But they do not part threads, and closing any
-//! descriptor of a file gives up its locks.
 
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
+use ff_os::lock::{self, is_at};
 use ff_pool::fork;
-use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
 
 use super::local::native;
 use super::staged::MARK;
@@ -22,8 +15,6 @@ use super::with_suffix;
 
 const FIRST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
-/// The byte that is locked lies beyond any data, since on SMB a lock also stops reads and writes.
-const LOCKED_BYTE: libc::off_t = 1 << 62;
 
 /// The locks between threads, chosen by a path's last component, which does not depend on how the
 /// path is spelt. Each holds zero, or the fork generation of its holder, so a fork opens them all.
@@ -55,8 +46,7 @@ impl Turn {
     }
 
     fn exclude_threads(&mut self, path: &Path) -> bool {
-        let name =
-            path.as_os_str().as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let name = ff_os::path::last_name(path);
         let lock = &THREAD_LOCKS[crc32c::crc32c(name) as usize % THREAD_LOCKS.len()];
         if self.thread_locks.iter().any(|&held| std::ptr::eq(held, lock)) {
             return true;
@@ -70,15 +60,15 @@ impl Turn {
 
     fn exclude_processes(&mut self, path: &Path) -> bool {
         let Ok(path) = native(&with_suffix(path, MARK)).map(PathBuf::from) else { return true };
+        // The same path may be given twice, under two spellings.
+        let is_same = |(other, _): &(PathBuf, File)| matches!((other.canonicalize(), path.canonicalize()), (Ok(a), Ok(b)) if a == b);
+        if self.lock_files.iter().any(is_same) {
+            return true;
+        }
         // If the lock file cannot be made, then nor can the files that matter, whose errors say
         // more.
-        let Ok(file) = File::options().write(true).create(true).truncate(false).open(&path) else {
-            return true;
-        };
-        // Any other error means that the file system has no locks.
-        if let Err(Errno::EAGAIN | Errno::EACCES | Errno::EINTR | Errno::ESTALE) =
-            fcntl(&file, FcntlArg::F_SETLK(&exclusive()))
-        {
+        let Ok(file) = lock::open(&path) else { return true };
+        if let Ok(false) = lock::try_lock(&file) {
             return false;
         }
         // The last holder may have removed the file since it was opened here.
@@ -91,8 +81,7 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         for (path, file) in self.lock_files.drain(..) {
-            // It may be here twice, under two spellings, and by now another process's file may have
-            // the name.
+            // Without locks, another process's file may have the name by now.
             if is_at(&file, &path) {
                 // A lock file that stays behind is used again.
                 let _ = std::fs::remove_file(path);
@@ -102,34 +91,14 @@ impl Drop for Turn {
     }
 }
 
-fn is_at(file: &File, path: &Path) -> bool {
-    matches!(
-        (file.metadata(), std::fs::metadata(path)),
-        (Ok(open), Ok(named)) if open.ino() == named.ino()
-    )
-}
-
-fn exclusive() -> libc::flock {
-    libc::flock {
-        l_type: libc::F_WRLCK as _,
-        l_whence: libc::SEEK_SET as _,
-        l_start: LOCKED_BYTE,
-        l_len: 1,
-        l_pid: 0,
-    }
-}
-
 /// Shows other processes that this one is writing a file, until it closes any descriptor of that
 /// file.
 pub(super) fn claim(path: &Path) -> Option<File> {
     let file = File::options().write(true).open(native(path).ok()?).ok()?;
-    fcntl(&file, FcntlArg::F_SETLK(&exclusive())).ok().map(|_| file)
+    lock::try_lock(&file).ok()?.then_some(file)
 }
 
 /// Whether another process has claimed the file, if that can be told. This one must not have.
 pub(super) fn is_claimed(path: &Path) -> Option<bool> {
-    let file = File::open(native(path).ok()?).ok()?;
-    let mut lock = exclusive();
-    fcntl(&file, FcntlArg::F_GETLK(&mut lock)).ok()?;
-    Some(i32::from(lock.l_type) != libc::F_UNLCK)
+    lock::is_locked(File::open(native(path).ok()?).ok()?).ok()
 }

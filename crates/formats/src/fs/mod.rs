@@ -10,12 +10,14 @@ mod schemes;
 mod staged;
 mod tree;
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+pub use ff_os::file::emit;
+pub use ff_os::path::from_bytes as path_from_bytes;
+use ff_os::path::{directory_len, to_bytes};
 use ff_tensor::{Code, Result, status, try_vec};
-pub use local::{emit, io_status};
+pub use local::io_status;
 pub(crate) use locks::Turn;
 pub(crate) use ram::put as put_in_ram;
 pub use schemes::{of, path_in_system, register, scheme};
@@ -130,11 +132,6 @@ pub trait FileSystem: Send + Sync {
     }
 }
 
-/// The path that a string tensor or a C string holds.
-pub fn path_from_bytes(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
 /// `path` with `suffix` added to its last component.
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = OsString::from(path);
@@ -212,12 +209,12 @@ pub fn if_supported(outcome: Result<()>) -> Result<()> {
 
 /// The directory that `path` names, if it names one.
 pub fn parent(path: &Path) -> Option<&Path> {
-    let bytes = path.as_os_str().as_bytes();
+    let bytes = to_bytes(path);
     let root = bytes.len() - path_in_system(path).as_os_str().len();
-    let Some(end) = bytes[root..].iter().rposition(|&byte| byte == b'/') else {
+    let Some(end) = directory_len(&bytes[root..]) else {
         // This scheme has no host: the first name is a file's.
         let name = bytes.strip_prefix(ram::ROOT)?;
         return (!name.is_empty()).then(|| path_from_bytes(ram::ROOT));
     };
-    Some(path_from_bytes(&bytes[..root + end.max(1)]))
+    Some(path_from_bytes(&bytes[..root + end]))
 }

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ff_os::path::{to_bytes, with_slashes};
 use ff_pool::fork::{Mutex, RwLock};
 use ff_tensor::{Result, Status, invalid, require, status};
 
@@ -32,7 +32,7 @@ static ENTRIES: Mutex<Entries> = Mutex::new(BTreeMap::new());
 const MAX_PATH_LEN: usize = 4096;
 
 fn key(path: &Path) -> Key {
-    let bytes = path.as_os_str().as_bytes();
+    let bytes = &*with_slashes(to_bytes(path));
     let mut key = Key::new();
     for part in bytes.strip_prefix(ROOT).unwrap_or(bytes).split(|&byte| byte == b'/') {
         match part {

@@ -1,9 +1,9 @@
 //! Which file system serves which scheme.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use ff_os::path::{is_separator, to_bytes};
 use ff_tensor::{Result, status};
 
 use super::local::LocalFileSystem;
@@ -63,13 +63,13 @@ pub fn scheme(path: &Path) -> &str {
 /// Drops `scheme://host`.
 pub fn path_in_system(path: &Path) -> &Path {
     split_scheme(path).map_or(path, |(_, rest)| {
-        path_from_bytes(&rest[rest.iter().position(|&byte| byte == b'/').unwrap_or(rest.len())..])
+        path_from_bytes(&rest[rest.iter().position(is_separator).unwrap_or(rest.len())..])
     })
 }
 
 /// The scheme, and what follows its `://`.
 fn split_scheme(path: &Path) -> Option<(&str, &[u8])> {
-    let bytes = path.as_os_str().as_bytes();
+    let bytes = to_bytes(path);
     let (scheme, rest) = bytes
         .split_at(bytes.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'.')?);
     let rest = rest

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ff_os::path::{last_name, to_bytes};
 use ff_pool::fork;
 use ff_tensor::{Result, status};
 
@@ -140,19 +140,19 @@ impl Drop for StagedFile {
 /// what it cannot list or judge.
 pub(crate) fn sweep(_turn: &Turn, stem: &Path, is_ending: &dyn Fn(&[u8]) -> bool) -> bool {
     let Ok(system) = super::of(stem) else { return false };
-    let name = stem.as_os_str().as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let name = last_name(stem);
     let own_tag = format!("{:08x}", process_tag());
     let mut has_live = false;
     for child in system.children(super::parent(stem).unwrap_or(Path::new("."))).unwrap_or_default()
     {
-        let Some(rest) = child.as_bytes().strip_prefix(name) else { continue };
+        let Some(rest) = child.as_encoded_bytes().strip_prefix(name) else { continue };
         let Some((marked, tag)) = rest.split_last_chunk::<TAG_LEN>() else { continue };
         if !marked.strip_suffix(MARK.as_bytes()).is_some_and(is_ending)
             || !tag.iter().all(u8::is_ascii_hexdigit)
         {
             continue;
         }
-        let path = [stem.as_os_str().as_bytes(), rest].concat();
+        let path = [to_bytes(stem), rest].concat();
         let path = path_from_bytes(&path);
         match if tag.starts_with(own_tag.as_bytes()) { Some(true) } else { is_claimed(path) } {
             Some(true) => has_live = true,

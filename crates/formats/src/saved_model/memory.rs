@@ -24,7 +24,7 @@ impl MemoryModel {
         let mut seen = BTreeSet::new();
         for (given, bytes) in files {
             // An archive lists its directories too.
-            if !given.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            if !ff_os::path::to_bytes(&given).last().is_some_and(ff_os::path::is_separator) {
                 let name = relative(&given)?;
                 require!(
                     seen.insert(name.clone()),

@@ -5,7 +5,6 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ff_tensor::{Result, status};
@@ -67,7 +66,7 @@ fn count_operation() -> Result<()> {
 }
 
 fn local(path: &Path) -> &Path {
-    fs::path_from_bytes(&path.as_os_str().as_bytes()["faulty://".len()..])
+    fs::path_from_bytes(&path.as_os_str().as_encoded_bytes()["faulty://".len()..])
 }
 
 fn system() -> Result<&'static dyn FileSystem> {

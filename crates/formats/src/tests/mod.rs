@@ -4,6 +4,7 @@ pub(crate) mod faulty;
 mod files;
 mod ram;
 mod saved_model;
+#[cfg(target_os = "linux")]
 mod streams;
 
 use std::fmt::Debug;

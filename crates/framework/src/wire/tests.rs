@@ -126,7 +126,7 @@ fn a_bad_attribute_is_named() {
 fn the_op_table_is_complete_sorted_and_convertible() {
     assert_eq!(OpDef::all().len(), 1790);
     assert!(OpDef::all().is_sorted_by(|a, b| a.name < b.name));
-    assert!(OpDef::all().iter().all(|op| op_def_to_proto(op).is_ok()));
+    assert!(OpDef::all().all(|op| op_def_to_proto(op).is_ok()));
 }
 
 #[test]

@@ -36,7 +36,7 @@ mod unique;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     blocks::KERNELS,
     diagonal::KERNELS,
     fill::KERNELS,

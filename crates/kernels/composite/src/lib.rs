@@ -13,4 +13,4 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[elementwise::KERNELS, layers::KERNELS, mirrored::KERNELS];
+pub static KERNELS: &[&[KernelDef]] = &[elementwise::KERNELS, layers::KERNELS, mirrored::KERNELS];

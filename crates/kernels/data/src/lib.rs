@@ -28,7 +28,7 @@ mod transform;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     consume::KERNELS,
     graph::KERNELS,
     iterator::KERNELS,

@@ -22,4 +22,4 @@ use ff_framework::KernelDef;
 pub use fuzzing::accepts_forests;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS];
+pub static KERNELS: &[&[KernelDef]] = &[ops::KERNELS];

@@ -18,7 +18,7 @@ mod warp;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     colour::KERNELS,
     crop::KERNELS,
     crop::backward::KERNELS,

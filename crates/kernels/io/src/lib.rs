@@ -15,7 +15,7 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     checkpoint::KERNELS,
     checkpoint_v1::KERNELS,
     file::KERNELS,

@@ -23,4 +23,4 @@ mod tridiagonal;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[lapack::KERNELS, ops::KERNELS, product::KERNELS];
+pub static KERNELS: &[&[KernelDef]] = &[lapack::KERNELS, ops::KERNELS, product::KERNELS];

@@ -31,7 +31,7 @@ pub use elementwise::{fusion, reduced};
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     activations::KERNELS,
     arithmetic::KERNELS,
     bias::KERNELS,

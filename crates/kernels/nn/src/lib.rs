@@ -30,7 +30,7 @@ mod window;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     backward::batch_norm::KERNELS,
     backward::conv::KERNELS,
     backward::pool::KERNELS,

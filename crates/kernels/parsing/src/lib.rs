@@ -16,7 +16,7 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     compressed::KERNELS,
     csv::KERNELS,
     example::KERNELS,

@@ -19,7 +19,7 @@ mod uniform;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     arithmetic::KERNELS,
     convert::KERNELS,
     fake::KERNELS,

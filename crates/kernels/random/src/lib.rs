@@ -22,7 +22,7 @@ use ff_framework::{KernelDef, ShapeCtx};
 use ff_tensor::{Dims, Result, Shape, Tensor, require, shape_from_signed};
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     candidates::KERNELS,
     clustering::KERNELS,
     crop::KERNELS,

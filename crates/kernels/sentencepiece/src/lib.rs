@@ -28,4 +28,4 @@ use ff_framework::KernelDef;
 pub use model::accepts_sentencepiece_models;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[ops::KERNELS, fast::KERNELS];
+pub static KERNELS: &[&[KernelDef]] = &[ops::KERNELS, fast::KERNELS];

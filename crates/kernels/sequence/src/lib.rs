@@ -14,7 +14,7 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     ctc::decode::KERNELS,
     ctc::loss::KERNELS,
     cudnn::forward::KERNELS,

@@ -14,7 +14,7 @@ use ff_framework::KernelDef;
 use ff_tensor::{Dims, Result, Tensor, require};
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] =
+pub static KERNELS: &[&[KernelDef]] =
     &[fourier::KERNELS, mfcc::KERNELS, spectrogram::KERNELS, wav::KERNELS];
 
 fn sample_rate(rate: &Tensor) -> Result<u32> {

@@ -24,7 +24,7 @@ mod tests;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     count::KERNELS,
     cross::KERNELS,
     csr::KERNELS,

@@ -26,7 +26,7 @@ pub use list::value::list_dtype;
 pub use variant::{OVERRIDES, add as add_variants, zeros as zeros_like_variant};
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     accumulator::KERNELS,
     assert::KERNELS,
     barrier::KERNELS,

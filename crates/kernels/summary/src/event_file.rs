@@ -28,12 +28,11 @@ impl EventFile {
         static CREATED: AtomicU64 = AtomicU64::new(0);
         let system = fs::of(fs::path_from_bytes(dir))?;
         fs::if_supported(system.create_dir_all(fs::path_from_bytes(dir)))?;
-        let host = std::fs::read_to_string("/proc/sys/kernel/hostname")
-            .unwrap_or_else(|_| "localhost".into());
+        let host = ff_os::machine::name().unwrap_or_else(|| "localhost".into());
         let now = wall_time().floor();
         let process = std::process::id();
         let serial = CREATED.fetch_add(1, Relaxed);
-        let name = format!("events.out.tfevents.{now:010}.{}.{process}.{serial}.", host.trim());
+        let name = format!("events.out.tfevents.{now:010}.{}.{process}.{serial}.", host.display());
         let name = [name.as_bytes(), suffix.strip_prefix(b".").unwrap_or(suffix)].concat();
         let file = system.create(&fs::path_from_bytes(dir).join(fs::path_from_bytes(&name)))?;
         let mut events = EventFile { file, patience, waiting: 0, last_flush: Instant::now() };

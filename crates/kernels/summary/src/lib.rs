@@ -15,4 +15,4 @@ mod writer;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[debug::KERNELS, serialized::KERNELS, writer::KERNELS];
+pub static KERNELS: &[&[KernelDef]] = &[debug::KERNELS, serialized::KERNELS, writer::KERNELS];

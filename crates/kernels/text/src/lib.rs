@@ -20,7 +20,7 @@ mod unicode;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     as_string::KERNELS,
     characters::KERNELS,
     digest::KERNELS,

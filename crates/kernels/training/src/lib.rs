@@ -64,4 +64,4 @@ const OPTIMISERS: &[KernelDef] = table! {
 };
 
 /// The kernel tables.
-pub const KERNELS: &[&[KernelDef]] = &[OPTIMISERS, sdca::KERNELS];
+pub static KERNELS: &[&[KernelDef]] = &[OPTIMISERS, sdca::KERNELS];

@@ -22,7 +22,7 @@ pub use normalizer::accepts_bert_normalizers;
 pub use phrase::accepts_phrase_models;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] =
+pub static KERNELS: &[&[KernelDef]] =
     &[fast::KERNELS, greedy::KERNELS, normalizer::KERNELS, phrase::KERNELS];
 
 /// What the `accepts_` functions try a model on.

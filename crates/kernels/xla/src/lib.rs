@@ -37,7 +37,7 @@ mod window;
 use ff_framework::KernelDef;
 
 /// The kernel table of each module.
-pub const KERNELS: &[&[KernelDef]] = &[
+pub static KERNELS: &[&[KernelDef]] = &[
     assertion::KERNELS,
     bounds::KERNELS,
     broadcast::KERNELS,

@@ -99,7 +99,7 @@ fn ops_of(tables: &[&[KernelDef]]) -> Vec<&'static str> {
 
 /// Whether a model can hold it.
 fn is_public(op: &&str) -> bool {
-    OpDef::all().binary_search_by(|def| def.name.cmp(op)).is_ok() || addons::find(op).is_some()
+    OpDef::is_in_tensorflow(op) || addons::find(op).is_some()
 }
 
 #[test]
@@ -118,13 +118,13 @@ fn each_kernel_has_a_signature_and_no_rival() {
 #[test]
 fn each_reason_is_about_real_ops() {
     for pattern in REASONS.iter().flat_map(|(_, patterns)| patterns.split(' ')) {
-        assert!(OpDef::all().iter().any(|op| fits(pattern, op.name)), "{pattern}");
+        assert!(OpDef::all().any(|op| fits(pattern, op.name)), "{pattern}");
     }
 }
 
 #[test]
 fn op_list_in_the_docs_is_current() {
-    let names = OpDef::all().iter().map(|op| op.name);
+    let names = OpDef::all().map(|op| op.name);
     let (present, missing): (Vec<_>, Vec<_>) =
         names.partition(|op| registry().kernel(op).is_some());
     let have = present.len();

@@ -2,7 +2,7 @@
 //! or `ERROR`.
 
 use std::collections::BTreeSet;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -55,7 +55,11 @@ fn chunk(args: &Args) -> Result<Dataset> {
 fn names(dir: &Path) -> Result<Vec<Vec<u8>>> {
     let dir = dir.join("chunks");
     let names = if fs::find(&dir)?.is_some() { fs::of(&dir)?.children(&dir)? } else { Vec::new() };
-    Ok(names.into_iter().map(OsStringExt::into_vec).filter(|it| !it.ends_with(b".tmp")).collect())
+    Ok(names
+        .into_iter()
+        .map(OsString::into_encoded_bytes)
+        .filter(|it| !it.ends_with(b".tmp"))
+        .collect())
 }
 
 /// A name is `chunk_STREAM_INDEX_COUNT`, and the first chunk of every stream precedes the second of
@@ -100,7 +104,7 @@ impl Listing {
         let Some((_, name)) = self.waiting.pop_first() else { return Ok(None) };
         let path = dir.join("chunks").join(fs::path_from_bytes(&name));
         self.given.insert(name);
-        Ok(Some(vec![Tensor::scalar(TString::new(path.as_os_str().as_bytes())?)?]))
+        Ok(Some(vec![Tensor::scalar(TString::new(path.as_os_str().as_encoded_bytes())?)?]))
     }
 
     fn look(&mut self, dir: &Path) -> Result<()> {

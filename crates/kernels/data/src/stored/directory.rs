@@ -6,8 +6,7 @@
 //! RUN/00000000.shard/00000000.snapshot
 //! ```
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use ff_formats::fs;
@@ -26,7 +25,8 @@ pub fn prefixed(prefix: &[u8], path: &Path) -> PathBuf {
     if prefix.is_empty() {
         return path.into();
     }
-    fs::path_from_bytes(prefix).join(path.strip_prefix("/").unwrap_or(path))
+    let is_root = |part: &Component| matches!(part, Component::Prefix(_) | Component::RootDir);
+    fs::path_from_bytes(prefix).join(path.components().skip_while(is_root).collect::<PathBuf>())
 }
 
 pub fn microseconds_now() -> i64 {
@@ -126,5 +126,9 @@ fn numbers(dir: &Path, suffix: &str) -> Result<Vec<u64>> {
         let digits = str::from_utf8(name).ok()?.trim_end_matches('/').strip_suffix(suffix)?;
         digits.parse().ok().filter(|number| format!("{number:08}") == digits)
     };
-    Ok(fs::of(dir)?.children(dir)?.iter().filter_map(|name| number(name.as_bytes())).collect())
+    Ok(fs::of(dir)?
+        .children(dir)?
+        .iter()
+        .filter_map(|name| number(name.as_encoded_bytes()))
+        .collect())
 }

@@ -1,7 +1,6 @@
 //! The first kind of snapshot, `legacy_snapshot` in Python. Its runs are files of version 1, with
 //! no shards.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -218,7 +217,7 @@ impl Stage for Pass {
             Mode::Writing(_) => WRITING,
             Mode::Passing(_) => PASSING,
         };
-        let mut dir = self.dir.as_os_str().as_bytes().to_vec();
+        let mut dir = self.dir.as_os_str().as_encoded_bytes().to_vec();
         state.int("state", &mut mode)?;
         state.text("hash_dir", &mut dir)?;
         // As in TensorFlow, a pass that was reading, or whose dataset has changed, starts again.

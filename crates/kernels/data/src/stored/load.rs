@@ -1,6 +1,5 @@
 //! Reads a finished run: a function is given the dataset of its shards, and joins them.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -79,7 +78,7 @@ impl Loader {
             .with("version", metadata.version);
         let shards = numbers.into_iter().enumerate().map(|(place, number)| {
             let dir = directory::shard_dir(run, number);
-            let name = Tensor::scalar(TString::new(dir.as_os_str().as_bytes())?)?;
+            let name = Tensor::scalar(TString::new(dir.as_os_str().as_encoded_bytes())?)?;
             let made =
                 make("SnapshotDatasetReader", attrs.clone(), vec![name, Tensor::scalar(0i64)?]);
             let tally = tally.clone();

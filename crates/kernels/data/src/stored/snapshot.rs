@@ -1,7 +1,6 @@
 //! `Dataset.snapshot`: the first pass that reaches its end is stored, and later passes read it, in
 //! this process or another.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -113,7 +112,7 @@ impl Stage for Pass {
         if state.is_saving() && mode == UNDECIDED || !state.has("iterator_mode") {
             return Ok(());
         }
-        let mut dir = self.dir.as_os_str().as_bytes().to_vec();
+        let mut dir = self.dir.as_os_str().as_encoded_bytes().to_vec();
         state.int("iterator_mode", &mut mode)?;
         state.int("index", &mut self.index)?;
         state.text("graph_hash_directory", &mut dir)?;

@@ -1,0 +1,7 @@
+//! Linux and macOS.
+
+pub mod file;
+pub mod library;
+pub mod lock;
+pub mod machine;
+pub mod process;
