@@ -67,6 +67,12 @@ pub enum Command {
   ferroflow doctor node_modules/@tensorflow/tfjs-node/lib/napi-v8/tfjs_binding.node")]
     Doctor(DoctorArgs),
 
+    /// Print the path of the library that is installed with this command, or of its folders
+    #[command(after_help = "Examples:
+  ferroflow where
+  LD_LIBRARY_PATH=$(ferroflow where --lib-dir) ./server")]
+    Where(WhereArgs),
+
     /// Print a script that completes this command in a shell
     #[command(after_help = "Examples:
   ferroflow completions fish > ~/.config/fish/completions/ferroflow.fish")]
@@ -192,7 +198,7 @@ pub struct ExplainArgs {
 
 #[derive(clap::Args)]
 pub struct OwnLibrary {
-    /// ferroflow's libtensorflow.so.2, or its directory or prefix [default: the one installed with
+    /// ferroflow's libtensorflow, or its directory or prefix [default: the one installed with
     /// this command]
     #[arg(long, value_name = "PATH")]
     pub library: Option<PathBuf>,
@@ -200,7 +206,7 @@ pub struct OwnLibrary {
 
 #[derive(clap::Args)]
 pub struct CompareArgs {
-    /// The other libtensorflow.so.2, or its directory or prefix
+    /// The other libtensorflow, or its directory or prefix
     #[arg(long, value_name = "PATH")]
     pub with: PathBuf,
 
@@ -222,6 +228,22 @@ pub struct DoctorArgs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct WhereArgs {
+    /// Print the library's directory
+    #[arg(long)]
+    pub lib_dir: bool,
+
+    /// Print the directory that holds the headers
+    #[arg(long)]
+    pub include_dir: bool,
+
+    /// Print the directory that holds the whole installation
+    #[arg(long)]
+    pub prefix: bool,
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {

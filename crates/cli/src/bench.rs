@@ -3,14 +3,13 @@
 use std::time::Instant;
 
 use ferroflow::Result;
-use nix::sys::resource::{UsageWho, getrusage};
 use serde_json::{Value, json};
 
 use crate::args::BenchArgs;
 use crate::call::Feed;
 use crate::callers::serve;
-use crate::error::error;
 use crate::made_up::timed_call;
+use crate::system::peak_memory_mib;
 use crate::text::{json_page, page, table};
 use crate::timing::{input_lines, milliseconds, shown};
 
@@ -26,9 +25,7 @@ pub fn bench(BenchArgs { timed: args, callers }: &BenchArgs) -> Result<String> {
 
     let (times, rate) = serve(usize::from(*callers), args.seconds, &|| call.run().map(drop))?;
     let latencies = PERCENTILES.map(|(name, percent)| (name, times.percentile(percent)));
-    let usage =
-        getrusage(UsageWho::RUSAGE_SELF).map_err(|error| error!(Internal, "getrusage: {error}"))?;
-    let peak_mib = usage.max_rss() as f64 / 1024.0;
+    let peak_mib = peak_memory_mib();
     let threads = call.threads;
 
     if args.json {
@@ -54,7 +51,7 @@ pub fn bench(BenchArgs { timed: args, callers }: &BenchArgs) -> Result<String> {
             latencies.map(|(name, time)| format!("{name} {}", shown(time))).join(", "),
         ],
         ["Cold start".into(), format!("{}, of which loading {}", shown(cold_start), shown(load))],
-        ["Peak memory".into(), format!("{peak_mib:.0} MiB")],
+        ["Peak memory".into(), peak_mib.map_or("unknown".into(), |mib| format!("{mib:.0} MiB"))],
     ];
     Ok(page(&input_lines(&call).chain(table("", &rows)).collect::<Vec<_>>()))
 }

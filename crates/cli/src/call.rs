@@ -1,9 +1,9 @@
 //! A loaded model, with the values to feed it and the outputs to fetch.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use clap_lex::OsStrExt;
 use ferroflow::{Callable, DType, Graph, Model, Result, Signature, Tensor, TensorSpec};
 
 use crate::args::CallArgs;
@@ -97,15 +97,12 @@ pub fn names<'a>(ports: impl IntoIterator<Item = &'a TensorSpec>) -> String {
 
 /// Reads `NAME=FILE`, or just `FILE` for a sole input.
 fn read_feed(argument: &OsStr, signature: &Signature, graph: &Graph) -> Result<Feed> {
-    let bytes = argument.as_bytes();
-    let equals =
-        bytes.iter().position(|&byte| byte == b'=').filter(|_| !Path::new(argument).exists());
-    let (port, path) = match (equals, signature.inputs()) {
-        (Some(at), inputs) => (
-            find_port(&String::from_utf8_lossy(&bytes[..at]), "input", inputs, graph)?,
-            &bytes[at + 1..],
-        ),
-        (None, [sole]) => (sole.clone(), bytes),
+    let named = argument.split_once("=").filter(|_| !Path::new(argument).exists());
+    let (port, path) = match (named, signature.inputs()) {
+        (Some((name, path)), inputs) => {
+            (find_port(&name.to_string_lossy(), "input", inputs, graph)?, path)
+        }
+        (None, [sole]) => (sole.clone(), argument),
         (None, inputs) => {
             return Err(invalid!(
                 "write --input NAME={}; the model's inputs are: {}",
@@ -114,7 +111,7 @@ fn read_feed(argument: &OsStr, signature: &Signature, graph: &Graph) -> Result<F
             ));
         }
     };
-    let path = Path::new(OsStr::from_bytes(path));
+    let path = Path::new(path);
     let dtype = graph.spec(&port.tensor)?.dtype;
     let name = format!("input '{}'", port.name);
     let stored = npy::read(path).map_err(|error| error.context(&name))?;

@@ -1,6 +1,6 @@
 //! The `ferroflow` command.
 
-// Only `compare::c_api` allows it.
+// Only `compare::c_api` and `system::windows` allow it.
 #![deny(unsafe_code)]
 
 mod args;
@@ -23,6 +23,7 @@ mod perfetto;
 mod run;
 mod serve;
 mod summary;
+mod system;
 mod text;
 mod timing;
 
@@ -43,14 +44,14 @@ fn execute(command: Command) -> Result<String> {
         Command::Serve(args) => serve::serve(&args),
         Command::Compare(args) => compare::compare(&args),
         Command::Doctor(args) => doctor::doctor(&args),
+        Command::Where(args) => libraries::print_location(&args).map(|()| String::new()),
         Command::Completions { shell } => Ok(manual::completions(shell)),
         Command::Manual { dir } => manual::write_pages(&dir).map(|()| String::new()),
     }
 }
 
 fn main() -> ExitCode {
-    match compare::worker::run_if_worker()
-        .unwrap_or_else(|| print(&execute(Args::parse().command)?))
+    match compare::worker::run_if_worker().unwrap_or_else(|| print(execute(Args::parse().command)?))
     {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -62,9 +63,9 @@ fn main() -> ExitCode {
 }
 
 /// A reader that stops early, as `head` does, is not an error.
-fn print(report: &str) -> Result<()> {
+fn print(report: impl AsRef<[u8]>) -> Result<()> {
     let mut out = io::stdout().lock();
-    match out.write_all(report.as_bytes()).and_then(|()| out.flush()) {
+    match out.write_all(report.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Error::io("standard output", &error))
         }

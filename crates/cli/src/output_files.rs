@@ -7,6 +7,7 @@ use ferroflow::fs::{self, StagedFile};
 use ferroflow::{Result, Tensor, TensorSpec};
 
 use crate::npy;
+use crate::system::is_reserved_name;
 
 /// In characters, of up to four bytes. It leaves room for suffixes within a file name's 255 bytes.
 const LONGEST_STEM: usize = 50;
@@ -24,7 +25,11 @@ fn stem(name: &str) -> String {
         .map(safe)
         .take(LONGEST_STEM)
         .collect();
-    if stem.is_empty() { "output".into() } else { stem }
+    match stem {
+        _ if stem.is_empty() => "output".into(),
+        _ if is_reserved_name(&stem) => format!("_{stem}"),
+        _ => stem,
+    }
 }
 
 /// Returns each output's path. No file is replaced until all are written.

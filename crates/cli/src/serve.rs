@@ -3,10 +3,10 @@
 use clap::value_parser;
 use ferroflow::Result;
 use ferroflow::cluster::{Jobs, Server, ServerOptions};
-use nix::sys::signal::{SigSet, Signal};
 use serde_json::Value;
 
 use crate::error::{error, invalid, require};
+use crate::system::Interrupts;
 
 pub const AFTER_HELP: &str = r#"A worker runs whatever it is sent, ops that read and write files included. It admits the hosts of
 its cluster, its own user on this machine, and the addresses and ranges in FERROFLOW_ALLOW. To admit only
@@ -54,14 +54,12 @@ struct Layout {
 }
 
 pub fn serve(args: &ServeArgs) -> Result<String> {
-    // Threads inherit the mask, so it is set before any starts.
-    let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
     let no_signals = |error| error!(Unknown, "cannot wait for signals: {error}");
-    signals.thread_block().map_err(no_signals)?;
+    let interrupts = Interrupts::hold().map_err(no_signals)?;
     let server = Server::start(&server_options(args)?)?;
     let security = if server.uses_tls() { "with mutual TLS" } else { "without authentication" };
-    crate::print(&format!("serving {} at {}, {security}\n", server.name(), server.target()))?;
-    signals.wait().map_err(no_signals)?;
+    crate::print(format!("serving {} at {}, {security}\n", server.name(), server.target()))?;
+    interrupts.wait().map_err(no_signals)?;
     server.stop()?;
     Ok(String::new())
 }

@@ -1,8 +1,7 @@
 //! Measuring one library in a process of its own, so that the two share no symbols or memory, and a
 //! crash is reported.
 
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+use std::env;
 use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Instant;
@@ -16,10 +15,11 @@ use super::job::{Job, Outcome};
 use crate::args::Precision;
 use crate::error::{error, invalid};
 use crate::libraries::own_executable;
+use crate::system::{Interrupts, LIBRARY_PATH_VARIABLE, PRELOAD_VARIABLE, peak_memory_mib};
 use crate::timing::{Latencies, milliseconds};
 
-/// The command is a worker when it is started under this name.
-const NAME: &str = "ferroflow-compare-worker";
+/// The command is a worker when this is its first argument.
+const FLAG: &str = "--compare-worker";
 
 /// Has `library` do the job that is in `dir`.
 pub fn measure(
@@ -30,19 +30,17 @@ pub fn measure(
 ) -> Result<Outcome> {
     // The library must meet the libtensorflow_framework that is beside it, whatever the environment
     // prefers.
-    let mut search_path: OsString = library.parent().unwrap_or(library).into();
-    if let Some(rest) = std::env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty()) {
-        search_path.extend([":".into(), rest]);
-    }
+    let rest = env::var_os(LIBRARY_PATH_VARIABLE).filter(|rest| !rest.is_empty());
+    let dirs = library.parent().map(Path::to_owned).into_iter();
+    let search_path = env::join_paths(dirs.chain(rest.iter().flat_map(env::split_paths)));
     let executable = own_executable()?;
     let mut command = Command::new(&executable);
-    command
-        .arg0(NAME)
-        .arg(library)
-        .arg(dir)
-        .arg(side)
-        .env("LD_LIBRARY_PATH", search_path)
-        .env_remove("LD_PRELOAD");
+    command.arg(FLAG).arg(library).arg(dir).arg(side);
+    // A directory that the variable cannot hold is left to the library's own search path.
+    command.envs(search_path.map(|dirs| (LIBRARY_PATH_VARIABLE, dirs)));
+    if let Some(variable) = PRELOAD_VARIABLE {
+        command.env_remove(variable);
+    }
     if let Some(value) = precision.and_then(|precision| precision.to_possible_value()) {
         command.env("FERROFLOW_PRECISION", value.get_name());
     }
@@ -60,8 +58,8 @@ pub fn measure(
 
 /// Does the job, if this process is a worker.
 pub fn run_if_worker() -> Option<Result<()>> {
-    match &std::env::args_os().collect::<Vec<_>>()[..] {
-        [name, library, dir, side] if name == NAME => {
+    match &env::args_os().collect::<Vec<_>>()[..] {
+        [_, flag, library, dir, side] if flag == FLAG => {
             Some(work(library.as_ref(), dir.as_ref(), side.to_str()?))
         }
         _ => None,
@@ -69,6 +67,7 @@ pub fn run_if_worker() -> Option<Result<()>> {
 }
 
 fn work(library: &Path, dir: &Path, side: &str) -> Result<()> {
+    Interrupts::release().map_err(|error| error!(Unknown, "cannot take signals: {error}"))?;
     let job = Job::read(dir)?;
     let start = Instant::now();
     let api = Api::open(library)?;
@@ -87,11 +86,4 @@ fn work(library: &Path, dir: &Path, side: &str) -> Result<()> {
         "peak_memory_mib": peak_memory_mib(),
     });
     Outcome { figures, results }.write(dir, side)
-}
-
-/// Not from `getrusage`, whose peak starts at that of the parent, which has loaded the model too.
-fn peak_memory_mib() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kib: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(kib / 1024.0)
 }

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use self::object::{Import, Object};
 use self::search::{Dependency, Route, dependencies};
 use crate::args::DoctorArgs;
-use crate::error::require;
+use crate::error::{error, require};
+use crate::system::{LIBRARY_NAME, LIBRARY_PATH_VARIABLE};
 use crate::text::{json_page, page};
 
 const LIBRARIES: [&str; 3] =
@@ -196,6 +197,14 @@ fn locate_program(name: &Path) -> Result<PathBuf> {
 }
 
 pub fn doctor(args: &DoctorArgs) -> Result<String> {
+    if !cfg!(target_os = "linux") {
+        return Err(error!(
+            Unimplemented,
+            "doctor works only on Linux, since it reads ELF programs. Here, put the directory \
+             that `ferroflow where --lib-dir` prints first in {LIBRARY_PATH_VARIABLE}, and remove \
+             any other {LIBRARY_NAME} from beside the program"
+        ));
+    }
     let program = Object::read(&locate_program(&args.program)?)?;
     let own = Object::read(&args.own.locate()?)?;
     let program_path = program.path.display();

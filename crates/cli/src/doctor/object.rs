@@ -43,6 +43,14 @@ impl Object {
         let file = File::open(path).map_err(failed)?;
         let mut magic = Vec::new();
         (&file).take(4).read_to_end(&mut magic).map_err(failed)?;
+        let foreign = match magic[..] {
+            [b'M', b'Z', ..] => Some("Windows"),
+            [0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe] => Some("macOS"),
+            _ => None,
+        };
+        if let Some(system) = foreign {
+            return Err(invalid!("{shown} is for {system}, and doctor reads only ELF programs"));
+        }
         require!(
             magic == abi::ELFMAGIC,
             "{shown} is not an ELF program or library. For a script, name the native module that \

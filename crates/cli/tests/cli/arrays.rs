@@ -48,7 +48,7 @@ fn arrays_are_read_converted_and_written() {
         assert_eq!(first[0]["values"], want, "{dtype}");
         assert_eq!(
             scratch.json("run g.pb -i x.npy -o out/new")["outputs"][0]["file"],
-            "out/new/y.npy"
+            format!("out/new{}y.npy", std::path::MAIN_SEPARATOR)
         );
         assert_eq!(scratch.json("run g.pb -i out/new/y.npy")["outputs"], first, "{dtype}");
     }

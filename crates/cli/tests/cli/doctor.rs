@@ -140,10 +140,12 @@ fn wrong_files_are_refused() {
     scratch
         .write("cut", &program[..200])
         .write("script", "#!/bin/sh\n")
+        .write("app.exe", "MZ\0\0")
         .write("g.pbtxt", echo("DT_FLOAT"));
     let cases = [
         ("doctor absent --library ours", "absent"),
         ("doctor script --library ours", "not an ELF program"),
+        ("doctor app.exe --library ours", "is for Windows"),
         ("doctor cut --library ours", "damaged or cut short"),
         ("doctor ours --library ours", "is not a file"),
         ("doctor app --library other", "is not ferroflow's library"),

@@ -1,8 +1,10 @@
 //! Runs the command on tiny models, written here in the text format.
 
 mod arrays;
+#[cfg(target_os = "linux")]
 mod doctor;
 mod inspect;
+mod location;
 mod run;
 mod serve;
 mod timing;
@@ -129,9 +131,18 @@ fn calculator(tag: &str) -> String {
 
 #[test]
 fn help_has_examples() {
-    for command in
-        ["", "inspect", "run", "bench", "explain", "compare", "doctor", "completions", "manual"]
-    {
+    for command in [
+        "",
+        "inspect",
+        "run",
+        "bench",
+        "explain",
+        "compare",
+        "doctor",
+        "where",
+        "completions",
+        "manual",
+    ] {
         assert!(
             Scratch::new()
                 .succeeds(&format!("{command} --help"))
@@ -158,6 +169,12 @@ fn completions_and_manual_pages_cover_the_options() {
             "{page}"
         );
     }
+}
+
+#[test]
+#[cfg(not(target_os = "linux"))]
+fn doctor_says_where_it_works() {
+    Scratch::new().fails("doctor program", "only on Linux");
 }
 
 #[test]

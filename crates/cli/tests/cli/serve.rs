@@ -1,14 +1,15 @@
-use std::io::{BufRead, BufReader};
-use std::net::TcpStream;
-use std::process::Stdio;
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-
 use crate::Scratch;
 
 #[test]
+#[cfg(unix)]
 fn serves_until_it_is_told_to_stop() {
+    use std::io::{BufRead, BufReader};
+    use std::net::TcpStream;
+    use std::process::Stdio;
+
+    use nix::sys::signal::{Signal, kill};
+    use nix::unistd::Pid;
+
     let sparse = r#"{"cluster": {"ps": {"3": "127.0.0.1:0"}, "worker": ["127.0.0.1:0"]},
                         "task": {"type": "ps", "index": 3}}"#;
     let cases = [
