@@ -1,19 +1,13 @@
 //! Matrix products, through cuBLASLt.
 
 use std::cell::RefCell;
-use std::ffi::c_void;
 use std::ptr::from_ref;
 
-use cudarc::cublaslt::sys::{
-    self as lt, cublasComputeType_t as Compute, cublasLtEpilogue_t as Ending,
-    cublasLtMatmulDescAttributes_t as Setting, cublasLtMatmulPreferenceAttributes_t as Preference,
-    cublasLtMatrixLayoutAttribute_t as LayoutSetting, cublasStatus_t, cudaDataType_t::CUDA_R_32F,
-};
 use ff_tensor::{DType, Result, Tensor, require};
 use foldhash::HashMap;
 
+use crate::api::{Algorithm, Cublas, Handle, Heuristic, Outcome, Owned, fetch};
 use crate::card::{Stream, get_or_make};
-use crate::error::{Outcome, Owned, fetch};
 use crate::launch::narrow;
 use crate::memory::address;
 
@@ -22,12 +16,30 @@ const MAX_CANDIDATES: usize = 8;
 const MAX_REMEMBERED: usize = 4096;
 /// cuBLASLt assumes this unless it is told less.
 const BEST_ALIGNMENT: u64 = 256;
-const DOING: &str = "multiplying matrices";
+/// cuBLASLt declines more than 65,535 products at once. This many keep each part's alignment.
+const MAX_BATCH: usize = 65_536 - BEST_ALIGNMENT as usize;
+
+// The values of the enums in `cublasLt.h`.
+const REAL_32F: i32 = 0;
+const COMPUTE_32F: i32 = 68;
+const COMPUTE_32F_FAST_TF32: i32 = 77;
+const LAYOUT_BATCH_COUNT: i32 = 5;
+const LAYOUT_STRIDED_BATCH_OFFSET: i32 = 6;
+const DESC_TRANSA: i32 = 3;
+const DESC_TRANSB: i32 = 4;
+const DESC_EPILOGUE: i32 = 7;
+const DESC_BIAS_POINTER: i32 = 8;
+const EPILOGUE_DEFAULT: u32 = 1;
+const EPILOGUE_RELU: u32 = 2;
+const EPILOGUE_BIAS: u32 = 4;
+const PREF_MAX_WORKSPACE_BYTES: i32 = 1;
+const PREF_MIN_ALIGNMENT_A_TO_D: [i32; 4] = [5, 6, 7, 8];
 
 pub struct Blas {
-    handle: lt::cublasLtHandle_t,
+    library: &'static Cublas,
+    handle: Handle,
     workspace: u64,
-    algorithms: RefCell<HashMap<Problem, lt::cublasLtMatmulAlgo_t>>,
+    algorithms: RefCell<HashMap<Problem, Algorithm>>,
 }
 
 /// `batch` products of `[rows, depth]` by `[depth, columns]`, all row-major.
@@ -55,32 +67,32 @@ struct Problem {
     alignment: u32,
 }
 
-type Layout = Owned<lt::cublasLtMatrixLayout_t, cublasStatus_t>;
-
 /// Sets an attribute of a descriptor to a value of the attribute's type.
 macro_rules! set {
-    ($setter:ident($descriptor:expr, $attribute:expr, $value:expr)) => {{
+    ($library:ident.$setter:ident($descriptor:expr, $attribute:expr, $value:expr)) => {{
         let value = $value;
-        lt::$setter($descriptor.raw, $attribute, from_ref(&value).cast(), size_of_val(&value))
-            .check(DOING)
+        $library.$setter($descriptor.raw, $attribute, from_ref(&value).cast(), size_of_val(&value))
     }};
 }
 
 /// Row-major `[rows, columns]` matrices, as the column-major transposes that cuBLAS takes them for.
-fn layout([rows, columns]: [usize; 2], batch: usize, is_shared: bool) -> Result<Layout> {
+fn layout(
+    lt: &'static Cublas,
+    [rows, columns]: [usize; 2],
+    batch: usize,
+    is_shared: bool,
+) -> Result<Owned<Cublas>> {
     let stride = if is_shared { 0 } else { rows * columns } as i64;
     let rows = narrow(rows)? as u64;
     let columns = narrow(columns)? as u64;
-    // SAFETY: the call writes its result on success, and each attribute has its documented type.
+    // SAFETY: the layout is paired with its destructor, and each attribute has its documented type.
     unsafe {
         let create =
-            |out| lt::cublasLtMatrixLayoutCreate(out, CUDA_R_32F, columns, rows, columns as i64);
-        let layout = Owned::new(DOING, create, lt::cublasLtMatrixLayoutDestroy)?;
+            |out| lt.cublasLtMatrixLayoutCreate(out, REAL_32F, columns, rows, columns as i64);
+        let layout = Owned::new(lt, create, Cublas::cublasLtMatrixLayoutDestroy)?;
         if batch > 1 {
-            let count = LayoutSetting::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT;
-            let offset = LayoutSetting::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET;
-            set!(cublasLtMatrixLayoutSetAttribute(layout, count, narrow(batch)?))?;
-            set!(cublasLtMatrixLayoutSetAttribute(layout, offset, stride))?;
+            set!(lt.cublasLtMatrixLayoutSetAttribute(layout, LAYOUT_BATCH_COUNT, narrow(batch)?))?;
+            set!(lt.cublasLtMatrixLayoutSetAttribute(layout, LAYOUT_STRIDED_BATCH_OFFSET, stride))?;
         }
         Ok(layout)
     }
@@ -89,114 +101,100 @@ fn layout([rows, columns]: [usize; 2], batch: usize, is_shared: bool) -> Result<
 /// A product as cuBLASLt takes it: the transposed result is the right operand's transpose times the
 /// left one's.
 struct Described {
-    operation: Owned<lt::cublasLtMatmulDesc_t, cublasStatus_t>,
-    right: Layout,
-    left: Layout,
-    out: Layout,
+    operation: Owned<Cublas>,
+    right: Owned<Cublas>,
+    left: Owned<Cublas>,
+    out: Owned<Cublas>,
 }
 
 impl Problem {
-    fn describe(&self, bias: Option<&Tensor>) -> Result<Described> {
+    fn describe(&self, lt: &'static Cublas, bias: Option<&Tensor>) -> Result<Described> {
         let Product { batch, rows, depth, columns, transposed, shared, applies_relu, .. } =
             self.product;
         let operand = |side: usize, [a, b]: [usize; 2]| {
-            layout(if transposed[side] { [b, a] } else { [a, b] }, batch, shared[side])
+            layout(lt, if transposed[side] { [b, a] } else { [a, b] }, batch, shared[side])
         };
-        let compute = if self.allows_tf32 {
-            Compute::CUBLAS_COMPUTE_32F_FAST_TF32
-        } else {
-            Compute::CUBLAS_COMPUTE_32F
-        };
+        let compute = if self.allows_tf32 { COMPUTE_32F_FAST_TF32 } else { COMPUTE_32F };
         let ending = match (self.has_bias, applies_relu) {
-            (false, false) => Ending::CUBLASLT_EPILOGUE_DEFAULT,
-            (false, true) => Ending::CUBLASLT_EPILOGUE_RELU,
-            (true, false) => Ending::CUBLASLT_EPILOGUE_BIAS,
-            (true, true) => Ending::CUBLASLT_EPILOGUE_RELU_BIAS,
+            (false, false) => EPILOGUE_DEFAULT,
+            (false, true) => EPILOGUE_RELU,
+            (true, false) => EPILOGUE_BIAS,
+            (true, true) => EPILOGUE_RELU | EPILOGUE_BIAS,
         };
-        // SAFETY: the call writes its result on success, and each attribute has its documented
-        // type.
+        // SAFETY: the operation is paired with its destructor, and each attribute has its
+        // documented type.
         let operation = unsafe {
-            let create = |out| lt::cublasLtMatmulDescCreate(out, compute, CUDA_R_32F);
-            let operation = Owned::new(DOING, create, lt::cublasLtMatmulDescDestroy)?;
+            let create = |out| lt.cublasLtMatmulDescCreate(out, compute, REAL_32F);
+            let operation = Owned::new(lt, create, Cublas::cublasLtMatmulDescDestroy)?;
             for (setting, value) in [
-                (Setting::CUBLASLT_MATMUL_DESC_TRANSA, u32::from(transposed[1])),
-                (Setting::CUBLASLT_MATMUL_DESC_TRANSB, u32::from(transposed[0])),
-                (Setting::CUBLASLT_MATMUL_DESC_EPILOGUE, ending as u32),
+                (DESC_TRANSA, u32::from(transposed[1])),
+                (DESC_TRANSB, u32::from(transposed[0])),
+                (DESC_EPILOGUE, ending),
             ] {
-                set!(cublasLtMatmulDescSetAttribute(operation, setting, value))?;
+                set!(lt.cublasLtMatmulDescSetAttribute(operation, setting, value))?;
             }
-            if let Some(bias) = bias {
-                let setting = Setting::CUBLASLT_MATMUL_DESC_BIAS_POINTER;
-                set!(cublasLtMatmulDescSetAttribute(operation, setting, address(bias)))?;
+            if let Some(bias) = bias.map(address) {
+                set!(lt.cublasLtMatmulDescSetAttribute(operation, DESC_BIAS_POINTER, bias))?;
             }
             operation
         };
         let left = operand(0, [rows, depth])?;
         let right = operand(1, [depth, columns])?;
-        Ok(Described { operation, right, left, out: layout([rows, columns], batch, false)? })
+        Ok(Described { operation, right, left, out: layout(lt, [rows, columns], batch, false)? })
     }
 }
 
 impl Blas {
     fn new(stream: &Stream) -> Result<Blas> {
         stream.expect_live("start cuBLASLt")?;
-        // SAFETY: the context is current, and each call writes its result on success.
-        unsafe {
-            let workspace =
-                fetch(DOING, |out| cudarc::driver::sys::cuMemAlloc_v2(out, WORKSPACE_BYTES))?;
-            Ok(Blas {
-                handle: fetch(DOING, |out| lt::cublasLtCreate(out))?,
-                workspace,
-                algorithms: RefCell::default(),
-            })
-        }
+        let (driver, library) = (stream.driver, stream.card.toolkit.blas);
+        // SAFETY: the context is current, and the workspace is freed only if nothing has used it.
+        stream.with_room(|| unsafe {
+            let workspace = fetch(|out| driver.cuMemAlloc_v2(out, WORKSPACE_BYTES))?;
+            let handle = fetch(|out| library.cublasLtCreate(out))
+                .inspect_err(|_| _ = driver.cuMemFree_v2(workspace))?;
+            Ok(Blas { library, handle, workspace, algorithms: RefCell::default() })
+        })
     }
 
     /// The algorithms that suit, the likely fastest first.
-    fn candidates(
-        &self,
-        problem: &Problem,
-        described: &Described,
-    ) -> Result<Vec<lt::cublasLtMatmulAlgo_t>> {
-        let wanted = if problem.product.is_tuned { MAX_CANDIDATES } else { 1 };
-        let mut found = 0;
+    fn candidates(&self, problem: &Problem, described: &Described) -> Outcome<Vec<Algorithm>> {
+        let lt = self.library;
+        let mut results = [Heuristic::default(); MAX_CANDIDATES];
         let Described { operation, right, left, out } = described;
-        // SAFETY: each attribute has its documented type, and `results`, for which zeros are valid,
-        // has room.
-        unsafe {
-            let create = |out| lt::cublasLtMatmulPreferenceCreate(out);
-            let wish = Owned::new(DOING, create, lt::cublasLtMatmulPreferenceDestroy)?;
-            let room = Preference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
-            set!(cublasLtMatmulPreferenceSetAttribute(wish, room, WORKSPACE_BYTES as u64))?;
-            for operand in [
-                Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
-                Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
-                Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
-            ] {
-                set!(cublasLtMatmulPreferenceSetAttribute(wish, operand, problem.alignment))?;
+        // SAFETY: each attribute has its documented type, and `results` has room.
+        let found = unsafe {
+            let create = |out| lt.cublasLtMatmulPreferenceCreate(out);
+            let wish = Owned::new(lt, create, Cublas::cublasLtMatmulPreferenceDestroy)?;
+            let room = WORKSPACE_BYTES as u64;
+            set!(lt.cublasLtMatmulPreferenceSetAttribute(wish, PREF_MAX_WORKSPACE_BYTES, room))?;
+            for operand in PREF_MIN_ALIGNMENT_A_TO_D {
+                set!(lt.cublasLtMatmulPreferenceSetAttribute(wish, operand, problem.alignment))?;
             }
-            let mut results: [lt::cublasLtMatmulHeuristicResult_t; MAX_CANDIDATES] =
-                std::mem::zeroed();
-            lt::cublasLtMatmulAlgoGetHeuristic(
-                self.handle,
-                operation.raw,
-                right.raw,
-                left.raw,
-                out.raw,
-                out.raw,
-                wish.raw,
-                wanted as i32,
-                results.as_mut_ptr(),
-                &mut found,
-            )
-            .check(DOING)?;
-            Ok(results[..found as usize].iter().map(|result| result.algo).collect())
-        }
+            fetch(|found| {
+                lt.cublasLtMatmulAlgoGetHeuristic(
+                    self.handle,
+                    operation.raw,
+                    right.raw,
+                    left.raw,
+                    out.raw,
+                    out.raw,
+                    wish.raw,
+                    MAX_CANDIDATES as i32,
+                    results.as_mut_ptr(),
+                    found,
+                )
+            })?
+        };
+        let usable = results.iter().take(found as usize).filter(|result| result.state == 0);
+        let wanted = if problem.product.is_tuned { MAX_CANDIDATES } else { 1 };
+        Ok(usable.take(wanted).map(|result| result.algorithm).collect())
     }
 }
 
 impl Stream<'_> {
-    /// `left * right + bias + residual`, as a new tensor of `shape`.
+    /// `left * right + bias + residual`, as a new tensor of `shape`. One that cuBLASLt declines is
+    /// invalid.
     pub fn multiply(
         &self,
         product: Product,
@@ -222,38 +220,65 @@ impl Stream<'_> {
             )?;
             address_bits |= address(tensor);
         }
-        let has_bias = bias.is_some();
-        let has_residual = residual.is_some();
-        let allows_tf32 = self.allows_tf32();
         let alignment = 1 << address_bits.trailing_zeros();
-        let problem = Problem { product, has_bias, has_residual, allows_tf32, alignment };
+        for first in (0..batch).step_by(MAX_BATCH) {
+            let part = |tensor: &Tensor, is_shared: bool| {
+                let skipped = if is_shared { 0 } else { tensor.byte_len() / batch * first };
+                address(tensor) + skipped as u64
+            };
+            let problem = Problem {
+                product: Product { batch: MAX_BATCH.min(batch - first), ..product },
+                has_bias: bias.is_some(),
+                has_residual: residual.is_some(),
+                allows_tf32: self.allows_tf32(),
+                alignment,
+            };
+            let addend = residual.unwrap_or(&out);
+            let at = [
+                part(left, shared[0]),
+                part(right, shared[1]),
+                part(addend, false),
+                part(&out, false),
+            ];
+            // SAFETY: the operands are on this card, with the sizes that were checked above.
+            unsafe { self.multiply_at(problem, bias, at) }?;
+        }
+        Ok(out)
+    }
+
+    /// # Safety
+    /// The addresses and the bias are of operands on this card that `problem` describes.
+    unsafe fn multiply_at(
+        &self,
+        problem: Problem,
+        bias: Option<&Tensor>,
+        [left, right, addend, out]: [u64; 4],
+    ) -> Result<()> {
         let blas = get_or_make(&self.blas, || Blas::new(self))?;
-        let described = problem.describe(bias)?;
-        let alpha = 1f32;
-        let beta = f32::from(has_residual);
-        let run = |algorithm: &lt::cublasLtMatmulAlgo_t| {
-            // SAFETY: the operands are on this card, with the sizes that the layouts describe.
-            unsafe {
-                lt::cublasLtMatmul(
+        let described = problem.describe(blas.library, bias)?;
+        let beta = f32::from(problem.has_residual);
+        let run = |algorithm: &Algorithm| {
+            // SAFETY: the layouts are those of `problem`, for which the caller vouches.
+            Ok(unsafe {
+                blas.library.cublasLtMatmul(
                     blas.handle,
                     described.operation.raw,
-                    from_ref(&alpha).cast(),
-                    right.as_ptr().cast(),
+                    &1.0,
+                    right,
                     described.right.raw,
-                    left.as_ptr().cast(),
+                    left,
                     described.left.raw,
-                    from_ref(&beta).cast(),
-                    residual.unwrap_or(&out).as_ptr().cast(),
+                    &beta,
+                    addend,
                     described.out.raw,
-                    out.as_ptr().cast(),
+                    out,
                     described.out.raw,
                     algorithm,
-                    blas.workspace as *mut c_void,
+                    blas.workspace,
                     WORKSPACE_BYTES,
-                    self.raw.cast(),
+                    self.raw,
                 )
-            }
-            .check(DOING)
+            }?)
         };
         let known = blas.algorithms.borrow().get(&problem).copied();
         let algorithm =
@@ -262,7 +287,7 @@ impl Stream<'_> {
         if known.is_none() {
             remember(&mut blas.algorithms.borrow_mut(), problem, algorithm);
         }
-        Ok(out)
+        Ok(())
     }
 }
 

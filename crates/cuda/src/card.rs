@@ -1,43 +1,54 @@
-//! The machine's GPUs. Each has one stream for the whole process, so work and reuse of memory
-//! happen in one order.
+//! A GPU. Each has one stream for the whole process, so work and reuse of memory happen in one
+//! order.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self as cu, CUdevice_attribute as Attribute};
+use ff_pool::fork;
 use ff_tensor::{Result, Status, status};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
+use crate::api::{Driver, Handle, fetch};
 use crate::blas::Blas;
+use crate::compiler::Target;
 use crate::device::Tenant;
 use crate::dnn::Dnn;
-use crate::error::{Outcome, fetch};
 use crate::kernels::conv::Methods;
 use crate::launch::Functions;
+use crate::machine::{Description, Toolkit};
 use crate::pool::Pool;
+use crate::recording::Recordings;
 use crate::staging::Staging;
 
-/// CUDA 13.0, whose interfaces the bindings describe.
-const MIN_DRIVER_VERSION: i32 = 13_000;
+const STREAM_NON_BLOCKING: u32 = 1;
+/// Allows allocating and waiting while a stream is captured, by the program or by us.
+pub const CAPTURE_MODE_RELAXED: i32 = 2;
 
 pub struct Card {
-    /// CUDA's number for it, among those that `CUDA_VISIBLE_DEVICES` shows.
+    /// CUDA's number for it.
     pub ordinal: usize,
     pub memory_bytes: usize,
-    /// The compute capability, such as 90.
-    pub architecture: i32,
-    device: cu::CUdevice,
+    pub toolkit: &'static Toolkit,
+    pub target: Target,
+    driver: &'static Driver,
+    device: i32,
+    /// That of the process that started the driver.
+    generation: u32,
     /// Made at the first use: listing a GPU takes none of its memory.
     state: OnceLock<Result<ReentrantMutex<State>>>,
 }
 
 pub struct State {
-    context: cu::CUcontext,
-    pub raw: cu::CUstream,
+    pub driver: &'static Driver,
+    context: Handle,
+    pub raw: Handle,
     /// Whether work is being recorded, not run.
     pub is_recording: Cell<bool>,
+    /// Whether the program is known to use the card itself.
+    pub is_shared: Cell<bool>,
     pub pool: RefCell<Pool>,
+    pub recordings: RefCell<Recordings>,
     pub functions: RefCell<Functions>,
     pub methods: RefCell<Methods>,
     pub staging: OnceCell<Staging>,
@@ -48,95 +59,73 @@ pub struct State {
 // SAFETY: CUDA's handles may be used from any thread, one at a time.
 unsafe impl Send for State {}
 
-static CARDS: LazyLock<Result<Vec<Card>>> = LazyLock::new(discover);
-
-/// Starts the driver, the first time.
-pub fn cards() -> &'static [Card] {
-    CARDS.as_deref().unwrap_or_default()
-}
-
-/// Why no GPU can be used, if none can.
-pub fn absence() -> Option<&'static Status> {
-    CARDS.as_ref().err()
-}
-
-fn discover() -> Result<Vec<Card>> {
-    let expect = |is_present: bool, name| {
-        if is_present {
-            Ok(())
-        } else {
-            Err(status!(NotFound, "the library {name} cannot be loaded"))
-        }
-    };
-    // SAFETY: loading these libraries has no preconditions, and each call writes its result on
-    // success.
-    unsafe {
-        expect(cu::is_culib_present(), "libcuda")?;
-        let version = fetch("giving its version", |out| cu::cuDriverGetVersion(out))?;
-        if version < MIN_DRIVER_VERSION {
-            return Err(status!(
-                FailedPrecondition,
-                "the driver is for CUDA {}, but 13 is needed",
-                version / 1000
-            ));
-        }
-        cu::cuInit(0).check("starting the driver")?;
-        expect(cudarc::nvrtc::sys::is_culib_present(), "libnvrtc")?;
-        expect(cudarc::cublaslt::sys::is_culib_present(), "libcublasLt")?;
-        let doing = "describing itself";
-        let describe = |ordinal| {
-            let device = fetch(doing, |out| cu::cuDeviceGet(out, ordinal))?;
-            let attribute =
-                |which| fetch(doing, |out| cu::cuDeviceGetAttribute(out, which, device));
-            Ok(Card {
-                ordinal: ordinal as usize,
-                memory_bytes: fetch(doing, |out| cu::cuDeviceTotalMem_v2(out, device))?,
-                architecture: 10
-                    * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-                    + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-                device,
-                state: OnceLock::new(),
-            })
-        };
-        (0..fetch(doing, |out| cu::cuDeviceGetCount(out))?).map(describe).collect()
-    }
-}
-
 impl Card {
+    pub fn new(
+        driver: &'static Driver,
+        toolkit: &'static Toolkit,
+        Description { ordinal, device, memory_bytes, .. }: Description,
+        target: Target,
+    ) -> Card {
+        let generation = fork::generation();
+        let state = OnceLock::new();
+        Card { ordinal, memory_bytes, toolkit, target, driver, device, generation, state }
+    }
+
+    /// CUDA does not survive a `fork`.
+    #[inline]
+    pub fn is_usable(&self) -> bool {
+        self.generation == fork::generation()
+    }
+
+    pub fn expect_usable(&self) -> Result<()> {
+        if self.is_usable() {
+            return Ok(());
+        }
+        Err(status!(
+            FailedPrecondition,
+            "a GPU cannot be used in a child that was forked after its parent started CUDA"
+        ))
+    }
+
     /// Takes the stream, which the same thread may take again.
     pub fn lock(&'static self) -> Result<Stream<'static>> {
+        self.expect_usable()?;
         let state = self.state.get_or_init(|| self.start().map(ReentrantMutex::new));
         let state = state.as_ref().map_err(Status::clone)?.lock();
-        // SAFETY: the context is retained for ever.
-        unsafe { cu::cuCtxPushCurrent_v2(state.context) }.check("entering its context")?;
-        Ok(Stream { card: self, state, tenant: None })
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: the context is retained for ever, and `mode` is a capture mode.
+        let capture_mode = unsafe {
+            self.driver.cuCtxPushCurrent_v2(state.context)?;
+            self.driver.cuThreadExchangeStreamCaptureMode(&mut mode).ok().map(|()| mode)
+        };
+        Ok(Stream { card: self, state, capture_mode, tenant: None })
     }
 
-    /// Gives the memory that is kept for reuse back to the driver.
-    pub fn release_cached_memory(&'static self) {
-        if let Some(stream) = self.state.get().and_then(|_| self.lock().ok()) {
-            stream.pool.borrow_mut().release(&stream);
-        }
+    /// `None` unless the card has been used, and still can be.
+    pub fn lock_if_started(&'static self) -> Option<Stream<'static>> {
+        self.state.get().and_then(|_| self.lock().ok())
     }
 
     fn start(&self) -> Result<State> {
-        let doing = "starting";
-        // SAFETY: each call writes its result on success, and the context is current for the call
-        // that needs it.
-        let (context, raw) = unsafe {
-            let context = fetch(doing, |out| cu::cuDevicePrimaryCtxRetain(out, self.device))?;
-            cu::cuCtxPushCurrent_v2(context).check(doing)?;
-            let raw = fetch(doing, |out| {
-                cu::cuStreamCreate(out, cu::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)
-            });
-            fetch(doing, |out| cu::cuCtxPopCurrent_v2(out))?;
-            (context, raw?)
+        let driver = self.driver;
+        // SAFETY: each pointer is to a value of the function's type, and the context is current for
+        // the call that needs it.
+        let (is_active, context, raw) = unsafe {
+            let active = fetch(|out| driver.cuDevicePrimaryCtxGetState(self.device, &mut 0, out));
+            let context = fetch(|out| driver.cuDevicePrimaryCtxRetain(out, self.device))?;
+            driver.cuCtxPushCurrent_v2(context)?;
+            let raw = fetch(|out| driver.cuStreamCreate(out, STREAM_NON_BLOCKING));
+            fetch(|out| driver.cuCtxPopCurrent_v2(out))?;
+            (active.is_ok_and(|active| active != 0), context, raw?)
         };
         Ok(State {
+            driver,
             context,
             raw,
             is_recording: Cell::new(false),
+            is_shared: Cell::new(is_active),
             pool: RefCell::default(),
+            recordings: RefCell::default(),
             functions: RefCell::default(),
             methods: RefCell::default(),
             staging: OnceCell::new(),
@@ -150,6 +139,8 @@ impl Card {
 pub struct Stream<'a> {
     pub card: &'static Card,
     state: ReentrantMutexGuard<'static, State>,
+    /// The thread's, to be restored.
+    capture_mode: Option<i32>,
     /// Whose settings apply.
     pub tenant: Option<&'a Tenant>,
 }
@@ -157,6 +148,11 @@ pub struct Stream<'a> {
 impl Stream<'_> {
     pub fn allows_tf32(&self) -> bool {
         self.tenant.is_some_and(|tenant| tenant.allows_tf32)
+    }
+
+    /// The most that the process may hold for tensors.
+    pub fn memory_limit(&self) -> usize {
+        self.tenant.map_or(self.card.memory_bytes, |tenant| tenant.memory_limit)
     }
 
     /// Refuses what a recording could not repeat.
@@ -172,7 +168,7 @@ impl Stream<'_> {
     pub fn wait(&self) -> Result<()> {
         self.expect_live("wait")?;
         // SAFETY: the stream lives for ever.
-        unsafe { cu::cuStreamSynchronize(self.raw) }.check("running")
+        Ok(unsafe { self.driver.cuStreamSynchronize(self.raw) }?)
     }
 }
 
@@ -186,8 +182,13 @@ impl Deref for Stream<'_> {
 
 impl Drop for Stream<'_> {
     fn drop(&mut self) {
-        // SAFETY: undoes the push in `lock`.
-        unsafe { cu::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
+        // SAFETY: undoes what `lock` did.
+        unsafe {
+            if let Some(mut mode) = self.capture_mode {
+                let _ = self.driver.cuThreadExchangeStreamCaptureMode(&mut mode);
+            }
+            let _ = fetch(|out| self.driver.cuCtxPopCurrent_v2(out));
+        }
     }
 }
 

@@ -8,8 +8,9 @@ use ff_pool::ThreadPool;
 use ff_tensor::{DType, Result, Tensor, invalid};
 use smallvec::SmallVec;
 
-use crate::card::{Card, Stream, cards};
+use crate::card::{Card, Stream};
 use crate::kernels::fused::Fused;
+use crate::machine::{card, cards};
 use crate::mirrors::Mirrors;
 use crate::{Recording, kernels};
 
@@ -28,32 +29,27 @@ pub struct GpuOptions {
 
 impl GpuOptions {
     fn cards(&self) -> Result<Vec<&'static Card>> {
-        if self.max_count == Some(0) || cards().is_empty() {
+        let Some(cards) = (self.max_count != Some(0)).then(cards).and_then(Result::ok) else {
             return Ok(Vec::new());
-        }
+        };
         let list = &self.visible_list;
-        let count = self.max_count.unwrap_or(usize::MAX);
+        let count = self.max_count.unwrap_or(usize::MAX).min(cards.len());
         if list.is_empty() {
-            return Ok(cards().iter().take(count).collect());
+            return Ok(cards[..count].iter().collect());
         }
         let find = |entry: &str| {
-            let unknown = || {
-                invalid!("visible_device_list has '{entry}', but there are {} GPUs", cards().len())
-            };
-            entry
-                .trim()
-                .parse()
-                .ok()
-                .and_then(|ordinal: usize| cards().get(ordinal))
-                .ok_or_else(unknown)
+            entry.trim().parse().ok().and_then(card).ok_or_else(|| {
+                let known: Vec<_> = cards.iter().map(|card| card.ordinal).collect();
+                invalid!("visible_device_list has '{entry}', but the usable GPUs are {known:?}")
+            })
         };
-        list.split(',').take(count.min(cards().len())).map(find).collect()
+        list.split(',').take(count).map(find).collect()
     }
 }
 
 /// What the kernels of one device share.
 pub struct Tenant {
-    card: &'static Card,
+    pub card: &'static Card,
     pub memory_limit: usize,
     pub allows_tf32: bool,
     pub mirrors: Mirrors,
@@ -81,8 +77,8 @@ impl Tenant {
 
 impl Drop for Tenant {
     fn drop(&mut self) {
-        self.mirrors.clear();
-        self.card.release_cached_memory();
+        self.mirrors = Mirrors::default();
+        self.card.lock_if_started().inspect(Stream::release_cached_memory);
     }
 }
 
@@ -127,6 +123,11 @@ impl GpuDevice {
         self.tenant.card.ordinal
     }
 
+    /// It is not in a forked child, where its kernels compute on the host.
+    pub fn is_usable(&self) -> bool {
+        self.tenant.card.is_usable()
+    }
+
     pub fn memory_limit(&self) -> usize {
         self.tenant.memory_limit
     }
@@ -144,14 +145,16 @@ impl GpuDevice {
         fused.build(&self.tenant)
     }
 
-    /// Records the work of `compute`, which is given staging inputs like `examples`. It must have
-    /// run before, and fails if it needs a value on the host.
-    pub fn record(
+    /// The results of `compute` for `inputs`, or `None` if the caller is to compute them. Unless
+    /// `recording` has the work already, `compute` is called with stand-ins for the inputs. It must
+    /// have run before, and its kernels and constants must live as long as `recording`.
+    pub fn replay(
         &self,
-        examples: &[Tensor],
+        recording: &Recording,
+        inputs: &[Tensor],
         compute: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
-    ) -> Result<Recording> {
-        Recording::new(self.tenant.clone(), examples, compute)
+    ) -> Result<Option<Vec<Tensor>>> {
+        recording.replay(&self.tenant, inputs, compute)
     }
 }
 
@@ -179,7 +182,8 @@ impl Device for GpuDevice {
     /// As in TensorFlow, int32 stays on the host, where it serves as shapes and axes.
     fn receive(&self, tensor: &Tensor) -> Result<Tensor> {
         let tensor = self.tenant.within_reach(std::slice::from_ref(tensor))?.remove(0);
-        if tensor.dtype() == DType::I32 || !tensor.dtype().is_plain() || tensor.is_empty() {
+        let stays = tensor.dtype() == DType::I32 || !tensor.dtype().is_plain() || tensor.is_empty();
+        if stays || !self.is_usable() {
             return Ok(tensor);
         }
         self.tenant.stream()?.resident(&tensor)

@@ -1,23 +1,27 @@
 //! Convolution through cuDNN, where it is installed.
 
-use std::ptr::from_ref;
-
-pub use cudarc::cudnn::sys::cudnnConvolutionFwdAlgo_t as Algorithm;
-use cudarc::cudnn::sys::{
-    self as dnn, cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION,
-    cudnnDataType_t::CUDNN_DATA_FLOAT, cudnnMathType_t as Math,
-    cudnnTensorFormat_t::CUDNN_TENSOR_NHWC,
-};
 use ff_tensor::{DType, Result, Tensor, invalid, require};
 
+use crate::api::{self, Cudnn, Handle, Owned, fetch};
 use crate::card::Stream;
-use crate::error::{Outcome, Owned, fetch};
 use crate::kernels::conv::{Axis, Sizes};
+use crate::memory::address;
 
 const MAX_WORKSPACE_BYTES: usize = 1 << 30;
-const DOING: &str = "convolving";
+const FLOAT: i32 = 0;
+const NHWC: i32 = 1;
+const CROSS_CORRELATION: i32 = 1;
+const DEFAULT_MATH: i32 = 0;
+const FMA_MATH: i32 = 3;
 
-pub struct Dnn(dnn::cudnnHandle_t);
+/// Of `cudnnConvolutionFwdAlgo_t`.
+#[derive(Clone, Copy, Debug)]
+pub enum Algorithm {
+    ImplicitPrecomputedGemm = 1,
+    WinogradUnfused = 7,
+}
+
+pub struct Dnn(&'static Cudnn, Handle);
 
 impl Axis {
     /// cuDNN pads both ends alike.
@@ -32,11 +36,11 @@ impl Axis {
 impl Stream<'_> {
     /// The library, if it is there and can pad as `sizes` asks.
     pub fn dnn_for(&self, sizes: &Sizes) -> Option<&Dnn> {
-        // SAFETY: the context is current, and the call writes the handle on success.
+        // SAFETY: the context is current.
         let start = || unsafe {
-            dnn::is_culib_present().then_some(())?;
-            let handle = fetch(DOING, |out| dnn::cudnnCreate(out)).ok()?;
-            dnn::cudnnSetStream(handle, self.raw.cast()).check(DOING).ok().map(|()| Dnn(handle))
+            let dnn = api::load_dnn(self.card.toolkit.version)?;
+            let handle = self.with_room(|| Ok(fetch(|out| dnn.cudnnCreate(out))?)).ok()?;
+            dnn.cudnnSetStream(handle, self.raw).ok().map(|()| Dnn(dnn, handle))
         };
         (sizes.rows.is_symmetric() && sizes.columns.is_symmetric())
             .then(|| self.dnn.get_or_init(start).as_ref())?
@@ -52,43 +56,29 @@ impl Stream<'_> {
         x: &Tensor,
         filter: &Tensor,
     ) -> Result<Tensor> {
-        let &Dnn(handle) = self.dnn_for(sizes).ok_or_else(|| invalid!("cuDNN cannot be used"))?;
+        let &Dnn(dnn, handle) = self.dnn_for(sizes).ok_or_else(|| invalid!("there is no cuDNN"))?;
         let &Sizes { batch, rows, columns, channels, outputs, groups } = sizes;
-        let math = if self.allows_tf32() { Math::CUDNN_DEFAULT_MATH } else { Math::CUDNN_FMA_MATH };
+        let math = if self.allows_tf32() { DEFAULT_MATH } else { FMA_MATH };
+        let algorithm = algorithm as i32;
         let out = self.alloc(DType::F32, &sizes.output_shape())?;
         // SAFETY: `x`, `filter` and `out` are floats on this card, of the sizes described. Each
-        // call writes its result on success, and the workspace is as large as asked.
+        // object is paired with its destructor, and the workspace is as large as asked.
         unsafe {
             let image = |depth, height, width| {
-                let create = |out| dnn::cudnnCreateTensorDescriptor(out);
-                let image = Owned::new(DOING, create, dnn::cudnnDestroyTensorDescriptor)?;
-                let format = CUDNN_TENSOR_NHWC;
-                let dtype = CUDNN_DATA_FLOAT;
-                let set = dnn::cudnnSetTensor4dDescriptor(
-                    image.raw, format, dtype, batch, depth, height, width,
-                );
-                set.check(DOING).map(|()| image)
+                let create = |out| dnn.cudnnCreateTensorDescriptor(out);
+                let image = Owned::new(dnn, create, Cudnn::cudnnDestroyTensorDescriptor)?;
+                dnn.cudnnSetTensor4dDescriptor(image.raw, NHWC, FLOAT, batch, depth, height, width)
+                    .map(|()| image)
             };
             let from = image(channels, rows.input, columns.input)?;
             let to = image(outputs, rows.output, columns.output)?;
-            let create = |out| dnn::cudnnCreateFilterDescriptor(out);
-            let taps = Owned::new(DOING, create, dnn::cudnnDestroyFilterDescriptor)?;
-            let inputs = channels / groups;
-            let height = rows.kernel;
-            let width = columns.kernel;
-            dnn::cudnnSetFilter4dDescriptor(
-                taps.raw,
-                CUDNN_DATA_FLOAT,
-                CUDNN_TENSOR_NHWC,
-                outputs,
-                inputs,
-                height,
-                width,
-            )
-            .check(DOING)?;
-            let create = |out| dnn::cudnnCreateConvolutionDescriptor(out);
-            let window = Owned::new(DOING, create, dnn::cudnnDestroyConvolutionDescriptor)?;
-            dnn::cudnnSetConvolution2dDescriptor(
+            let create = |out| dnn.cudnnCreateFilterDescriptor(out);
+            let taps = Owned::new(dnn, create, Cudnn::cudnnDestroyFilterDescriptor)?;
+            let [inputs, height, width] = [channels / groups, rows.kernel, columns.kernel];
+            dnn.cudnnSetFilter4dDescriptor(taps.raw, FLOAT, NHWC, outputs, inputs, height, width)?;
+            let create = |out| dnn.cudnnCreateConvolutionDescriptor(out);
+            let window = Owned::new(dnn, create, Cudnn::cudnnDestroyConvolutionDescriptor)?;
+            dnn.cudnnSetConvolution2dDescriptor(
                 window.raw,
                 rows.pad_before,
                 columns.pad_before,
@@ -96,35 +86,33 @@ impl Stream<'_> {
                 columns.stride,
                 rows.dilation,
                 columns.dilation,
-                CUDNN_CROSS_CORRELATION,
-                CUDNN_DATA_FLOAT,
-            )
-            .check(DOING)?;
-            dnn::cudnnSetConvolutionGroupCount(window.raw, groups).check(DOING)?;
-            dnn::cudnnSetConvolutionMathType(window.raw, math).check(DOING)?;
-            let bytes = fetch(DOING, |out| {
-                dnn::cudnnGetConvolutionForwardWorkspaceSize(
+                CROSS_CORRELATION,
+                FLOAT,
+            )?;
+            dnn.cudnnSetConvolutionGroupCount(window.raw, groups)?;
+            dnn.cudnnSetConvolutionMathType(window.raw, math)?;
+            let bytes = fetch(|out| {
+                dnn.cudnnGetConvolutionForwardWorkspaceSize(
                     handle, from.raw, taps.raw, window.raw, to.raw, algorithm, out,
                 )
             })?;
             require!(bytes <= MAX_WORKSPACE_BYTES, "cuDNN wants {bytes} bytes of workspace")?;
             let workspace = self.alloc(DType::U8, &[bytes.max(1)])?;
-            dnn::cudnnConvolutionForward(
+            dnn.cudnnConvolutionForward(
                 handle,
-                from_ref(&1f32).cast(),
+                &1.0,
                 from.raw,
-                x.as_ptr().cast(),
+                address(x),
                 taps.raw,
-                filter.as_ptr().cast(),
+                address(filter),
                 window.raw,
                 algorithm,
-                workspace.as_ptr().cast(),
+                address(&workspace),
                 bytes,
-                from_ref(&0f32).cast(),
+                &0.0,
                 to.raw,
-                out.as_ptr().cast(),
-            )
-            .check(DOING)?;
+                address(&out),
+            )?;
         }
         Ok(out)
     }

@@ -1,15 +1,14 @@
 //! Our own kernels: compiled for the card when first used, launched, and timed.
 
-use std::ffi::{CStr, CString, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::c_void;
+use std::ptr::null_mut;
 
-use cudarc::driver::sys as cu;
-use cudarc::nvrtc::sys as nvrtc;
-use ff_tensor::{Result, invalid, status};
+use ff_tensor::{Result, invalid};
 use foldhash::HashMap;
 
+use crate::api::{Driver, Handle, Outcome, Owned, fetch};
 use crate::card::Stream;
-use crate::error::{Outcome, Owned, fetch};
+use crate::kernel_cache;
 
 /// The size of every block, as in `cu/prelude.cu`.
 pub const THREADS: usize = 256;
@@ -31,7 +30,7 @@ macro_rules! source {
 pub(crate) use source;
 
 /// By the source's name, and then by the definitions that precede it.
-pub type Functions = HashMap<&'static str, HashMap<String, cu::CUfunction>>;
+pub type Functions = HashMap<&'static str, HashMap<String, Handle>>;
 
 /// The arguments of a kernel, by address.
 macro_rules! args {
@@ -64,13 +63,13 @@ impl Stream<'_> {
         let args = args.as_mut_ptr();
         // SAFETY: the function is loaded in this card's context, and the caller vouches that `args`
         // suit it and make it touch only live tensors.
-        unsafe {
-            cu::cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, self.raw, args, null_mut())
-        }
-        .check("launching a kernel")
+        Ok(unsafe {
+            let (driver, stream, extra) = (self.driver, self.raw, null_mut());
+            driver.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, args, extra)
+        }?)
     }
 
-    fn function(&self, source: &Source, defines: &str) -> Result<cu::CUfunction> {
+    fn function(&self, source: &Source, defines: &str) -> Result<Handle> {
         if let Some(&function) =
             self.functions.borrow().get(source.name).and_then(|known| known.get(defines))
         {
@@ -78,19 +77,33 @@ impl Stream<'_> {
         }
         self.expect_live("compile")?;
         let text = [include_str!("cu/prelude.cu"), defines, source.text].join("\n");
-        let image = compile(&text, self.card.architecture)?;
-        let doing = "loading a kernel";
-        // SAFETY: the context is current, the image is a whole module, and each call writes its
-        // result on success.
-        let function = unsafe {
-            let module = fetch(doing, |out| cu::cuModuleLoadData(out, image.as_ptr().cast()))?;
-            fetch(doing, |out| cu::cuModuleGetFunction(out, module, c"run".as_ptr()))?
-        };
+        let function = self.build(&text)?;
         self.functions
             .borrow_mut()
             .entry(source.name)
             .or_default()
             .insert(defines.into(), function);
+        Ok(function)
+    }
+
+    fn build(&self, text: &str) -> Result<Handle> {
+        let driver = self.driver;
+        let load = |image: &[u8]| {
+            // SAFETY: the context is current, and the image is a whole module.
+            self.with_room(|| unsafe {
+                let module = fetch(|out| driver.cuModuleLoadData(out, image.as_ptr()))?;
+                Ok(fetch(|out| driver.cuModuleGetFunction(out, module, c"run".as_ptr()))?)
+            })
+        };
+        let compiler = &self.card.toolkit.compiler;
+        let recipe = compiler.recipe(text, self.card.target);
+        let cached = recipe.as_deref().and_then(kernel_cache::load);
+        if let Some(function) = cached.and_then(|image| load(&image).ok()) {
+            return Ok(function);
+        }
+        let image = compiler.compile(text, self.card.target)?;
+        let function = load(&image)?;
+        recipe.inspect(|recipe| kernel_cache::store(recipe, &image));
         Ok(function)
     }
 
@@ -100,68 +113,44 @@ impl Stream<'_> {
         if candidates.len() == 1 {
             return Ok(candidates.remove(0));
         }
-        let mut failure = invalid!("the GPU has no way to compute this");
+        // The first candidate is the plainest, so its failure says most.
+        let mut failure = None;
         let timed = candidates.into_iter().filter_map(|candidate| {
-            let time = self.time(|| run(&candidate)).map_err(|error| failure = error).ok()?;
-            Some((time, candidate))
+            let time = self.time(|| run(&candidate));
+            Some((time.map_err(|error| _ = failure.get_or_insert(error)).ok()?, candidate))
         });
-        timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate).ok_or(failure)
+        let best = timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate);
+        best.ok_or_else(|| failure.unwrap_or_else(|| invalid!("the GPU cannot compute this")))
     }
 
-    /// The least of a few times, in milliseconds. Replaying the work keeps the host's share out of
-    /// them.
+    /// The least of a few times, in milliseconds. Replaying the work, where that is possible, keeps
+    /// the host's share out of them.
     fn time(&self, run: impl Fn() -> Result<()>) -> Result<f32> {
         const TRIES: usize = 3;
-        let doing = "timing a kernel";
+        let driver = self.driver;
         run()?;
-        let (graph, ()) = self.capture(run)?;
-        // SAFETY: the context is current, each call writes its result on success, and the events
-        // outlive their use.
+        let graph = self.may_capture().then(|| self.capture(&run).ok()).flatten();
+        // SAFETY: the context is current, and the events and `run`'s tensors outlive their use.
         unsafe {
-            let event =
-                || Owned::new(doing, |out| cu::cuEventCreate(out, 0), cu::cuEventDestroy_v2);
-            let marks = (0..=TRIES).map(|_| event()).collect::<Result<Vec<_>>>()?;
+            let create = |out| driver.cuEventCreate(out, 0);
+            let event = |_| Owned::new(driver, create, Driver::cuEventDestroy_v2);
+            let marks = (0..=TRIES).map(event).collect::<Outcome<Vec<_>>>()?;
             for mark in &marks {
-                graph.launch(self)?;
-                cu::cuEventRecord(mark.raw, self.raw).check(doing)?;
+                graph.as_ref().map_or_else(&run, |(graph, ())| graph.launch(self))?;
+                driver.cuEventRecord(mark.raw, self.raw)?;
             }
             self.wait()?;
             marks.windows(2).try_fold(f32::INFINITY, |least, pair| {
-                Ok(least.min(fetch(doing, |out| {
-                    cu::cuEventElapsedTime_v2(out, pair[0].raw, pair[1].raw)
-                })?))
+                let [start, end] = [pair[0].raw, pair[1].raw];
+                // The second version came with CUDA 12.8.
+                let time = fetch(|out| match driver.cuEventElapsedTime_v2(out, start, end) {
+                    Err(failure) if failure.is_missing() => {
+                        driver.cuEventElapsedTime(out, start, end)
+                    }
+                    outcome => outcome,
+                });
+                Ok(least.min(time?))
             })
         }
-    }
-}
-
-/// Machine code for one architecture. Denormals are flushed, as on the CPU.
-fn compile(text: &str, architecture: i32) -> Result<Vec<u8>> {
-    unsafe fn destroy(mut program: nvrtc::nvrtcProgram) -> nvrtc::nvrtcResult {
-        // SAFETY: `program` came from `nvrtcCreateProgram`, and is not used again.
-        unsafe { nvrtc::nvrtcDestroyProgram(&mut program) }
-    }
-    let doing = "compiling a kernel";
-    let [text, target] = [text, &format!("--gpu-architecture=sm_{architecture}")]
-        .map(|text| CString::new(text).unwrap_or_default());
-    let options = [target.as_ptr(), c"--ftz=true".as_ptr()];
-    // SAFETY: the strings outlive the calls, which write their results on success, into buffers of
-    // the sizes asked for.
-    unsafe {
-        let create = |out| nvrtc::nvrtcCreateProgram(out, text.as_ptr(), null(), 0, null(), null());
-        let program = Owned::new(doing, create, destroy)?;
-        if let Err(error) =
-            nvrtc::nvrtcCompileProgram(program.raw, options.len() as i32, options.as_ptr())
-                .check(doing)
-        {
-            let mut log =
-                vec![0u8; fetch(doing, |out| nvrtc::nvrtcGetProgramLogSize(program.raw, out))?];
-            nvrtc::nvrtcGetProgramLog(program.raw, log.as_mut_ptr().cast()).check(doing)?;
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            return Err(status!(Internal, "{error}: {log}"));
-        }
-        let mut image = vec![0u8; fetch(doing, |out| nvrtc::nvrtcGetCUBINSize(program.raw, out))?];
-        nvrtc::nvrtcGetCUBIN(program.raw, image.as_mut_ptr().cast()).check(doing)?;
-        Ok(image)
     }
 }

@@ -1,17 +1,32 @@
 //! Tensors in a card's memory.
 
-use cudarc::driver::sys as cu;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use ff_tensor::{
-    DType, DeviceMemory, Dims, Result, Tensor, element_count, invalid, require, status,
+    Code, DType, DeviceMemory, Dims, Result, Tensor, element_count, invalid, require, status,
 };
 
-use crate::card::{Card, Stream, cards};
-use crate::error::{Outcome, fetch};
+use crate::api::fetch;
+use crate::card::{Card, Stream};
+use crate::machine::card;
 use crate::pool::{Block, Heap};
+use crate::settings::SETTINGS;
+
+const POINTER_ATTRIBUTE_DEVICE_POINTER: i32 = 3;
+const ERROR_STREAM_CAPTURE_UNSUPPORTED: i32 = 900;
 
 struct Allocation {
     card: &'static Card,
     owner: Owner,
+    /// Whether the program has had the address.
+    is_lent: AtomicBool,
+}
+
+impl Allocation {
+    fn new(card: &'static Card, owner: Owner) -> Box<Allocation> {
+        Box::new(Allocation { card, owner, is_lent: AtomicBool::new(false) })
+    }
 }
 
 enum Owner {
@@ -37,8 +52,12 @@ impl DeviceMemory for Allocation {
         self.card.lock()?.copy_of(tensor)
     }
 
+    /// The host waits only in order to give the address to the program.
     fn wait(&self) -> Result<()> {
-        self.card.lock()?.wait()
+        let stream = self.card.lock()?;
+        self.is_lent.store(true, Relaxed);
+        stream.is_shared.set(true);
+        stream.wait()
     }
 }
 
@@ -46,6 +65,9 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let Ok(stream) = self.card.lock() else { return };
         match self.owner {
+            Owner::Pool(block) if *self.is_lent.get_mut() && SETTINGS.waits_for_program => {
+                stream.pool.borrow_mut().set_aside(block);
+            }
             Owner::Pool(block) => stream.pool.borrow_mut().give_back(block),
             // A stream that has failed uses the memory no more either.
             Owner::Program(_) => drop(stream.wait()),
@@ -54,15 +76,18 @@ impl Drop for Allocation {
 }
 
 impl Heap for Stream<'_> {
-    fn allocate(&self, size: usize) -> Option<u64> {
-        // SAFETY: the context is current, and the call writes the address on success.
-        unsafe { fetch("allocating", |out| cu::cuMemAlloc_v2(out, size)) }.ok()
+    fn allocate(&self, size: usize) -> Result<Option<u64>> {
+        // SAFETY: the context is current.
+        match fetch(|out| unsafe { self.driver.cuMemAlloc_v2(out, size) }) {
+            Err(failure) if failure.is_out_of_memory() => Ok(None),
+            outcome => Ok(Some(outcome?)),
+        }
     }
 
     fn free(&self, address: u64) {
         drop(self.wait());
         // SAFETY: the address came from `allocate`, and the work that used it has ended.
-        unsafe { cu::cuMemFree_v2(address) };
+        let _ = unsafe { self.driver.cuMemFree_v2(address) };
     }
 }
 
@@ -80,16 +105,70 @@ impl Stream<'_> {
             "a GPU cannot hold a {dtype} tensor of shape {}",
             Dims(shape)
         )?;
-        let limit = self.tenant.map_or(self.card.memory_bytes, |tenant| tenant.memory_limit);
-        let block = self.pool.borrow_mut().take(bytes, limit, self).ok_or_else(|| {
-            let shape = Dims(shape);
-            status!(
-                ResourceExhausted,
-                "OOM when allocating a {dtype} tensor of shape {shape} on a GPU of {limit} bytes"
-            )
-        })?;
-        let allocation = Allocation { card: self.card, owner: Owner::Pool(block) };
-        Tensor::on_device(dtype, shape, block.address as usize, Box::new(allocation))
+        if self.pool.borrow().has_many_returned() {
+            self.reuse_returned();
+        }
+        let limit = self.memory_limit();
+        loop {
+            let taken = self.pool.borrow_mut().take(bytes, limit, self)?;
+            if let Some(block) = taken {
+                let allocation = Allocation::new(self.card, Owner::Pool(block));
+                return Tensor::on_device(dtype, shape, block.address as usize, allocation);
+            }
+            if bytes > limit || !self.reclaim() {
+                return Err(status!(
+                    ResourceExhausted,
+                    "OOM when allocating a {dtype} tensor of shape {} on a GPU of {limit} bytes",
+                    Dims(shape)
+                ));
+            }
+        }
+    }
+
+    /// Gives the pool some memory that no tensor needs, if there is any.
+    fn reclaim(&self) -> bool {
+        !self.is_recording.get()
+            && (self.reuse_returned()
+                || self.tenant.is_some_and(|tenant| tenant.mirrors.sweep())
+                || self.recordings.borrow_mut().evict())
+    }
+
+    /// Whether blocks that had been lent are free again.
+    fn reuse_returned(&self) -> bool {
+        let has_any = self.pool.borrow().has_returned();
+        has_any && self.wait_for_program().is_ok()
+    }
+
+    /// Waits for every stream of the context.
+    fn wait_for_program(&self) -> Result<()> {
+        self.expect_live("wait")?;
+        // SAFETY: the context is current.
+        match unsafe { self.driver.cuCtxSynchronize() } {
+            Err(failure) if failure.code == Some(ERROR_STREAM_CAPTURE_UNSUPPORTED) => Err(status!(
+                FailedPrecondition,
+                "the GPU cannot be waited for while the program captures a stream. With \
+                 FERROFLOW_GPU_WAIT=0, the program orders its own work"
+            )),
+            outcome => Ok(outcome.map(|()| self.pool.borrow_mut().reuse_returned())?),
+        }
+    }
+
+    /// Gives the memory that is kept for reuse back to the driver.
+    pub fn release_cached_memory(&self) {
+        self.reuse_returned();
+        self.pool.borrow_mut().release(self);
+    }
+
+    /// For what takes memory from the driver, and not from the pool.
+    pub fn with_room<T>(&self, make: impl Fn() -> Result<T>) -> Result<T> {
+        match make() {
+            Err(error) if error.code() == Code::ResourceExhausted => {
+                while self.reclaim() {}
+                self.release_cached_memory();
+                make()
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn holds(&self, tensor: &Tensor) -> bool {
@@ -112,11 +191,11 @@ impl Stream<'_> {
         if !self.holds(source) {
             return self.write(target, source.bytes()?);
         }
+        let bytes = source.byte_len();
         // SAFETY: both are on this card, with that many bytes.
-        unsafe {
-            cu::cuMemcpyDtoDAsync_v2(address(target), address(source), source.byte_len(), self.raw)
-        }
-        .check("copying")
+        Ok(unsafe {
+            self.driver.cuMemcpyDtoDAsync_v2(address(target), address(source), bytes, self.raw)
+        }?)
     }
 
     /// The tensor on this card. A constant or a variable's value is uploaded only once.
@@ -131,14 +210,14 @@ impl Stream<'_> {
 
 /// Whether the GPU with this ordinal can address `data`.
 pub fn is_reachable(ordinal: usize, data: *const u8) -> bool {
-    let attribute = cu::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
-    cards().get(ordinal).and_then(|card| card.lock().ok()).is_some_and(|_current| {
-        let ask = |out: *mut u64| {
-            // SAFETY: the context is current, and this attribute is an address.
-            unsafe { cu::cuPointerGetAttribute(out.cast(), attribute, data.addr() as u64) }
+    let address = data.addr() as u64;
+    card(ordinal).and_then(|card| card.lock().ok()).is_some_and(|stream| {
+        // SAFETY: the context is current, and this attribute is an address.
+        let ask = |out: *mut u64| unsafe {
+            let which = POINTER_ATTRIBUTE_DEVICE_POINTER;
+            stream.driver.cuPointerGetAttribute(out.cast(), which, address)
         };
-        // SAFETY: the call writes the address on success.
-        unsafe { fetch("checking an address", ask) }.is_ok_and(|seen| seen == data.addr() as u64)
+        fetch(ask).is_ok_and(|seen| seen == address)
     })
 }
 
@@ -154,16 +233,13 @@ pub unsafe fn wrap_foreign(
     data: *const u8,
     owner: impl Send + Sync + 'static,
 ) -> Result<Tensor> {
-    let card = cards().get(ordinal).ok_or_else(|| invalid!("there is no GPU {ordinal}"))?;
-    {
-        let _current = card.lock()?;
-        // SAFETY: the context is current.
-        unsafe { cu::cuCtxSynchronize() }.check("running")?;
+    let card = card(ordinal).ok_or_else(|| invalid!("there is no GPU {ordinal}"))?;
+    let stream = card.lock()?;
+    stream.is_shared.set(true);
+    if SETTINGS.waits_for_program {
+        stream.wait_for_program()?;
     }
-    Tensor::on_device(
-        dtype,
-        shape,
-        data.addr(),
-        Box::new(Allocation { card, owner: Owner::Program(Box::new(owner)) }),
-    )
+    drop(stream);
+    let allocation = Allocation::new(card, Owner::Program(Box::new(owner)));
+    Tensor::on_device(dtype, shape, data.addr(), allocation)
 }

@@ -26,7 +26,8 @@ struct Entry {
 }
 
 impl Mirrors {
-    /// The copy lasts at least as long as the host's buffer, if that is sealed.
+    /// The copy lasts at least as long as the host's buffer, if that is sealed. The caller holds
+    /// the card, so nobody else uploads meanwhile.
     pub fn get_or_upload(
         &self,
         tensor: &Tensor,
@@ -40,17 +41,25 @@ impl Mirrors {
             return copy.clone().bitcast(tensor.dtype(), tensor.shape());
         }
         state.bytes_since_sweep += tensor.byte_len().max(PAGE);
-        if state.bytes_since_sweep >= BYTES_PER_SWEEP {
-            state.bytes_since_sweep = 0;
-            state.by_version.retain(|_, entry| !entry.original.is_exclusive());
+        let is_sweep_due = state.bytes_since_sweep >= BYTES_PER_SWEEP;
+        // An upload that runs out of memory sweeps too.
+        drop(state);
+        if is_sweep_due {
+            self.sweep();
         }
         let copy = upload()?.seal()?;
         let new = || Entry { original: tensor.clone(), copies: HashMap::default() };
+        let mut state = self.0.lock();
         state.by_version.entry(version).or_insert_with(new).copies.insert(part, copy.clone());
         Ok(copy)
     }
 
-    pub fn clear(&self) {
-        let _dropped_unlocked = std::mem::take(&mut *self.0.lock());
+    /// Drops the copies of dead buffers, and says whether there were any.
+    pub fn sweep(&self) -> bool {
+        let mut state = self.0.lock();
+        let before = state.by_version.len();
+        state.bytes_since_sweep = 0;
+        state.by_version.retain(|_, entry| !entry.original.is_exclusive());
+        state.by_version.len() < before
     }
 }

@@ -1,13 +1,19 @@
 //! The caching allocator. All work is on one stream, so a freed block can be given out again at
-//! once: whatever still uses it runs before whatever gets it.
+//! once: whatever still uses it runs before whatever gets it. The exception is a block that was
+//! lent to the program, whose streams may still be reading it.
 
+use ff_tensor::Result;
 use foldhash::HashMap;
 
 const MIN_BLOCK: usize = 512;
+/// Blocks that were lent are worth a wait for the program's streams from this many, or these bytes.
+const MANY_RETURNED: usize = 256;
+const MANY_RETURNED_BYTES: usize = 256 << 20;
 
 /// Where blocks come from.
 pub trait Heap {
-    fn allocate(&self, size: usize) -> Option<u64>;
+    /// `None` if it is full.
+    fn allocate(&self, size: usize) -> Result<Option<u64>>;
 
     /// Waits until nothing uses the block.
     fn free(&self, address: u64);
@@ -16,7 +22,7 @@ pub trait Heap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
     pub address: u64,
-    size: usize,
+    pub size: usize,
 }
 
 /// Free blocks by size.
@@ -28,6 +34,9 @@ pub struct Pool {
     /// While a recording is made, what it frees: its replays will write there, so nothing else may
     /// have it.
     private: Option<Shelves>,
+    /// Free, but lent since the program's streams were last waited for.
+    returned: Vec<Block>,
+    returned_bytes: usize,
     /// The bytes held from the heap, free or not.
     reserved: usize,
 }
@@ -39,28 +48,49 @@ fn size_class(bytes: usize) -> Option<usize> {
 
 impl Pool {
     /// `None` if the heap is full, or if the pool would have to hold more than `limit` bytes.
-    pub fn take(&mut self, bytes: usize, limit: usize, heap: &impl Heap) -> Option<Block> {
-        let size = size_class(bytes)?;
-        let cached = self
-            .private
-            .iter_mut()
-            .chain([&mut self.free])
-            .find_map(|each| each.get_mut(&size)?.pop());
-        cached.or_else(|| self.grow(size, limit, heap)).or_else(|| {
-            self.release(heap);
-            self.grow(size, limit, heap)
-        })
+    pub fn take(&mut self, bytes: usize, limit: usize, heap: &impl Heap) -> Result<Option<Block>> {
+        let Some(size) = size_class(bytes) else { return Ok(None) };
+        let pop = |shelves: &mut Shelves| shelves.get_mut(&size)?.pop();
+        if let Some(cached) = self.private.as_mut().and_then(pop).or_else(|| pop(&mut self.free)) {
+            return Ok(Some(cached));
+        }
+        if let Some(new) = self.grow(size, limit, heap)? {
+            return Ok(Some(new));
+        }
+        self.release(heap);
+        self.grow(size, limit, heap)
     }
 
-    fn grow(&mut self, size: usize, limit: usize, heap: &impl Heap) -> Option<Block> {
-        let reserved = self.reserved.checked_add(size).filter(|&reserved| reserved <= limit)?;
-        let address = heap.allocate(size)?;
-        self.reserved = reserved;
-        Some(Block { address, size })
+    fn grow(&mut self, size: usize, limit: usize, heap: &impl Heap) -> Result<Option<Block>> {
+        if size > limit.saturating_sub(self.reserved) {
+            return Ok(None);
+        }
+        let block = heap.allocate(size)?.map(|address| Block { address, size });
+        Ok(block.inspect(|_| self.reserved += size))
     }
 
     pub fn give_back(&mut self, block: Block) {
         self.private.as_mut().unwrap_or(&mut self.free).entry(block.size).or_default().push(block);
+    }
+
+    /// Takes back a block that was lent, but gives it to nobody before `reuse_returned`.
+    pub fn set_aside(&mut self, block: Block) {
+        self.returned_bytes += block.size;
+        self.returned.push(block);
+    }
+
+    pub fn has_returned(&self) -> bool {
+        !self.returned.is_empty()
+    }
+
+    pub fn has_many_returned(&self) -> bool {
+        self.returned.len() >= MANY_RETURNED || self.returned_bytes >= MANY_RETURNED_BYTES
+    }
+
+    /// For when the program's streams have been waited for.
+    pub fn reuse_returned(&mut self) {
+        self.returned_bytes = 0;
+        std::mem::take(&mut self.returned).into_iter().for_each(|block| self.give_back(block));
     }
 
     /// Returns the free blocks to the heap. That means waiting, which a recording cannot do.

@@ -3,16 +3,15 @@
 
 use std::cell::Cell;
 
-use cudarc::driver::sys as cu;
 use ff_tensor::{Result, Tensor, require};
 
+use crate::api::{Driver, Handle, fetch};
 use crate::card::{Stream, get_or_make};
-use crate::error::{Outcome, fetch};
 use crate::memory::address;
 
 const BUFFERS: usize = 16;
 const BUFFER_BYTES: usize = 256 << 10;
-const DOING: &str = "copying to or from the host";
+const EVENT_DISABLE_TIMING: u32 = 2;
 
 pub struct Staging {
     buffers: Vec<Pinned>,
@@ -22,28 +21,26 @@ pub struct Staging {
 struct Pinned {
     data: *mut u8,
     /// Marks the end of the last copy that used the buffer.
-    idle: cu::CUevent,
+    idle: Handle,
 }
 
 impl Pinned {
-    fn wait(&self) -> Result<()> {
+    fn wait(&self, driver: &Driver) -> Result<()> {
         // SAFETY: the event lives for ever.
-        unsafe { cu::cuEventSynchronize(self.idle) }.check(DOING)
+        Ok(unsafe { driver.cuEventSynchronize(self.idle) }?)
     }
 }
 
 impl Stream<'_> {
     fn staging(&self) -> Result<&Staging> {
         self.expect_live("copy to or from the host")?;
-        // SAFETY: the context is current, and each call writes its result on success.
+        // SAFETY: the context is current, and each buffer lies within the allocation.
         get_or_make(&self.staging, || unsafe {
-            let all = fetch(DOING, |out| cu::cuMemHostAlloc(out, BUFFERS * BUFFER_BYTES, 0))?
-                .cast::<u8>();
+            let all = fetch(|out| self.driver.cuMemHostAlloc(out, BUFFERS * BUFFER_BYTES, 0))?;
             let buffer = |index| {
-                let flags = cu::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
                 Ok(Pinned {
                     data: all.add(index * BUFFER_BYTES),
-                    idle: fetch(DOING, |out| cu::cuEventCreate(out, flags))?,
+                    idle: fetch(|out| self.driver.cuEventCreate(out, EVENT_DISABLE_TIMING))?,
                 })
             };
             Ok(Staging {
@@ -63,13 +60,12 @@ impl Stream<'_> {
         for (chunk, to) in bytes.chunks(BUFFER_BYTES).zip((address(target)..).step_by(BUFFER_BYTES))
         {
             let buffer = &staging.buffers[staging.next.replace((staging.next.get() + 1) % BUFFERS)];
-            buffer.wait()?;
+            buffer.wait(self.driver)?;
             // SAFETY: the buffer is idle and large enough, and the chunk lies within the target.
             unsafe {
                 buffer.data.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
-                cu::cuMemcpyHtoDAsync_v2(to, buffer.data.cast(), chunk.len(), self.raw)
-                    .check(DOING)?;
-                cu::cuEventRecord(buffer.idle, self.raw).check(DOING)?;
+                self.driver.cuMemcpyHtoDAsync_v2(to, buffer.data, chunk.len(), self.raw)?;
+                self.driver.cuEventRecord(buffer.idle, self.raw)?;
             }
         }
         Ok(())
@@ -94,14 +90,14 @@ impl Stream<'_> {
             // SAFETY: the range lies within the source, and the stream orders this after the
             // buffer's earlier copies.
             unsafe {
-                cu::cuMemcpyDtoHAsync_v2(buffer.data.cast(), from, bytes, self.raw).check(DOING)?;
-                cu::cuEventRecord(buffer.idle, self.raw).check(DOING)
+                self.driver.cuMemcpyDtoHAsync_v2(buffer.data, from, bytes, self.raw)?;
+                self.driver.cuEventRecord(buffer.idle, self.raw)
             }
         };
         (0..BUFFERS).try_for_each(request)?;
         for (index, chunk) in out.chunks_mut(BUFFER_BYTES).enumerate() {
             let buffer = &staging.buffers[index % BUFFERS];
-            buffer.wait()?;
+            buffer.wait(self.driver)?;
             // SAFETY: the chunk has arrived in the buffer.
             unsafe { buffer.data.copy_to_nonoverlapping(chunk.as_mut_ptr(), chunk.len()) };
             request(index + BUFFERS)?;

@@ -22,6 +22,8 @@ pub const DEFS: &[Def] = &[
 ];
 
 const MAX_PATCH_ELEMENTS: usize = 1 << 28;
+/// cuDNN's vector loads need this, which the program's memory or a slice may lack.
+const DNN_ALIGNMENT: u64 = 16;
 
 /// As in `cu/prelude.cu`.
 #[repr(C)]
@@ -110,8 +112,16 @@ pub enum Method {
     Dnn(Algorithm),
 }
 
-/// The fastest method for some sizes, whether the filter is constant, and whether TF32 is allowed.
-pub type Methods = HashMap<(Sizes, bool, bool), Method>;
+/// What the choice of a method depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Problem {
+    sizes: Sizes,
+    is_constant: bool,
+    is_aligned: bool,
+    allows_tf32: bool,
+}
+
+pub type Methods = HashMap<Problem, Method>;
 
 pub struct Filter {
     /// On the card.
@@ -161,6 +171,10 @@ impl<'a> Convolution<'a> {
         Ok(Convolution { stream, sizes, x: stream.resident(x)?, filter })
     }
 
+    fn is_aligned(&self) -> bool {
+        address(&self.x).is_multiple_of(DNN_ALIGNMENT)
+    }
+
     /// Those that are worth timing. As on the CPU, only constant filters get Winograd's rounding.
     pub fn methods(&self) -> Vec<Method> {
         let sizes = &self.sizes;
@@ -170,10 +184,10 @@ impl<'a> Convolution<'a> {
         }
         let has_patches = sizes.groups == 1 && rows.saturating_mul(columns) <= MAX_PATCH_ELEMENTS;
         let mut methods = vec![if has_patches { Method::Patches } else { Method::Direct }];
-        if self.stream.dnn_for(sizes).is_some() {
-            methods.push(Method::Dnn(Algorithm::CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM));
+        if self.is_aligned() && self.stream.dnn_for(sizes).is_some() {
+            methods.push(Method::Dnn(Algorithm::ImplicitPrecomputedGemm));
             if self.filter.is_constant && (sizes.rows.kernel, sizes.columns.kernel) == (3, 3) {
-                methods.push(Method::Dnn(Algorithm::CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED));
+                methods.push(Method::Dnn(Algorithm::WinogradUnfused));
             }
         }
         methods
@@ -181,7 +195,12 @@ impl<'a> Convolution<'a> {
 
     pub fn run(&self, epilogue: &Epilogue) -> Result<Tensor> {
         let stream = self.stream;
-        let key = (self.sizes, self.filter.is_constant, self.stream.allows_tf32());
+        let key = Problem {
+            sizes: self.sizes,
+            is_constant: self.filter.is_constant,
+            is_aligned: self.is_aligned(),
+            allows_tf32: stream.allows_tf32(),
+        };
         epilogue.expect_shape(&self.sizes.output_shape())?;
         let known = stream.methods.borrow().get(&key).copied();
         let choose =
@@ -190,7 +209,13 @@ impl<'a> Convolution<'a> {
         if known.is_none() {
             remember(&mut stream.methods.borrow_mut(), key, method);
         }
-        self.run_by(method, epilogue)
+        match (self.run_by(method, epilogue), method) {
+            // cuDNN is optional, and another method needs no workspace.
+            (Err(_), Method::Dnn(_)) if !stream.is_recording.get() => {
+                self.run_by(self.methods()[0], epilogue)
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     pub fn run_by(&self, method: Method, epilogue: &Epilogue) -> Result<Tensor> {

@@ -2,7 +2,7 @@
 
 use ff_framework::NodeInfo;
 use ff_simd::Activation;
-use ff_tensor::{DType, DTypeSet, Result, require};
+use ff_tensor::{DType, DTypeSet, Result, Tensor, require};
 use smallvec::SmallVec;
 
 use super::{Compute, Def, FLOATS, NUMBERS, def, single};
@@ -100,6 +100,9 @@ pub fn activated(activation: Activation, value: &str) -> String {
 fn formula(node: &NodeInfo, formula: String) -> Result<Compute> {
     let dtype = node.op.output_ports(node.attrs)?[0].dtype;
     single(move |stream, inputs| {
+        // A loop's counters and conditions stay on the host, which would otherwise wait for them.
+        let is_host_scalar = |input: &Tensor| input.rank() == 0 && !input.is_on_device();
+        require!(!inputs.iter().all(is_host_scalar), "the host has these scalars")?;
         stream.map(dtype, &formula, &inputs.iter().collect::<SmallVec<[_; 3]>>())
     })
 }

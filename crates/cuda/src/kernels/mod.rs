@@ -114,6 +114,9 @@ fn paired(
 ) -> Result<Box<dyn Kernel>> {
     let tenant = tenant.clone();
     kernel(move |cx| {
+        if !tenant.card.is_usable() {
+            return on_host(&*twin, 0, cx);
+        }
         let inputs = tenant.within_reach(cx.inputs())?;
         match compute(&tenant, &inputs) {
             Ok(outputs) => cx.set_outputs(outputs.into_iter().take(cx.output_count())),

@@ -64,6 +64,8 @@ fn layers() -> Vec<Case> {
         "BatchMatMulV2" (x(&[2, 1, 3, 4]), x(&[3, 4, 5]));
         "BatchMatMulV2" (x(&[3, 4]), x(&[3, 4, 5]));
         "BatchMatMulV2" (x(&[2, 3, 4]), x(&[4, 5]));
+        "BatchMatMulV2" (x(&[70_000, 1, 2]), x(&[70_000, 2, 3]));
+        "BatchMatMulV2" (x(&[2, 2]), x(&[70_000, 2, 1]));
         "Softmax" (x(&[3, 1000]));
         "LogSoftmax" (x(&[3, 5]));
         "MaxPool" { ksize: [1, 3, 3, 1], strides: two, padding: "SAME" } (image());

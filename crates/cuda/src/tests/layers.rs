@@ -63,6 +63,20 @@ fn linear_layers_agree() {
     }
 }
 
+/// cuBLASLt documents its ReLU only as `max(x, 0)`.
+#[test]
+#[ignore = "needs a GPU"]
+fn the_relu_of_a_layer_keeps_nan() {
+    let gpu = gpu();
+    let kind = Linear::Dense { transpose_weights: false };
+    let weights =
+        Arc::new(LayerWeights::new(&gpu, kind, &tensor([1, 2], [1f32, -1.0]), None).unwrap());
+    let layer = Fused::Linear { weights, bias: None, activation: Activation::Relu };
+    let x = tensor([2, 1], [f32::NAN, 2.0]);
+    let got = OpTester::new(&[]).compute(&*gpu.create_fused(layer).unwrap(), vec![x], 1).unwrap();
+    assert_agrees(&got[0], &tensor([2, 2], [f32::NAN, f32::NAN, 2.0, 0.0]), 0.0);
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn every_method_of_convolution_agrees() {
@@ -91,6 +105,14 @@ fn every_method_of_convolution_agrees() {
         let filter = Filter::new(gpu.receive(&filter).unwrap(), false, true);
         let stream = gpu.tenant.stream().unwrap();
         let convolution = Convolution::new(&stream, &window, &x, &filter).unwrap();
+        // The method that is remembered for an aligned image must not be used for this one.
+        let padded = stream.alloc(x.dtype(), &[x.len() + 1]).unwrap();
+        let shifted = padded.view(1..padded.len(), x.shape()).unwrap();
+        stream.overwrite(&shifted, &x).unwrap();
+        for x in [&x, &shifted] {
+            let convolution = Convolution::new(&stream, &window, x, &filter).unwrap();
+            assert_agrees(&convolution.run(&epilogue).unwrap(), &want, 1e-4);
+        }
         for method in convolution.methods() {
             println!("{window:?} {method:?}");
             assert_agrees(&convolution.run_by(method, &epilogue).unwrap(), &want, 1e-4);

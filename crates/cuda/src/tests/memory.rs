@@ -3,7 +3,7 @@ use ff_framework::testing::{noise, vector};
 use ff_tensor::{Code, DType};
 
 use super::{gpu, gpu_with};
-use crate::{GpuDevice, GpuOptions};
+use crate::{GpuDevice, GpuOptions, Recording};
 
 #[test]
 fn a_count_of_zero_hides_every_gpu() {
@@ -60,9 +60,13 @@ fn a_failed_recording_leaves_the_card_usable() {
     let x = vector([1f32, 2.0]);
     let negate = |x: &ff_tensor::Tensor| gpu.tenant.stream()?.map(DType::F32, "-a", &[x]);
     let examples = [negate(&x).unwrap()];
-    assert!(gpu.record(&examples, |inputs| Ok(vec![negate(&inputs[0])?.to_host()?])).is_err());
-    let recording = gpu.record(&examples, |inputs| Ok(vec![negate(&inputs[0])?])).unwrap();
-    let [first, second] =
-        [&x, &examples[0]].map(|x| recording.replay(std::slice::from_ref(x)).unwrap().remove(0));
+    let recording = Recording::default();
+    let download = |inputs: &[_]| Ok(vec![negate(&inputs[0])?.to_host()?]);
+    assert!(gpu.replay(&recording, &examples, download).unwrap().is_none());
+    assert!(!recording.is_due() && (0..10).any(|_| recording.is_due()));
+    let [first, second] = [&x, &examples[0]].map(|x| {
+        let compute = |inputs: &[_]| Ok(vec![negate(&inputs[0])?]);
+        gpu.replay(&recording, std::slice::from_ref(x), compute).unwrap().unwrap().remove(0)
+    });
     assert_eq!([first.to_host().unwrap(), second.to_host().unwrap()], [vector([-1f32, -2.0]), x]);
 }

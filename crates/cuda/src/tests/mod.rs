@@ -1,4 +1,5 @@
-//! The tests that need a GPU are ignored by default; `scripts/test-gpu` runs them.
+//! The tests that need a GPU are ignored by default. `scripts/test-gpu` runs them on a card, and
+//! `ctest` on the test double.
 
 mod against_cpu;
 mod layers;

@@ -79,7 +79,7 @@ impl<'a> Target<'a> {
             precision: self.settings.precision,
             footprint: &self.footprint,
         };
-        match self.gpu() {
+        match self.gpu().filter(|gpu| gpu.is_usable()) {
             Some(gpu) => Gpu(gpu).compile(fused, packer),
             None => Cpu(self.device).compile(fused, packer),
         }

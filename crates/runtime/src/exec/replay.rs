@@ -16,8 +16,7 @@ use super::sequence::{Read, Scratch, Sequence, Step};
 pub struct Replay {
     /// Whether each step is the GPU's. `None` if the two kinds cannot be run apart.
     sides: OnceLock<Option<Vec<bool>>>,
-    /// `None` if recording failed.
-    recording: OnceLock<Option<Recording>>,
+    recording: Recording,
 }
 
 impl Sequence {
@@ -28,7 +27,7 @@ impl Sequence {
 
     #[cfg(test)]
     pub fn is_recorded(&self) -> bool {
-        self.replay.as_ref().is_some_and(|replay| matches!(replay.recording.get(), Some(Some(_))))
+        self.replay.as_ref().is_some_and(|replay| replay.recording.is_kept())
     }
 
     fn run_split(
@@ -38,10 +37,10 @@ impl Sequence {
         args: &[Tensor],
     ) -> Result<Option<Vec<Tensor>>> {
         let Some(gpu) = GpuDevice::of(env.device) else { return Ok(None) };
-        let sides = match (replay.sides.get(), replay.recording.get()) {
-            (None, _) => return self.observe(replay, env, args).map(Some),
-            (Some(None), _) | (_, Some(None)) => return Ok(None),
-            (Some(Some(sides)), _) => sides,
+        let sides = match replay.sides.get() {
+            None => return self.observe(replay, env, args).map(Some),
+            Some(Some(sides)) if replay.recording.is_due() => sides,
+            Some(_) => return Ok(None),
         };
         let mut scratch = self.scratch_with(args);
         let mut feeds = Vec::new();
@@ -54,13 +53,11 @@ impl Sequence {
             }
         }
         env.cancellation.check()?;
-        let record = || gpu.record(&feeds, |staged| self.run_gpu_steps(sides, env, staged)).ok();
-        let Some(recording) =
-            replay.recording.get_or_init(record).as_ref().filter(|it| it.suits(&feeds))
-        else {
+        let compute = |staged: &[Tensor]| self.run_gpu_steps(sides, env, staged);
+        let Some(replayed) = gpu.replay(&replay.recording, &feeds, compute)? else {
             return Ok(None);
         };
-        let mut replayed = recording.replay(&feeds)?.into_iter();
+        let mut replayed = replayed.into_iter();
         Ok(self
             .results
             .iter()

@@ -1,5 +1,7 @@
 //! A session's devices, and which GPU, if any, it runs on.
 
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ff_cuda::GpuDevice;
@@ -75,6 +77,7 @@ impl SessionDevices {
         {
             let gpus = self.gpus(config)?;
             if gpus.is_empty() {
+                warn_of_absence(config);
                 break;
             }
             let id = position(gpus, &spec);
@@ -88,6 +91,19 @@ impl SessionDevices {
             self.chosen.get_or_init(|| id);
         }
         Ok(self.chosen())
+    }
+}
+
+/// Says once why there is no GPU, to a user who has turned them on.
+fn warn_of_absence(config: &SessionConfig) {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if config.gpu.max_count != Some(0)
+        && let Some(reason) = ff_cuda::absence()
+        && !HAS_WARNED.swap(true, Ordering::Relaxed)
+    {
+        let reason = reason.message();
+        let _ =
+            writeln!(std::io::stderr(), "ferroflow: using the CPU, for want of a GPU: {reason}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sessions on a GPU. `scripts/test-gpu` runs the tests that need one.
+//! Sessions on a GPU. `scripts/test-gpu` and `ctest` run the tests that need one.
 
 use ff_framework::testing::{assert_close, noise, scalar, vector};
 use ff_graph::Output;
@@ -89,11 +89,12 @@ fn replays_read_new_inputs_and_keep_assertions_on_any_thread() {
 #[ignore = "needs a GPU"]
 fn loops_take_their_condition_from_the_gpu() {
     let n = Net::new();
-    let cond =
-        n.function("cond", &[DType::F32], |n, args| vec![n.op("Less", [args[0], n.number(50.0)])]);
+    let cond = n.function("cond", &[DType::F32], |n, args| {
+        vec![n.op("Less", [n.op("Sum", [args[0], n.ints(&[0])]), n.number(50.0)])]
+    });
     let body =
         n.function("body", &[DType::F32], |n, args| vec![n.op("Mul", [args[0], n.number(3.0)])]);
-    let result = n.with("While", [n.fed(scalar(1f32))], &[("cond", cond), ("body", body)]);
+    let result = n.with("While", [n.fed(vector([1f32, 2.0]))], &[("cond", cond), ("body", body)]);
     assert!(!agrees_and_replays(&n, &[result]));
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use ff_cuda::GpuDevice;
 use ff_framework::{Device, DeviceSpec, HOST_TASK, Location, NodeInfo};
-use ff_tensor::{Result, status};
+use ff_tensor::{Result, Status, status};
 
 use super::Context;
 use crate::config::missing_default;
@@ -19,6 +19,18 @@ impl Context {
             self.append_devices(gpus.into_iter().map(|gpu| Arc::new(gpu) as _).collect())
         };
         self.0.gpus_added.get_or_init(add).clone()
+    }
+
+    /// Adds to the error for a GPU that was not found why there is none, if there is none.
+    pub(super) fn explain_missing_gpu(&self, error: Status) -> Status {
+        let reason = match self.0.gpu_options.max_count {
+            Some(0) => "GPUs need FERROFLOW_GPU=1, and a device_count other than 0".to_owned(),
+            _ => match ff_cuda::absence() {
+                Some(reason) => format!("There is no GPU: {}", reason.message()),
+                None => return error,
+            },
+        };
+        Status::new(error.code(), format!("{}. {reason}", error.message().trim_end_matches('.')))
     }
 
     /// CUDA's number for the card at `location`, if that is a GPU.
@@ -41,7 +53,8 @@ impl Context {
     pub(super) fn place(&self, call: &Call) -> Result<Placed> {
         let wanted = call.pinned.map(Location::spec).or(call.device.as_deref());
         let wanted = wanted.filter(|&wanted| *wanted != DeviceSpec::default());
-        if wanted.or(self.0.default_gpu.as_ref()).is_some_and(DeviceSpec::is_gpu) {
+        let wants_gpu = wanted.or(self.0.default_gpu.as_ref()).is_some_and(DeviceSpec::is_gpu);
+        if wants_gpu {
             self.add_gpus()?;
         }
         let devices = self.0.devices.read();
@@ -50,6 +63,9 @@ impl Context {
             Some(spec) => {
                 let found = devices.physical.iter().find(|placed| spec.matches(placed.location));
                 found.cloned().ok_or_else(|| missing_default(spec))?
+            }
+            None if wants_gpu => {
+                devices.choose(call, is_soft).map_err(|error| self.explain_missing_gpu(error))?
             }
             None => devices.choose(call, is_soft)?,
         };

@@ -165,11 +165,13 @@ impl Context {
 
     /// The device that a name such as `CPU:1` picks.
     pub fn locate(&self, name: &str) -> Result<Location> {
-        if name.to_ascii_uppercase().contains("GPU") {
+        let is_gpu = name.to_ascii_uppercase().contains("GPU");
+        if is_gpu {
             self.add_gpus()?;
         }
         let remote = self.cluster().map(|cluster| cluster.devices()).unwrap_or_default();
-        self.0.devices.read().locate(name, &remote)
+        let found = self.0.devices.read().locate(name, &remote);
+        found.map_err(|error| if is_gpu { self.explain_missing_gpu(error) } else { error })
     }
 
     /// As `locate`, but a custom device will not do.

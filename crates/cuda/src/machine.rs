@@ -1,0 +1,113 @@
+//! Which of the machine's cards can be used, and with which release of CUDA's libraries.
+
+use std::sync::LazyLock;
+
+use ff_pool::fork;
+use ff_tensor::{Result, Status, status};
+
+use crate::api::{self, Cublas, Driver, fetch};
+use crate::card::Card;
+use crate::compiler::Compiler;
+
+/// The major versions whose interfaces `api` describes, the preferred first. A driver runs the
+/// libraries of its own version and of earlier ones.
+const CUDA_VERSIONS: [i32; 2] = [13, 12];
+const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
+const COMPUTE_CAPABILITY_MINOR: i32 = 76;
+
+/// The libraries of one major version of CUDA.
+pub struct Toolkit {
+    pub version: i32,
+    pub compiler: Compiler,
+    pub blas: &'static Cublas,
+}
+
+/// What the driver says of a card.
+#[derive(Clone, Copy)]
+pub struct Description {
+    /// CUDA's number for it, among those that `CUDA_VISIBLE_DEVICES` shows.
+    pub ordinal: usize,
+    pub device: i32,
+    pub memory_bytes: usize,
+    /// The compute capability, such as 90.
+    pub architecture: i32,
+}
+
+static CARDS: LazyLock<Result<Vec<Card>>> = LazyLock::new(discover);
+
+/// The cards that can be used, or why there is none. Starts the driver, the first time.
+pub fn cards() -> Result<&'static [Card]> {
+    let _finished_before_a_fork = fork::defer();
+    let cards = CARDS.as_deref().map_err(Status::clone)?;
+    cards.iter().try_for_each(Card::expect_usable).map(|()| cards)
+}
+
+pub fn card(ordinal: usize) -> Option<&'static Card> {
+    cards().ok()?.iter().find(|card| card.ordinal == ordinal)
+}
+
+/// Why no GPU can be used, if none can.
+pub fn absence() -> Option<Status> {
+    cards().err()
+}
+
+fn discover() -> Result<Vec<Card>> {
+    let driver = api::load_driver()?;
+    // SAFETY: the pointer is to an integer.
+    let version = fetch(|out| unsafe { driver.cuDriverGetVersion(out) })? / 1000;
+    let mut versions = CUDA_VERSIONS.into_iter().filter(|&each| each <= version).peekable();
+    if versions.peek().is_none() {
+        return Err(status!(
+            FailedPrecondition,
+            "the driver is for CUDA {version}, but 12 or later is needed"
+        ));
+    }
+    let described = describe_all(driver)?;
+    if described.is_empty() {
+        return Err(status!(NotFound, "the driver lists no card"));
+    }
+    let mut reasons = Vec::new();
+    for version in versions {
+        match equip(driver, version, &described) {
+            Ok(cards) => return Ok(cards),
+            Err(reason) => reasons.push(reason.message().to_owned()),
+        }
+    }
+    Err(status!(NotFound, "{}", reasons.join("; ")))
+}
+
+fn describe_all(driver: &Driver) -> Result<Vec<Description>> {
+    // SAFETY: each pointer is to an integer of the function's type.
+    unsafe {
+        driver.cuInit(0)?;
+        let describe = |ordinal| {
+            let device = fetch(|out| driver.cuDeviceGet(out, ordinal))?;
+            let attribute = |which| fetch(|out| driver.cuDeviceGetAttribute(out, which, device));
+            Ok(Description {
+                ordinal: ordinal as usize,
+                device,
+                memory_bytes: fetch(|out| driver.cuDeviceTotalMem_v2(out, device))?,
+                architecture: 10 * attribute(COMPUTE_CAPABILITY_MAJOR)?
+                    + attribute(COMPUTE_CAPABILITY_MINOR)?,
+            })
+        };
+        (0..fetch(|out| driver.cuDeviceGetCount(out))?).map(describe).collect()
+    }
+}
+
+/// The cards that this version's libraries serve, of which there must be one.
+fn equip(driver: &'static Driver, version: i32, described: &[Description]) -> Result<Vec<Card>> {
+    let compiler = Compiler::load(version)?;
+    let targeted = |each: &Description| Some((*each, compiler.target(each.architecture)?));
+    let served: Vec<_> = described.iter().filter_map(targeted).collect();
+    if served.is_empty() {
+        let [major, minor] = [described[0].architecture / 10, described[0].architecture % 10];
+        return Err(status!(
+            FailedPrecondition,
+            "NVRTC {version} cannot compile for a card of compute capability {major}.{minor}"
+        ));
+    }
+    let toolkit =
+        &*Box::leak(Box::new(Toolkit { version, compiler, blas: api::load_blas(version)? }));
+    Ok(served.into_iter().map(|(each, target)| Card::new(driver, toolkit, each, target)).collect())
+}
