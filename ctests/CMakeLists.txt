@@ -63,3 +63,6 @@ set_tests_properties(data_parallel_example PROPERTIES TIMEOUT 120)
 
 add_subdirectory(plugins)
 add_subdirectory(misuse)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(gpu-double)
+endif()
