@@ -6,7 +6,7 @@ string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}" is_top_
 
 if(is_top_level AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING
-    "Debug uses cargo's dev profile; any other type, its release profile")
+    "Debug uses cargo's profile dev, MinSizeRel dist, and any other type release")
 endif()
 
 # Cargo.toml holds the product's version.
@@ -17,6 +17,9 @@ set(TENSORFLOW_VERSION 2.19.1)
 
 option(FERROFLOW_CLI "Build and install the ferroflow command" ${is_top_level})
 option(FERROFLOW_TESTS "Build the C API tests, if GoogleTest is installed" ${is_top_level})
+set(FERROFLOW_FEATURES default CACHE STRING
+  "The library's optional parts, as cargo's features. With none, it has what inference needs.")
+set(GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, for a target that has no build of it")
 
 if(is_top_level)
   set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
@@ -33,8 +36,16 @@ if(is_top_level)
 endif()
 
 if(FERROFLOW_TESTS)
-  find_package(GTest)
-  if(GTest_FOUND)
+  if(GOOGLETEST_SOURCE)
+    set(BUILD_GMOCK OFF CACHE BOOL "")
+    set(INSTALL_GTEST OFF CACHE BOOL "")
+    enable_language(CXX)
+    add_subdirectory(${GOOGLETEST_SOURCE} googletest)
+    target_compile_options(gtest PRIVATE -O0 -w)
+  else()
+    find_package(GTest)
+  endif()
+  if(TARGET GTest::gtest_main)
     enable_testing()
     add_subdirectory(ctests)
   endif()

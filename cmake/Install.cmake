@@ -1,16 +1,17 @@
 # Libraries, headers, the command, and the files by which pkg-config and find_package(ferroflow)
 # find them.
 
-install(TARGETS tensorflow tensorflow_framework EXPORT ferroflow)
+# Google's archive has its DLL in lib/ too.
+install(TARGETS ${LIBRARIES} EXPORT ferroflow RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PUBLIC_HEADERS}/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(FERROFLOW_CLI)
-  install(PROGRAMS ${CARGO_OUTPUT}/ferroflow TYPE BIN)
+  install(PROGRAMS ${COMMAND_FILE} TYPE BIN)
 endif()
 
 # The command writes its own manual pages and completions, where it can be run.
-if(FERROFLOW_CLI AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))
-  set(command ${CMAKE_CROSSCOMPILING_EMULATOR} ${CARGO_OUTPUT}/ferroflow)
+if(FERROFLOW_CLI AND UNIX AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))
+  set(command ${CMAKE_CROSSCOMPILING_EMULATOR} ${COMMAND_FILE})
   set(share ${PROJECT_BINARY_DIR}/share)
   add_custom_command(TARGET engine POST_BUILD COMMAND ${command} manual ${share}/man1 VERBATIM)
   install(DIRECTORY ${share}/man1 TYPE MAN)

@@ -10,22 +10,44 @@ add_compile_options(-O0 -Wall -Wextra)
 # One binary holds every *_test.cc. It finds the library by RUNPATH, which LD_LIBRARY_PATH
 # overrides, so the same binary runs on Google's library.
 file(GLOB suites CONFIGURE_DEPENDS *_test.cc)
-add_executable(ctests ${suites})
+set(system_support ${CMAKE_CURRENT_SOURCE_DIR}/support/unix.cc)
+if(WIN32)
+  set(system_support support/windows.cc)
+  link_libraries(ws2_32)
+  list(FILTER suites EXCLUDE REGEX "/fork_test")
+endif()
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # It needs seccomp.
+  list(FILTER suites EXCLUDE REGEX "/saving_test")
+else()
+  # This makes it a RUNPATH.
+  add_link_options(LINKER:--enable-new-dtags)
+endif()
+add_executable(ctests ${suites} ${system_support})
 target_include_directories(ctests PRIVATE . ../examples)
 target_compile_definitions(ctests PRIVATE
   FERROFLOW_VERSION="${PROJECT_VERSION}" CLUSTER_WORKER="$<TARGET_FILE:cluster_worker>")
 target_precompile_headers(ctests PRIVATE <gtest/gtest.h>)
 target_link_libraries(ctests PRIVATE tensorflow GTest::gtest_main ${CMAKE_DL_LIBS})
-target_link_options(ctests PRIVATE LINKER:--enable-new-dtags)
 add_test(NAME c_api COMMAND ctests --gtest_brief=1)
 
 foreach(role worker caller)
   add_executable(cluster_${role} cluster/${role}.c)
   target_include_directories(cluster_${role} PRIVATE ../examples)
   target_link_libraries(cluster_${role} PRIVATE tensorflow)
-  target_link_options(cluster_${role} PRIVATE LINKER:--enable-new-dtags)
 endforeach()
 add_dependencies(ctests cluster_worker)
+
+# The rest runs Linux's tools and programs.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+add_subdirectory(plugins)
+add_subdirectory(misuse)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 add_test(NAME cluster_admission COMMAND
   ${CMAKE_CURRENT_SOURCE_DIR}/cluster/check-admission $<TARGET_FILE:cluster_worker>
   $<TARGET_FILE:cluster_caller>)
@@ -61,8 +83,4 @@ target_link_libraries(train_data_parallel PRIVATE tensorflow)
 add_test(NAME data_parallel_example COMMAND train_data_parallel)
 set_tests_properties(data_parallel_example PROPERTIES TIMEOUT 120)
 
-add_subdirectory(plugins)
-add_subdirectory(misuse)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
-  add_subdirectory(gpu-double)
-endif()
+add_subdirectory(gpu-double)

@@ -12,7 +12,7 @@ class CheckpointReaderTest : public testing::Test {
   const std::filesystem::path prefix = std::filesystem::path(__FILE__).parent_path().parent_path() /
                                        "crates/formats/fixtures/0.1/ckpt";
   const Owned<TF_CheckpointReader, TF_DeleteCheckpointReader> reader{
-      TF_NewCheckpointReader(prefix.c_str(), status)};
+      TF_NewCheckpointReader(prefix.u8string().c_str(), status)};
 
   void SetUp() override { ASSERT_OK(status); }
   Tensor Read(const char* name) {
@@ -54,7 +54,8 @@ TEST_F(CheckpointReaderTest, ReadsAcrossShardsAndSlices) {
 TEST_F(CheckpointReaderTest, WhatIsMissingIsNotFound) {
   EXPECT_EQ(Read("absent").get(), nullptr);
   EXPECT_STATUS(status, TF_NOT_FOUND, "Key absent not found in checkpoint");
-  EXPECT_EQ(TF_NewCheckpointReader((prefix.parent_path() / "absent").c_str(), status), nullptr);
+  EXPECT_EQ(TF_NewCheckpointReader((prefix.parent_path() / "absent").u8string().c_str(), status),
+            nullptr);
   EXPECT_STATUS(status, TF_NOT_FOUND, "Failed to find any matching files");
 }
 

@@ -1,5 +1,6 @@
 // Servers and their definitions, and workers that are absent, killed, stalled or restarted.
 
+#include <csignal>
 #include <optional>
 #include <thread>
 
@@ -101,6 +102,7 @@ TEST_P(ClusterFault, GivesUpOnAnAbsentWorker) {
   EXPECT_EQ(DeviceOf(Run("Neg", {Float(1)})), Cpu(0));
 }
 
+#ifndef _WIN32
 TEST_P(ClusterFault, IsRefusedInAForkedChild) {
   FERROFLOW_ONLY("hangs");
   Connect();
@@ -117,6 +119,7 @@ TEST_P(ClusterFault, IsRefusedInAForkedChild) {
   EXPECT_EXIT(in_child(), testing::ExitedWithCode(TF_FAILED_PRECONDITION), "");
   ExpectMatMulOn(Device(1));
 }
+#endif
 
 TEST_P(ClusterFault, RemoteExecuteUpdateServerDefWithFailures) {
   const cluster::Variable fail_fast("GRPC_FAIL_FAST", "TRUE");
@@ -167,6 +170,7 @@ TEST_P(ClusterFault, SurvivesAWorkerThatIsKilledAndRestarted) {
   ExpectMatMulOn(Device(1));
 }
 
+#ifndef _WIN32
 TEST_P(ClusterFault, GivesUpOnAStalledWorker) {
   FERROFLOW_ONLY("it waits for ever");
   worker.emplace(ports, 1);
@@ -180,6 +184,7 @@ TEST_P(ClusterFault, GivesUpOnAStalledWorker) {
   worker->Signal(SIGCONT);
   EXPECT_EQ(Read(ReadVariable(variable)), Floats{8});
 }
+#endif
 
 TEST_P(ClusterFault, DeletesAContextWhoseOpNeverEnds) {
   FERROFLOW_ONLY("it waits for ever");

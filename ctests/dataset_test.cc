@@ -1,6 +1,7 @@
 // What a dataset's functions outlive, and when they run.
+#ifndef _WIN32
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
 #include "support/eager.h"
 #include "support/function_def.h"
@@ -137,6 +138,7 @@ TEST_F(DatasetTest, AParallelMapDoesNotWaitForLaterElementsOfAQueue) {
   ExecuteAll(NewOp("QueueCloseV2", {queue}), 0);
 }
 
+#ifndef _WIN32
 TEST_F(DatasetTest, AForkedChildGoesOnWithAnIteratorThatWorksAhead) {
   FERROFLOW_ONLY("its threads do not survive a fork");
   FunctionDef("f").Input("x").Node("y", "Neg", {"x"}).Output("out", "y:y:0").AddTo(context, status);
@@ -159,5 +161,6 @@ TEST_F(DatasetTest, AForkedChildGoesOnWithAnIteratorThatWorksAhead) {
   EXPECT_EQ(outcome, 0);
   EXPECT_TRUE(gives_the_rest());
 }
+#endif
 
 }  // namespace

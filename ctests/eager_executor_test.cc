@@ -1,6 +1,4 @@
 // Asynchronous executors and cancellation.
-#include <unistd.h>
-
 #include <thread>
 
 #include "support/eager.h"
@@ -54,6 +52,7 @@ TEST_F(EagerExecutor, Executor_MatMul_CPU) {
   }
 }
 
+#ifndef _WIN32
 TEST_F(EagerExecutor, WorksInAForkedChild) {
   FERROFLOW_ONLY("hangs");
   first = UseNew(true);
@@ -68,6 +67,7 @@ TEST_F(EagerExecutor, WorksInAForkedChild) {
   };
   EXPECT_EXIT(in_child(), testing::ExitedWithCode(0), "");
 }
+#endif
 
 TEST_F(EagerExecutor, ExecutorContextDestructionOrder) {
   for (bool context_first : {true, false}) {

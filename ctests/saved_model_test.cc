@@ -35,8 +35,9 @@ class SavedModelTest : public testing::Test {
   }
 
   Session Load(const std::vector<const char*>& tags = {"serve"}, TF_Buffer* meta_graph = nullptr) {
-    return Session(TF_LoadSessionFromSavedModel(SessionOptions(), nullptr, dir.c_str(), tags.data(),
-                                                tags.size(), graph, meta_graph, status));
+    return Session(TF_LoadSessionFromSavedModel(SessionOptions(), nullptr, dir.u8string().c_str(),
+                                                tags.data(), tags.size(), graph, meta_graph,
+                                                status));
   }
 
   TF_Output Find(const char* name) { return {TF_GraphOperationByName(graph, name), 0}; }

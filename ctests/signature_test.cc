@@ -159,13 +159,14 @@ TEST_F(SignatureTest, ThePrecisionIsChecked) {
 }
 
 TEST_F(SignatureTest, TheThreadCountTakesEffect) {
-  const auto threads = [] { return std::distance(fs::directory_iterator("/proc/self/task"), {}); };
   const Tensor large = MakeTensor({1 << 19, 2}, Floats(1 << 20));
   SessionOptions options;
   LOOK_UP(FF_SessionOptionsSetThreads)(options, 37, status);
   session.reset(LOOK_UP(FF_LoadSavedModel)(dir.c_str(), options, status));
   Run(nullptr, {"a"}, {large}, {"difference"}, 1);
-  EXPECT_GE(threads(), 37);
+#ifdef __linux__
+  EXPECT_GE(std::distance(fs::directory_iterator("/proc/self/task"), {}), 37);
+#endif
 
   LOOK_UP(FF_SessionOptionsSetThreads)(options, -2, status);
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "-2");

@@ -21,12 +21,7 @@ ff_os::at_load!(at_load);
 /// What must precede every entry point.
 #[cfg(not(test))]
 extern "C" fn at_load() {
-    // A panic becomes a status, so the default hook's report would be noise in the host program's
-    // output. The standard library is linked statically, so the hook belongs to this library alone.
-    std::panic::set_hook(Box::new(|_| {}));
-    ff_tensor::record_panic_locations();
     ff_gradients::enable_symbolic_gradients();
-    ff_os::library::pin();
 }
 
 /// Runs `body` and stores its outcome in `status`. On an error or a panic, returns `fallback`.

@@ -1,8 +1,7 @@
 """Prints the licences of the crates in the library and the command. Usage: third_party_licences.py
-CARGO"""
+CARGO TRIPLE"""
 
 import json
-import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -12,21 +11,22 @@ PREFIXES = ("LICENSE", "LICENCE", "COPYING", "NOTICE", "UNLICENSE")
 BUNDLED = {"turbojpeg-sys": ("libjpeg-turbo/LICENSE.md", "libjpeg-turbo/README.ijg")}
 
 
-def main(cargo: str) -> None:
+def main(cargo: str, triple: str) -> None:
     def run(*arguments: str) -> str:
         return subprocess.check_output([cargo, *arguments, "--locked"], encoding="utf-8")
 
     selection = (
-        "--package=ferroflow-capi",
+        "--package=ff-library",
         "--package=ff-cli",
         "--edges=normal,no-proc-macro",
         "--prefix=none",
+        f"--target={triple}",
     )
     linked = {tuple(line.split()[:2]) for line in run("tree", *selection).splitlines()}
     metadata = run(
         "metadata",
         "--format-version=1",
-        f"--filter-platform={platform.machine()}-unknown-linux-gnu",
+        f"--filter-platform={triple}",
     )
     crates_by_text: dict[str, list[str]] = {}
     print("ferroflow contains Rust's standard library (MIT OR Apache-2.0) and these crates.")
@@ -55,4 +55,4 @@ def main(cargo: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,12 +1,8 @@
 # The functions come from the header, so that a new one is swept without anyone listing it.
-set(header ${PROJECT_SOURCE_DIR}/include/c_api.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
-file(READ ${header} declarations)
-string(REGEX MATCHALL "\nTF_CAPI_EXPORT[^;(]*" functions "${declarations}")
-list(TRANSFORM functions REPLACE ".*[^A-Za-z0-9_]([A-Za-z0-9_]+)$" "SWEPT(\\1)")
+list(TRANSFORM DECLARED_FUNCTIONS REPLACE ".+" "SWEPT(\\0)" OUTPUT_VARIABLE functions)
 list(JOIN functions "," functions)
 
-add_executable(misuse_ctests misuse_test.cc)
+add_executable(misuse_ctests misuse_test.cc ${system_support})
 target_include_directories(misuse_ctests PRIVATE .. ../../examples)
 file(CONFIGURE OUTPUT functions.h CONTENT "#define EVERY_FUNCTION ${functions}\n")
 target_compile_options(misuse_ctests PRIVATE -include ${CMAKE_CURRENT_BINARY_DIR}/functions.h)

@@ -6,7 +6,6 @@ target_include_directories(plugin_ctests PRIVATE ..)
 target_compile_definitions(plugin_ctests PRIVATE PLUGIN_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_precompile_headers(plugin_ctests PRIVATE <gtest/gtest.h>)
 target_link_libraries(plugin_ctests PRIVATE tensorflow GTest::gtest_main ${CMAKE_DL_LIBS})
-target_link_options(plugin_ctests PRIVATE LINKER:--enable-new-dtags)
 add_test(NAME plugins COMMAND plugin_ctests --gtest_brief=1)
 
 # Each is linked as plugins for Google's library are: to libtensorflow_framework.so.2, with no path

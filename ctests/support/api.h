@@ -2,13 +2,13 @@
 #ifndef FERROFLOW_CTESTS_SUPPORT_API_H_
 #define FERROFLOW_CTESTS_SUPPORT_API_H_
 
-#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "support/system.h"
 #include "tensorflow/c/c_api.h"
 
 template <auto Delete>

@@ -6,13 +6,6 @@
 #ifndef FERROFLOW_CTESTS_SUPPORT_CLUSTER_H_
 #define FERROFLOW_CTESTS_SUPPORT_CLUSTER_H_
 
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -20,6 +13,7 @@
 
 #include "free_port.h"
 #include "support/eager.h"
+#include "support/process.h"
 
 namespace cluster {
 
@@ -65,52 +59,16 @@ class Variable {
   const char* name_;
 };
 
-class Worker {
+class Worker : public Process {
  public:
-  Worker(const Ports& ports, int index) {
-    const char* command = index == 2 ? getenv("FERROFLOW_TEST_SECOND_WORKER") : nullptr;
-    if (!command) command = getenv("FERROFLOW_TEST_WORKER");
-    std::string script = "exec " + std::string(command ? command : CLUSTER_WORKER) + " \"$0\"";
-    std::string shell = "sh", flag = "-c", def = ServerText(ports, index);
-    std::array<char*, 5> arguments = {shell.data(), flag.data(), script.data(), def.data(),
-                                      nullptr};
-    std::array<int, 2> input, output;
-    EXPECT_EQ(pipe2(input.data(), O_CLOEXEC) | pipe2(output.data(), O_CLOEXEC), 0);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
-    EXPECT_EQ(posix_spawnp(&process_, "sh", &actions, nullptr, arguments.data(), environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    close(input[0]);
-    close(output[1]);
-    input_ = input[1];
-    char letter = 0;
-    while (read(output[0], &letter, 1) == 1 && letter != '\n') continue;
-    EXPECT_EQ(letter, '\n') << "the worker has not started";
-    close(output[0]);
-  }
-  Worker(const Worker&) = delete;
-
-  ~Worker() {
-    Signal(SIGKILL);
-    if (process_ > 0) waitpid(process_, nullptr, 0);
-    close(input_);
-  }
-
-  // Returns once none of its threads runs.
-  void Stall() const {
-    Signal(SIGSTOP);
-    if (process_ > 0) waitpid(process_, nullptr, WUNTRACED);
-  }
-
-  void Signal(int number) const {
-    if (process_ > 0) kill(process_, number);
-  }
+  Worker(const Ports& ports, int index) : Process(Command(index), ServerText(ports, index)) {}
 
  private:
-  pid_t process_ = 0;
-  int input_ = -1;
+  static const char* Command(int index) {
+    const char* command = index == 2 ? getenv("FERROFLOW_TEST_SECOND_WORKER") : nullptr;
+    if (!command) command = getenv("FERROFLOW_TEST_WORKER");
+    return command ? command : CLUSTER_WORKER;
+  }
 };
 
 // Tasks 1 and 2 of a cluster of their own, for all the tests that do them no harm.
