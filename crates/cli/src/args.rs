@@ -1,11 +1,14 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand, value_parser};
 use clap_complete::Shell;
+
+use crate::input::Range;
 
 /// Look inside TensorFlow models, run them, and time them.
 #[derive(Parser)]
@@ -14,7 +17,7 @@ use clap_complete::Shell;
     version,
     after_help = "Examples:
   ferroflow inspect my_model
-  ferroflow run my_model --input image=cat.npy"
+  ferroflow run my_model --input cat.jpg --range 0,1 --labels labels.txt"
 )]
 pub struct Args {
     #[command(subcommand)]
@@ -27,12 +30,15 @@ pub enum Command {
     #[command(after_help = "Examples:
   ferroflow inspect my_model
   ferroflow inspect frozen.pb
+  ferroflow inspect model.tar.gz --check
   ferroflow inspect my_model --json | jq '.graphs[0].signatures'")]
     Inspect(InspectArgs),
 
-    /// Run a model on .npy files, and summarise or save its outputs
+    /// Run a model on images, sounds, text or arrays, and summarise or save its outputs
     #[command(after_help = "Examples:
-  ferroflow run my_model --input cat.npy
+  ferroflow run my_model --input cat.jpg --range -1,1 --labels labels.txt --top 5
+  ferroflow run my_model -i 'text=A fine film' -i training=false
+  ferroflow run model.zip --input inputs.npz
   ferroflow run my_model --signature encode -i ids=ids.npy -i mask=mask.npy --output-dir results
   ferroflow run frozen.pb --input input:0=cat.npy --fetch prob:0 --json")]
     Run(RunArgs),
@@ -92,8 +98,13 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct InspectArgs {
-    /// A SavedModel directory or its saved_model.pb, or a frozen GraphDef (binary or text)
+    /// A SavedModel directory or its saved_model.pb, a frozen GraphDef (binary or text), or a .zip
+    /// or .tar.gz of either
     pub model: PathBuf,
+
+    /// Fail if ferroflow lacks any op of the model, or cannot import its graph
+    #[arg(long)]
+    pub check: bool,
 
     /// Print JSON
     #[arg(long)]
@@ -103,13 +114,30 @@ pub struct InspectArgs {
 /// A model, and the call to make.
 #[derive(clap::Args)]
 pub struct CallArgs {
-    /// A SavedModel directory or its saved_model.pb, or a frozen GraphDef (binary or text)
+    /// A SavedModel directory or its saved_model.pb, a frozen GraphDef (binary or text), or a .zip
+    /// or .tar.gz of either
     pub model: PathBuf,
 
-    /// Feed an input of the signature, or any tensor, from a .npy file. NAME= is optional for a
-    /// sole input
-    #[arg(short, long = "input", value_name = "NAME=FILE.npy")]
+    /// Feed an input of the signature, or any tensor, from a file or a literal. May be repeated
+    ///
+    /// VALUE is a .npy, .npz or JSON file, an image, a WAV file, or a literal such as false, 0.5 or
+    /// [1,2]. An input of strings takes the lines of a .txt file, the bytes of any other file, or
+    /// the words themselves. To choose, write bytes:FILE, lines:FILE, json:FILE or text:WORDS. The
+    /// file - is standard input.
+    ///
+    /// NAME= is optional for a sole input, and for a .npz file or a JSON object that names them.
+    #[arg(short, long = "input", value_name = "NAME=VALUE", allow_negative_numbers = true)]
     pub inputs: Vec<OsString>,
+
+    /// The values that the model wants for an image's black and white, such as 0,1 or -1,1 or
+    /// 0,255; or torch or caffe, for ImageNet's statistics. An input of floats needs it
+    #[arg(long, value_name = "LOW,HIGH", allow_hyphen_values = true)]
+    pub range: Option<Range>,
+
+    /// The shape of an input, where the model leaves it open, such as ids=8,128 [default: that of
+    /// its file; 1 for each open size of an input that is made up]
+    #[arg(long = "shape", value_name = "NAME=N,...")]
+    pub shapes: Vec<String>,
 
     /// The signature to call [default: serving_default, or the only one]
     #[arg(short, long, value_name = "NAME")]
@@ -150,6 +178,14 @@ pub struct RunArgs {
     #[arg(short, long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
 
+    /// Name the classes of an output by this file, which has a label on each line or is JSON
+    #[arg(long, value_name = "FILE")]
+    pub labels: Option<PathBuf>,
+
+    /// Show the N best classes of each row of scores [default: 5, with --labels]
+    #[arg(long, value_name = "N")]
+    pub top: Option<NonZero<usize>>,
+
     /// Print JSON, which holds every value unless --output-dir is given
     #[arg(long)]
     pub json: bool,
@@ -160,11 +196,6 @@ pub struct RunArgs {
 pub struct TimedArgs {
     #[command(flatten)]
     pub call: CallArgs,
-
-    /// The shape of a made-up input, such as ids=8,128 [default: 1 for each size that the model
-    /// leaves open]
-    #[arg(long = "shape", value_name = "NAME=N,...")]
-    pub shapes: Vec<String>,
 
     /// How long to keep running the model
     #[arg(long, value_name = "S", default_value = "2", value_parser = parse_seconds)]

@@ -1,14 +1,14 @@
 //! `ferroflow bench`.
 
+use std::path::Path;
 use std::time::Instant;
 
 use ferroflow::Result;
 use serde_json::{Value, json};
 
 use crate::args::BenchArgs;
-use crate::call::Feed;
+use crate::call::{Call, Feed, Missing};
 use crate::callers::serve;
-use crate::made_up::timed_call;
 use crate::system::peak_memory_mib;
 use crate::text::{json_page, page, table};
 use crate::timing::{input_lines, milliseconds, shown};
@@ -16,9 +16,9 @@ use crate::timing::{input_lines, milliseconds, shown};
 const PERCENTILES: [(&str, usize); 5] =
     [("min", 0), ("p50", 50), ("p90", 90), ("p99", 99), ("max", 100)];
 
-pub fn bench(BenchArgs { timed: args, callers }: &BenchArgs) -> Result<String> {
+pub fn bench(model: &Path, BenchArgs { timed: args, callers }: &BenchArgs) -> Result<String> {
     let start = Instant::now();
-    let call = timed_call(args)?;
+    let call = Call::new(model, &args.call, Missing::MakeUp)?;
     let load = start.elapsed();
     call.run()?;
     let cold_start = start.elapsed();

@@ -1,17 +1,15 @@
 //! A loaded model, with the values to feed it and the outputs to fetch.
 
-use std::ffi::OsStr;
 use std::path::Path;
 
-use clap_lex::OsStrExt;
 use ferroflow::{Callable, DType, Graph, Model, Result, Signature, Tensor, TensorSpec};
 
 use crate::args::CallArgs;
 use crate::error::{invalid, require};
+use crate::input::{self, Given, shape};
 use crate::load::{choose_signature, options};
-use crate::npy;
-use crate::number::convert;
-use crate::text::{Dims, listed};
+use crate::made_up;
+use crate::text::listed;
 
 /// The value of an input.
 pub struct Feed {
@@ -19,6 +17,16 @@ pub struct Feed {
     pub value: Tensor,
     /// The file's type, if the model takes another.
     pub converted_from: Option<DType>,
+    /// How the value came about, unless that goes without saying.
+    pub note: Option<String>,
+    pub is_made_up: bool,
+}
+
+/// What becomes of inputs that have neither a value nor a default.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Missing {
+    Refuse,
+    MakeUp,
 }
 
 pub struct Call {
@@ -31,21 +39,12 @@ pub struct Call {
 }
 
 impl Call {
-    /// `make_up` is given the inputs that have neither a file nor a default, and returns values for
-    /// them.
-    pub fn new(
-        args: &CallArgs,
-        make_up: impl FnOnce(&[&TensorSpec], &Signature) -> Result<Vec<Tensor>>,
-    ) -> Result<Call> {
-        let model = Model::load_with(&args.model, &options(args))?;
+    /// `model` is where the model of `args` is, once unpacked.
+    pub fn new(model: &Path, args: &CallArgs, missing: Missing) -> Result<Call> {
+        let model = Model::load_with(model, &options(args))?;
         let signature = choose_signature(&model, args)?;
         let session = model.session();
         let graph = session.graph();
-        let mut feeds: Vec<Feed> = args
-            .inputs
-            .iter()
-            .map(|input| read_feed(input, &signature, graph))
-            .collect::<Result<_>>()?;
         let outputs = if args.fetches.is_empty() {
             signature.outputs().to_vec()
         } else {
@@ -55,13 +54,7 @@ impl Call {
                 .collect::<Result<_>>()?
         };
         require!(!outputs.is_empty(), "the model has no outputs: name a tensor with --fetch")?;
-        let missing = add_defaults(&mut feeds, &signature)?;
-        let made_up = missing.iter().zip(make_up(&missing, &signature)?);
-        feeds.extend(made_up.map(|(&port, value)| Feed {
-            port: port.clone(),
-            value,
-            converted_from: None,
-        }));
+        let feeds = feeds(args, &signature, graph, missing)?;
 
         let fed: Vec<_> = feeds.iter().map(|feed| &*feed.port.tensor).collect();
         let fetched: Vec<_> = outputs.iter().map(|port| &*port.tensor).collect();
@@ -76,12 +69,18 @@ impl Call {
     }
 
     pub fn run(&self) -> Result<Vec<Tensor>> {
-        self.callable.call(self.feeds.iter().map(|feed| feed.value.clone()))
+        let values = self.feeds.iter().map(|feed| feed.value.clone());
+        self.callable.call(values).map_err(|error| made_up::advise(error, &self.feeds))
     }
 }
 
 /// One of `ports` by either of its names, or else any tensor of the graph.
-fn find_port(name: &str, role: &str, ports: &[TensorSpec], graph: &Graph) -> Result<TensorSpec> {
+pub fn find_port(
+    name: &str,
+    role: &str,
+    ports: &[TensorSpec],
+    graph: &Graph,
+) -> Result<TensorSpec> {
     let listed_port = ports
         .iter()
         .find(|port| port.name == name)
@@ -95,62 +94,61 @@ pub fn names<'a>(ports: impl IntoIterator<Item = &'a TensorSpec>) -> String {
     listed(ports.into_iter().map(|port| &*port.name))
 }
 
-/// Reads `NAME=FILE`, or just `FILE` for a sole input.
-fn read_feed(argument: &OsStr, signature: &Signature, graph: &Graph) -> Result<Feed> {
-    let named = argument.split_once("=").filter(|_| !Path::new(argument).exists());
-    let (port, path) = match (named, signature.inputs()) {
-        (Some((name, path)), inputs) => {
-            (find_port(&name.to_string_lossy(), "input", inputs, graph)?, path)
-        }
-        (None, [sole]) => (sole.clone(), argument),
-        (None, inputs) => {
-            return Err(invalid!(
-                "write --input NAME={}; the model's inputs are: {}",
-                argument.display(),
-                names(inputs)
-            ));
-        }
+/// The values that are given, then the signature's defaults, then those that are made up.
+fn feeds(
+    args: &CallArgs,
+    signature: &Signature,
+    graph: &Graph,
+    policy: Missing,
+) -> Result<Vec<Feed>> {
+    let mut given = Vec::new();
+    for argument in &args.inputs {
+        given.extend(input::read(argument, signature.inputs(), graph)?);
+    }
+    let (defaults, mut missing) = left_out(&given, signature)?;
+    if policy == Missing::Refuse {
+        // What a guessed signature or a chosen fetch needs, only the run can tell.
+        let needs_all = args.fetches.is_empty() && !signature.name().is_empty();
+        let is_complete = !needs_all || missing.is_empty();
+        require!(is_complete, "give --input NAME=VALUE for: {}", names(&missing))?;
+        missing.clear();
+    }
+
+    let sole = match (given.len(), missing.len()) {
+        (index, 1) => Some(index),
+        (1, 0) => Some(0),
+        _ => None,
     };
-    let path = Path::new(path);
-    let dtype = graph.spec(&port.tensor)?.dtype;
-    let name = format!("input '{}'", port.name);
-    let stored = npy::read(path).map_err(|error| error.context(&name))?;
-    let converted_from = Some(stored.dtype()).filter(|&stored| stored != dtype);
-    let value = check_shape(&port, stored.shape()).and_then(|()| convert(stored, dtype));
-    Ok(Feed {
-        port,
-        value: value.map_err(|error| error.context(path.display()).context(name))?,
-        converted_from,
-    })
+    let mut ports: Vec<_> =
+        given.iter_mut().map(|each| &mut each.port).chain(&mut missing).collect();
+    shape::apply_stated(&args.shapes, &mut ports, sole)?;
+
+    let given = given.into_iter().map(|each| each.into_feed(args.range));
+    given
+        .chain(defaults.into_iter().map(Ok))
+        .chain(missing.into_iter().map(made_up::feed))
+        .collect()
 }
 
-pub fn check_shape(port: &TensorSpec, shape: &[usize]) -> Result<()> {
-    let lacks_batch = port.shape.admits(&[&[1], shape].concat());
-    let advice = if lacks_batch { "; add a batch dimension, as array[None] does" } else { "" };
-    require!(
-        port.shape.admits(shape),
-        "it has the shape {}, but the model takes {}{advice}",
-        Dims(shape),
-        port.shape
-    )
-}
-
-/// Feeds the signature's own value to each input that has one and was not given, and returns the
-/// inputs still missing.
-fn add_defaults<'a>(
-    feeds: &mut Vec<Feed>,
-    signature: &'a Signature,
-) -> Result<Vec<&'a TensorSpec>> {
-    let mut missing = Vec::new();
+/// Of the inputs that were not given, the values of those that have a default, and the rest.
+fn left_out(given: &[Given], signature: &Signature) -> Result<(Vec<Feed>, Vec<TensorSpec>)> {
+    let (mut defaults, mut missing) = (Vec::new(), Vec::new());
     for port in signature.inputs() {
-        let count = feeds.iter().filter(|feed| feed.port.tensor == port.tensor).count();
+        let count = given.iter().filter(|each| each.port.tensor == port.tensor).count();
         require!(count <= 1, "input '{}' is given {count} times", port.name)?;
-        if count == 0 {
-            match signature.default_value(&port.name)? {
-                Some(value) => feeds.push(Feed { port: port.clone(), value, converted_from: None }),
-                None => missing.push(port),
+        let is_fed =
+            count > 0 || defaults.iter().any(|feed: &Feed| feed.port.tensor == port.tensor);
+        if is_fed {
+            continue;
+        }
+        let port = port.clone();
+        match signature.default_value(&port.name)? {
+            Some(value) => {
+                let (converted_from, note) = (None, None);
+                defaults.push(Feed { port, value, converted_from, note, is_made_up: false });
             }
+            None => missing.push(port),
         }
     }
-    Ok(missing)
+    Ok((defaults, missing))
 }

@@ -1,6 +1,7 @@
 //! `ferroflow explain`.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::Duration;
 
 use ferroflow::profile::{self, Peaks, Record, StepId};
@@ -8,9 +9,8 @@ use ferroflow::{Result, fs};
 use serde_json::{Value, json};
 
 use crate::args::ExplainArgs;
-use crate::call::Feed;
+use crate::call::{Call, Feed, Missing};
 use crate::load::options;
-use crate::made_up::timed_call;
 use crate::perfetto;
 use crate::text::{Dims, dtype_name, json_page, page, table};
 use crate::timing::{input_lines, milliseconds, percentile, repeat, shown};
@@ -162,8 +162,8 @@ fn op_rows(steps: &[Step], total: Duration) -> Vec<[String; 3]> {
     times.into_iter().map(|(op, time)| [op.into(), shown(time), share(time, total)]).collect()
 }
 
-pub fn explain(args: &ExplainArgs) -> Result<String> {
-    let call = timed_call(&args.timed)?;
+pub fn explain(model: &Path, args: &ExplainArgs) -> Result<String> {
+    let call = Call::new(model, &args.timed.call, Missing::MakeUp)?;
     call.run()?;
     let mut profile = Profile::default();
     let mut last_run = Vec::new();

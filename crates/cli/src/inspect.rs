@@ -1,27 +1,51 @@
 //! `ferroflow inspect`.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use ferroflow::inspect::{self, GraphReport, MissingOp};
 use ferroflow::{Error, ModelPath, Result, Signature, TensorSpec};
 use serde_json::{Value, json};
 
 use crate::args::InspectArgs;
-use crate::text::{dtype_name, json_page, listed, page, table};
+use crate::error::error;
+use crate::text::{counted, dtype_name, json_page, listed, one_line, page, table};
 
-pub fn inspect(args: &InspectArgs) -> Result<String> {
-    let path = ModelPath::of(&args.model)?;
+pub fn inspect(model: &Path, args: &InspectArgs) -> Result<String> {
+    let path = ModelPath::of(model)?;
     let graphs = inspect::graphs(&path)?;
     let (format, title) = match path {
         ModelPath::SavedModel(_) => ("saved_model", "SavedModel"),
         ModelPath::Frozen(_) => ("graph_def", "Frozen graph"),
     };
-    Ok(if args.json {
+    let report = if args.json {
         json_page(&json!({
             "format": format, "graphs": graphs.iter().map(graph_json).collect::<Value>()
         }))
     } else {
         let heading = format!("{title} {}", args.model.display());
         page(&[heading].into_iter().chain(graphs.iter().flat_map(graph_lines)).collect::<Vec<_>>())
-    })
+    };
+    if args.check {
+        crate::print(report)?;
+        return check(&graphs).map(|()| String::new());
+    }
+    Ok(report)
+}
+
+fn check(graphs: &[GraphReport]) -> Result<()> {
+    let missing = graphs.iter().flat_map(|graph| &graph.missing_ops);
+    let ops: BTreeSet<_> = missing.map(|missing| &*missing.op).collect();
+    if !ops.is_empty() {
+        let count = counted(ops.len(), "op");
+        return Err(error!(
+            Unimplemented,
+            "ferroflow lacks {count} of this model: {}",
+            listed(ops)
+        ));
+    }
+    let error = graphs.iter().find_map(|graph| graph.import_error.clone());
+    error.map_or(Ok(()), |error| Err(error.context("the graph cannot be loaded")))
 }
 
 fn graph_lines(graph: &GraphReport) -> Vec<String> {
@@ -60,7 +84,10 @@ fn graph_lines(graph: &GraphReport) -> Vec<String> {
     let rows: Vec<_> = graph.missing_ops.iter().map(missing_row).collect();
     lines.extend([String::new(), verdict.into()].into_iter().chain(table("  ", &rows)));
     lines.extend(
-        graph.import_error.iter().map(|error| format!("The graph cannot be loaded: {error}")),
+        graph
+            .import_error
+            .iter()
+            .map(|error| format!("The graph cannot be loaded: {}", one_line(error.message()))),
     );
     lines
 }
@@ -104,8 +131,7 @@ fn missing_row(missing: &MissingOp) -> [String; 3] {
         None if missing.is_custom => "; not an op of TensorFlow 2.19".into(),
         None => String::new(),
     };
-    let nodes = format!("{} node{}", missing.nodes, if missing.nodes == 1 { "" } else { "s" });
-    [missing.op.clone(), nodes, need + &origin]
+    [missing.op.clone(), counted(missing.nodes, "node"), need + &origin]
 }
 
 fn missing_json(missing: &MissingOp) -> Value {

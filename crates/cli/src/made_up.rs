@@ -1,60 +1,24 @@
 //! Inputs for a call that is only timed.
 
-use ferroflow::{DType, Result, Tensor, TensorSpec};
+use ferroflow::{Code, DType, Error, Result, Tensor, TensorSpec};
 
-use crate::args::TimedArgs;
-use crate::call::{Call, check_shape, names};
-use crate::error::{invalid, require};
+use crate::call::{Feed, names};
+use crate::error::invalid;
 use crate::number::convert;
 
-/// The call that `args` describe, with made-up values for the inputs that they leave out.
-pub fn timed_call(args: &TimedArgs) -> Result<Call> {
-    Call::new(&args.call, |missing, _| {
-        let mut shapes: Vec<Option<Vec<usize>>> = vec![None; missing.len()];
-        for argument in &args.shapes {
-            let (index, shape) = parse_shape(argument, missing)
-                .map_err(|error| error.context(format!("--shape {argument}")))?;
-            require!(
-                shapes[index].replace(shape).is_none(),
-                "--shape names '{}' twice",
-                missing[index].name
-            )?;
-        }
-        let value = |(port, shape): (&&TensorSpec, _)| {
-            made_up(port, shape).map_err(|error| error.context(format!("input '{}'", port.name)))
-        };
-        missing.iter().zip(shapes).map(value).collect()
-    })
-}
-
-/// Reads `NAME=1,2,3`, or just the sizes for a sole input.
-fn parse_shape(argument: &str, ports: &[&TensorSpec]) -> Result<(usize, Vec<usize>)> {
-    let (index, sizes) = match argument.rsplit_once('=') {
-        Some((name, sizes)) => {
-            (ports.iter().position(|port| port.name == name || port.tensor == name), sizes)
-        }
-        None => ((ports.len() == 1).then_some(0), argument),
-    };
-    let index = index.ok_or_else(|| {
-        invalid!("name one of the inputs without a file: {}", names(ports.iter().copied()))
-    })?;
-    let sizes = sizes
-        .trim_matches(['[', ']', '(', ')'])
-        .split([',', 'x'])
-        .map(str::trim)
-        .filter(|size| !size.is_empty());
-    let shape: Vec<usize> = sizes
-        .map(|size| size.parse().map_err(|_| invalid!("'{size}' is not a size")))
-        .collect::<Result<_>>()?;
-    check_shape(ports[index], &shape).map(|()| (index, shape))
+pub fn feed(port: TensorSpec) -> Result<Feed> {
+    let value = value(&port).map_err(|error| error.context(format!("input '{}'", port.name)))?;
+    let note = (port.dtype == DType::String)
+        .then(|| format!("empty strings; to time real ones, give --input {}=FILE", port.name));
+    Ok(Feed { port, value, converted_from: None, note, is_made_up: true })
 }
 
 /// Floats in [0, 1); and ones for whole numbers, which suit both token ids and masks.
-fn made_up(port: &TensorSpec, shape: Option<Vec<usize>>) -> Result<Tensor> {
-    let declared = || Some(port.shape.dims()?.iter().map(|size| size.unwrap_or(1)).collect());
-    let shape: Vec<usize> = shape
-        .or_else(declared)
-        .ok_or_else(|| invalid!("its rank is open: give --shape or --input"))?;
+fn value(port: &TensorSpec) -> Result<Tensor> {
+    let dims = port.shape.dims().ok_or_else(|| {
+        invalid!("its rank is open: give --input {0}=VALUE, or --shape {0}=N,...", port.name)
+    })?;
+    let shape: Vec<usize> = dims.iter().map(|size| size.unwrap_or(1)).collect();
     if port.dtype == DType::String {
         return Tensor::zeros(DType::String, &shape);
     }
@@ -65,4 +29,27 @@ fn made_up(port: &TensorSpec, shape: Option<Vec<usize>>) -> Result<Tensor> {
         *value = if is_float { (index as f64 * 0.618_033_988_749_895).fract() as f32 } else { 1.0 };
     }
     convert(values, port.dtype)
+}
+
+/// Says what to pass, if a run may have failed because of a value that was made up.
+pub fn advise(error: Error, feeds: &[Feed]) -> Error {
+    let ports = || feeds.iter().filter(|feed| feed.is_made_up).map(|feed| &feed.port);
+    let strings: Vec<_> = ports().filter(|port| port.dtype == DType::String).collect();
+    let options: Vec<_> =
+        strings.iter().map(|port| format!("--input {}=FILE", port.name)).collect();
+    let advice = match error.code() {
+        Code::Unimplemented | Code::ResourceExhausted | Code::Internal => return error,
+        _ if !strings.is_empty() => format!(
+            "the model takes bytes or text, which cannot be made up. Pass {}, where FILE is what \
+             it expects: an image, a sound or a serialised record, or a .txt file of lines. On \
+             empty strings it failed with",
+            options.join(" ")
+        ),
+        _ if ports().next().is_some() => format!(
+            "give --input or --shape for {}, since on made-up values the model failed with",
+            names(ports())
+        ),
+        _ => return error,
+    };
+    error.context(advice)
 }

@@ -3,15 +3,19 @@
 // Only `compare::c_api` and `system::windows` allow it.
 #![deny(unsafe_code)]
 
+mod archive;
 mod args;
 mod bench;
 mod call;
 mod callers;
+mod classes;
 mod compare;
 mod doctor;
 mod error;
 mod explain;
+mod input;
 mod inspect;
+mod labels;
 mod libraries;
 mod load;
 mod made_up;
@@ -24,7 +28,9 @@ mod run;
 mod serve;
 mod summary;
 mod system;
+mod temp_folder;
 mod text;
+mod text_file;
 mod timing;
 
 use std::io::{self, ErrorKind, Write};
@@ -33,16 +39,21 @@ use std::process::ExitCode;
 use clap::Parser;
 use ferroflow::{Error, Result};
 
+use crate::archive::with_model;
 use crate::args::{Args, Command};
 
 fn execute(command: Command) -> Result<String> {
     match command {
-        Command::Inspect(args) => inspect::inspect(&args),
-        Command::Run(args) => run::run(&args),
-        Command::Bench(args) => bench::bench(&args),
-        Command::Explain(args) => explain::explain(&args),
+        Command::Inspect(args) => with_model(&args.model, |at| inspect::inspect(at, &args)),
+        Command::Run(args) => with_model(&args.call.model, |at| run::run(at, &args)),
+        Command::Bench(args) => with_model(&args.timed.call.model, |at| bench::bench(at, &args)),
+        Command::Explain(args) => {
+            with_model(&args.timed.call.model, |at| explain::explain(at, &args))
+        }
         Command::Serve(args) => serve::serve(&args),
-        Command::Compare(args) => compare::compare(&args),
+        Command::Compare(args) => {
+            with_model(&args.timed.call.model, |at| compare::compare(at, &args))
+        }
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Where(args) => libraries::print_location(&args).map(|()| String::new()),
         Command::Completions { shell } => Ok(manual::completions(shell)),
@@ -56,7 +67,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // With standard error closed too, the exit status is all that is left to say it.
-            let _ = writeln!(io::stderr(), "error: {}", text::printable(error.message()));
+            let _ = writeln!(io::stderr(), "error: {}", text::one_line(error.message()));
             ExitCode::FAILURE
         }
     }

@@ -147,20 +147,27 @@ pub fn convert(tensor: Tensor, dtype: DType) -> Result<Tensor> {
     if tensor.dtype() == dtype {
         return Ok(tensor);
     }
-    let mismatch = format!(
-        "it holds {}, but the model takes {}",
-        dtype_name(tensor.dtype()),
-        dtype_name(dtype)
-    );
-    let (Ok(kind), Ok(values)) = (Kind::of(dtype), numbers(&tensor)) else {
-        return Err(invalid!("{mismatch}"));
+    let own = dtype_name(tensor.dtype());
+    let (Ok(_), Ok(values)) = (Kind::of(dtype), numbers(&tensor)) else {
+        return Err(invalid!("it holds {own}, but the model takes {}", dtype_name(dtype)));
     };
-    let mut converted = Tensor::zeros(dtype, tensor.shape())?;
-    for (index, (out, value)) in
-        converted.as_mut_bytes()?.chunks_mut(width(dtype)).zip(values).enumerate()
-    {
-        let unfit = || invalid!("{mismatch}, which cannot hold {value} (element {index})");
-        value.write(dtype, kind, out).ok_or_else(unfit)?;
+    collect(dtype, tensor.shape(), values.map(Ok))
+}
+
+/// A tensor of `values`, which are rounded if it is of floats, and must otherwise fit exactly.
+pub fn collect(
+    dtype: DType,
+    shape: &[usize],
+    values: impl Iterator<Item = Result<Number>>,
+) -> Result<Tensor> {
+    let (kind, name) = (Kind::of(dtype)?, dtype_name(dtype));
+    let mut tensor = Tensor::zeros(dtype, shape)?;
+    let elements = tensor.as_mut_bytes()?.chunks_mut(width(dtype));
+    for (index, (out, value)) in elements.zip(values).enumerate() {
+        let value = value?;
+        value.write(dtype, kind, out).ok_or_else(|| {
+            invalid!("the model takes {name}, which cannot hold {value} (element {index})")
+        })?;
     }
-    Ok(converted)
+    Ok(tensor)
 }

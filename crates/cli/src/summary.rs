@@ -19,7 +19,7 @@ pub struct Statistics {
 }
 
 /// A value with no more digits than its type has: 0.1, not 0.10000000149011612.
-fn shortest(number: Number, dtype: DType) -> Number {
+pub fn shortest(number: Number, dtype: DType) -> Number {
     let shorten = |value: f64| (value as f32).to_string().parse().unwrap_or(value);
     match number {
         Number::Real(value) if dtype != DType::F64 => Number::Real(shorten(value)),
@@ -96,7 +96,7 @@ fn show_string(bytes: &[u8]) -> String {
 }
 
 /// JSON has no NaN or infinity, so those become strings.
-fn number_json(number: Number) -> Value {
+pub fn number_json(number: Number) -> Value {
     match number {
         Number::Integer(value) => {
             i64::try_from(value).map_or_else(|_| (value as u64).into(), Value::from)

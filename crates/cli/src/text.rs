@@ -31,6 +31,13 @@ pub fn printable(text: &str) -> String {
     escape(text, |c| acts_on_terminal(c).then(|| c.escape_default().to_string()))
 }
 
+/// A message as plain words on one line. The engine's have a line for each node that failed.
+pub fn one_line(message: &str) -> String {
+    let parts = message.split(|c: char| c.is_whitespace() && acts_on_terminal(c));
+    let parts: Vec<_> = parts.map(str::trim).filter(|part| !part.is_empty()).collect();
+    parts.join(" ").replace(acts_on_terminal, "\u{fffd}")
+}
+
 /// Joins lines, each made printable.
 pub fn page(lines: &[String]) -> String {
     lines.iter().map(|line| printable(line.trim_end_matches(' ')) + "\n").collect()
@@ -62,6 +69,11 @@ pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> Vec<String> 
 pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<_> = names.into_iter().collect();
     if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
+/// `1 line`, or `2 lines`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Prints a shape as `[2,3]`.

@@ -101,8 +101,9 @@ pub fn shown(time: Duration) -> String {
 
 pub fn input_lines(call: &Call) -> impl Iterator<Item = String> {
     call.feeds.iter().map(|feed| {
+        let note = feed.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
         format!(
-            "Input {}: {} {}",
+            "Input {}: {} {}{note}",
             feed.port.name,
             dtype_name(feed.value.dtype()),
             Dims(feed.value.shape())

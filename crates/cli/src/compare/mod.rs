@@ -8,20 +8,20 @@ pub mod worker;
 use std::path::Path;
 use std::time::Duration;
 
-use ferroflow::{Error, ModelPath, Result, fs, read_graph_def};
+use ferroflow::{DType, ModelPath, Result, fs, read_graph_def};
 use serde_json::{Value, json};
 
 use self::difference::{Difference, type_and_shape};
 use self::job::Job;
 use crate::args::{CompareArgs, Precision, TimedArgs};
-use crate::call::{Call, Feed};
+use crate::call::{Call, Feed, Missing};
 use crate::libraries::locate;
-use crate::made_up::timed_call;
+use crate::temp_folder::TempFolder;
 use crate::text::{json_page, page, table};
 use crate::timing::{input_lines, shown};
 
-fn write_job(call: &Call, args: &TimedArgs, dir: &Path) -> Result<()> {
-    let model = match ModelPath::of(&args.call.model)? {
+fn write_job(model: &Path, call: &Call, args: &TimedArgs, dir: &Path) -> Result<()> {
+    let model = match ModelPath::of(model)? {
         ModelPath::SavedModel(model) => model,
         // The C API imports only the binary format.
         ModelPath::Frozen(path) => {
@@ -55,14 +55,18 @@ fn figure_lines(sides: [&Value; 2]) -> Vec<String> {
     table("", &rows)
 }
 
-pub fn compare(args: &CompareArgs) -> Result<String> {
+pub fn compare(model: &Path, args: &CompareArgs) -> Result<String> {
     let own = args.own.locate()?;
     let other = locate(&args.with)?;
-    let dir = tempfile::tempdir().map_err(|error| Error::io(std::env::temp_dir(), &error))?;
+    let dir = TempFolder::new()?;
     // The model is unloaded again before anything is measured.
     let (mut lines, inputs, outputs) = {
-        let call = timed_call(&args.timed)?;
-        write_job(&call, &args.timed, dir.path())?;
+        let call = Call::new(model, &args.timed.call, Missing::MakeUp)?;
+        // A model that refuses empty strings is to fail here, where the error says what to pass.
+        if call.feeds.iter().any(|feed| feed.is_made_up && feed.port.dtype == DType::String) {
+            call.run()?;
+        }
+        dir.add(|dir| write_job(model, &call, &args.timed, dir))?;
         let inputs: Value = call.feeds.iter().map(Feed::to_json).collect();
         (input_lines(&call).collect::<Vec<_>>(), inputs, call.outputs.clone())
     };

@@ -40,15 +40,12 @@ pub fn parse(file: &[u8]) -> Result<(NpyHeader, &[u8])> {
 fn split(file: &[u8]) -> Result<(&[u8], &[u8])> {
     /// NumPy's own limit.
     const MAX_HEADER_LEN: usize = 10_000;
-    let (len, rest) = match file.strip_prefix(b"\x93NUMPY") {
+    let (len, rest) = match file.strip_prefix(super::MAGIC) {
         Some(&[1, _, a, b, ref rest @ ..]) => (u16::from_le_bytes([a, b]).into(), rest),
         Some(&[_, _, a, b, c, d, ref rest @ ..]) => {
             (u32::from_le_bytes([a, b, c, d]) as usize, rest)
         }
         Some(rest) => (usize::MAX, rest),
-        None if file.starts_with(b"PK") => {
-            return Err(invalid!("it is a .npz archive: unzip it to get its .npy files"));
-        }
         None => return Err(invalid!("it is not a .npy file: write one with numpy.save")),
     };
     let (header, data) =

@@ -1,13 +1,17 @@
-//! NumPy's .npy files. npyz handles the header; the data is moved here, because its type is known
-//! only at run time.
+//! NumPy's .npy and .npz files. npyz handles the header; the data is moved here, because its type
+//! is known only at run time.
 
+mod bundle;
 mod header;
 mod read;
 mod write;
 
+pub use bundle::unbundle;
 use ferroflow::DType;
-pub use read::read;
+pub use read::parse;
 pub use write::to_bytes;
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// The numeric types that both sides have, with NumPy's codes for them.
 const TYPE_CODES: [(DType, &str); 14] = [

@@ -1,6 +1,4 @@
-use std::path::Path;
-
-use ferroflow::{DType, Error, Result, Tensor};
+use ferroflow::{DType, Result, Tensor};
 use npyz::{Endianness, Order, TypeChar, TypeStr};
 
 use super::TYPE_CODES;
@@ -8,14 +6,8 @@ use super::header::{self, STRUCTURED};
 use crate::error::{invalid, require};
 use crate::text::Dims;
 
-/// Reads an array of numbers or strings, in either order and either endianness. The path may be a
-/// pipe.
-pub fn read(path: &Path) -> Result<Tensor> {
-    let file = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
-    parse(&file).map_err(|error| error.context(path.display()))
-}
-
-fn parse(file: &[u8]) -> Result<Tensor> {
+/// Reads an array of numbers or strings, in either order and either endianness.
+pub fn parse(file: &[u8]) -> Result<Tensor> {
     let (header, data) = header::parse(file)?;
     let npyz::DType::Plain(element) = header.dtype() else { return Err(invalid!("{STRUCTURED}")) };
     let dtype = dtype_of(&element)?;

@@ -1,10 +1,13 @@
 //! Linux and macOS.
 
+use std::fs::Permissions;
 pub use std::fs::canonicalize as real_path;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{SigSet, Signal};
+use tempfile::Builder;
 
 const IS_MACOS: bool = cfg!(target_os = "macos");
 
@@ -59,4 +62,9 @@ impl Interrupts {
 /// Whether a file of this name would be a device or a stream instead.
 pub fn is_reserved_name(_name: &str) -> bool {
     false
+}
+
+/// Keeps other users out of a temporary folder.
+pub fn private<'a, 'b, 'c>(builder: &'a mut Builder<'b, 'c>) -> &'a mut Builder<'b, 'c> {
+    builder.permissions(Permissions::from_mode(0o700))
 }

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 /// Without the `\\?\` of `canonicalize`, which `PATH` and most programs do not take.
 pub use dunce::canonicalize as real_path;
+use tempfile::Builder;
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
@@ -65,4 +66,9 @@ pub fn is_reserved_name(name: &str) -> bool {
     name.contains(':')
         || ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&&*stem)
         || port.is_some_and(|rest| rest.parse::<char>().is_ok_and(char::is_numeric))
+}
+
+/// Each user has a temporary directory that others cannot read.
+pub fn private<'a, 'b, 'c>(builder: &'a mut Builder<'b, 'c>) -> &'a mut Builder<'b, 'c> {
+    builder
 }

@@ -94,6 +94,29 @@ The graph cannot be loaded: ";
 }
 
 #[test]
+fn check_fails_unless_the_model_can_run() {
+    let scratch = Scratch::new();
+    scratch
+        .write("whole.pbtxt", echo("DT_FLOAT"))
+        .write("lacking.pbtxt", echo("DT_FLOAT") + "node { name: 'n' op: 'TPUOrdinalSelector' }")
+        .write("broken.pbtxt", node("y", "Neg", &["absent"], ("T", "DT_FLOAT")));
+    assert_eq!(
+        scratch.succeeds("inspect whole.pbtxt --check"),
+        scratch.succeeds("inspect whole.pbtxt")
+    );
+    for (arguments, fragment) in [
+        ("inspect lacking.pbtxt", "lacks 1 op of this model: TPUOrdinalSelector"),
+        ("inspect lacking.pbtxt --json", "TPUOrdinalSelector"),
+        ("inspect broken.pbtxt", "cannot be loaded"),
+    ] {
+        let output = scratch.command(&format!("{arguments} --check")).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{arguments}");
+        assert_eq!(output.stdout, scratch.succeeds(arguments).as_bytes());
+        assert!(String::from_utf8(output.stderr).unwrap().contains(fragment), "{arguments}");
+    }
+}
+
+#[test]
 fn what_is_not_a_model_is_explained() {
     let scratch = Scratch::new();
     scratch

@@ -1,15 +1,20 @@
 //! Runs the command on tiny models, written here in the text format.
 
+mod archives;
 mod arrays;
+mod classes;
 #[cfg(target_os = "linux")]
 mod doctor;
+mod inputs;
 mod inspect;
 mod location;
+mod media;
 mod run;
 mod serve;
 mod timing;
 
 use std::fs;
+use std::io::{Cursor, Write};
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -53,6 +58,13 @@ impl Scratch {
         serde_json::from_str(&self.succeeds(&format!("{arguments} --json"))).unwrap()
     }
 
+    /// The shape and the values of the first output.
+    #[track_caller]
+    fn output(&self, arguments: &str) -> (Value, Value) {
+        let mut output = self.json(arguments)["outputs"][0].take();
+        (output["shape"].take(), output["values"].take())
+    }
+
     /// Asserts status 1 and a single line, on standard error, that holds `fragment`.
     #[track_caller]
     fn fails(&self, arguments: &str, fragment: &str) {
@@ -93,6 +105,36 @@ fn node(name: &str, op: &str, inputs: &[&str], (attr, dtype): (&str, &str)) -> S
 /// A frozen graph that passes `x` through to `y`.
 fn echo(dtype: &str) -> String {
     node("x", "Placeholder", &[], ("dtype", dtype)) + &node("y", "Identity", &["x"], ("T", dtype))
+}
+
+/// As `echo`, with a shape in which -1 is an open size.
+fn shaped_echo(dtype: &str, shape: &[i64]) -> String {
+    let dims: String = shape.iter().map(|size| format!("dim {{ size: {size} }} ")).collect();
+    let attr = format!("attr {{ key: 'shape' value {{ shape {{ {dims} }} }} }} op:");
+    // In the oldest graphs, no dimensions mean an open rank.
+    echo(dtype).replacen("op:", &attr, 1) + "versions { producer: 2000 }"
+}
+
+/// The ways in which editors and shells save `text`.
+fn spellings(text: &str) -> Vec<Vec<u8>> {
+    let windows = format!("\u{feff}{}\r\n\r\n", text.replace('\n', "\r\n"));
+    vec![
+        text.into(),
+        format!("{text}\n").into(),
+        format!("{text}\n \n").replace('\n', "\r").into(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        windows.into(),
+    ]
+}
+
+fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, contents) in files {
+        writer.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        writer.write_all(contents).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
 }
 
 /// A signature of float tensors of shape [?,2], each given as its name and its tensor.
@@ -221,7 +263,7 @@ fn names_from_the_model_stay_text() {
             "{printed:?}"
         );
     }
-    scratch.fails("run m -i x.npy -f absent", r"\u{1b}[2J\nforged");
+    scratch.fails("run m -i x.npy -f absent", "\u{fffd}[2J forged\u{fffd}\u{fffd}");
     assert_eq!(
         scratch.json("run m -i x.npy")["outputs"][1]["name"],
         "\x1b[2J\nforged\u{9b}\u{202e}"

@@ -34,12 +34,15 @@ fn mistakes_say_what_to_do() {
     let scratch = with_calculator();
     scratch.write("row.npy", floats("(2,)", &[1., 2.]));
     let cases = [
-        ("-i a=a.npy", "give --input NAME=FILE.npy for: b"),
+        ("-i a=a.npy", "give --input NAME=VALUE for: b"),
         ("-i a.npy", "inputs are: a, b"),
         ("-i c=a.npy", "no input or tensor 'c'; its inputs are: a, b"),
         ("-i a=a.npy -i in_a=a.npy", "'a' is given 2 times"),
         ("-i a=absent.npy", "absent.npy"),
-        ("-i a=row.npy", "the shape [2], but the model takes [?,2]; add a batch dimension"),
+        (
+            "-s negate -i a=row.npy",
+            "the shape [2], but the model takes [?,2]; add a batch dimension",
+        ),
         ("-s other", "signatures are: negate, serving_default"),
         ("--tags gpu", "{ serve } or { train }"),
         ("-f add:1", "'add:1'"),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Scratch, calculator, echo, floats, node};
+use super::{Scratch, calculator, echo, floats, node, shaped_echo};
 
 fn with_calculator() -> Scratch {
     let scratch = Scratch::new();
@@ -39,13 +39,30 @@ fn bench_counts_the_runs_of_all_callers() {
 }
 
 #[test]
+fn a_model_that_takes_bytes_is_told_what_to_pass() {
+    let scratch = Scratch::new();
+    let decode = "node { name: 'image' op: 'DecodeImage' input: 'y' }";
+    scratch
+        .write("g.pbtxt", shaped_echo("DT_STRING", &[]) + decode)
+        .write("cat", crate::media::png());
+    for command in ["bench g.pbtxt", "explain g.pbtxt", "compare g.pbtxt --library cat --with cat"]
+    {
+        scratch.fails(command, "Pass --input x=FILE");
+    }
+    scratch.fails("run g.pbtxt -i x=", "error: Input is empty. [[{{node image}}]]");
+    assert_eq!(scratch.json("bench g.pbtxt --seconds 0 -i x=cat")["runs"], 3);
+    let report = scratch.succeeds("bench g.pbtxt --seconds 0 -f y");
+    assert!(report.starts_with("Input x: string [] (empty strings; to time real"), "{report}");
+}
+
+#[test]
 fn a_wrong_shape_is_named() {
     let scratch = with_calculator();
     scratch.write("g.pbtxt", echo("DT_FLOAT"));
     let cases = [
         ("m --shape b=7,3", "the model takes [?,2]"),
         ("m --shape b=7,two", "'two' is not a size"),
-        ("m --shape 7,2", "name one of the inputs without a file: a, b"),
+        ("m --shape 7,2", "name one of the inputs: a, b"),
         ("m --shape a=1,2 --shape a=2,2", "names 'a' twice"),
         ("m --shape a=9999999999999999999,2", "input 'a'"),
         ("g.pbtxt", "its rank is open"),
