@@ -58,3 +58,6 @@ pub use resource_address::ResourceAddress;
 pub use signature::{MAX_LIST_LENGTH, Port, Ports};
 pub use variable::{Variable, VariableLock};
 pub use weight::{Packed, Weight};
+
+/// The GraphDef version of TensorFlow 2.19.
+pub const GRAPH_DEF_VERSION: i32 = 2129;

@@ -2,7 +2,7 @@
 
 use ff_tensor::DType;
 
-use crate::{ArgDef, ArgType, AttrDef, AttrKind, Literal, OpDef};
+use crate::{ArgDef, ArgType, AttrDef, AttrKind, OpDef};
 
 const fn typed(name: &'static str, dtype: ArgType) -> ArgDef {
     ArgDef { name, dtype, number_attr: None, is_ref: false }
@@ -47,20 +47,12 @@ impl ArgDef {
 }
 
 impl AttrDef {
-    pub(crate) const fn or(self, default: &'static Literal) -> AttrDef {
-        AttrDef { default: Some(default), ..self }
-    }
-
     pub(crate) const fn at_least(self, minimum: i64) -> AttrDef {
         AttrDef { minimum: Some(minimum), ..self }
     }
 
     pub(crate) const fn types(self, allowed_types: &'static [DType]) -> AttrDef {
         AttrDef { allowed_types, ..self }
-    }
-
-    pub(crate) const fn one_of(self, allowed_strings: &'static [&'static str]) -> AttrDef {
-        AttrDef { allowed_strings, ..self }
     }
 }
 

@@ -1,13 +1,11 @@
 //! Which GraphDef versions can be read, and what old ones mean.
 
 use ff_framework::Attrs;
+pub use ff_framework::GRAPH_DEF_VERSION;
 use ff_proto::VersionDef;
 use ff_tensor::{PartialShape, Result, require, status};
 
 use crate::{Node, NodeOp};
-
-/// The GraphDef version of TensorFlow 2.19.
-pub const GRAPH_DEF_VERSION: i32 = 2129;
 
 /// The first version that could read functions.
 pub(crate) const FUNCTIONS_VERSION: i32 = 12;

@@ -5,13 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 
 use ff_framework::Location;
-use ff_tensor::{Dims, Result, Shape, Status, invalid, require, status};
+use ff_tensor::{Code, Dims, Result, Shape, Status, invalid, require, status};
 use parking_lot::Mutex;
 
 use super::executor::Task;
 use super::{
     CancellationManager, Context, CustomDevice, CustomTensor, Executor, Handle, Handles, Op,
 };
+use crate::exchange::ALL_MEMBERS_STOP;
 
 /// Each component has a thread.
 const MAX_COMPONENTS: usize = 1024;
@@ -167,6 +168,7 @@ impl ParallelDevice {
             match (&mut all, outcome) {
                 (Ok(all), Ok(outputs)) => all[index] = outputs,
                 (Ok(_), Err(error)) => {
+                    stop.signal().raise_with(Status::new(Code::Cancelled, ALL_MEMBERS_STOP));
                     stop.cancel();
                     all = Err(error);
                 }

@@ -16,7 +16,7 @@ use ff_tensor::{Result, Status, Tensor};
 use parking_lot::RwLock;
 
 use self::collective::Meetings;
-pub(crate) use self::collective::REQUESTED_DEVICE;
+pub(crate) use self::collective::{ALL_MEMBERS_STOP, REQUESTED_DEVICE};
 pub use self::collective::{Collective, Pattern, Reduction, Shares, flat_slice, join_flat};
 pub use self::mailbox::Mailbox;
 

@@ -3,7 +3,7 @@
 use std::thread;
 
 use ff_framework::testing::{OpTester, scalar, vector};
-use ff_framework::{Attrs, Cancellation, RunEnv, Signal, Transfer};
+use ff_framework::{AttrValue, Attrs, Cancellation, RunEnv, Signal, Transfer};
 use ff_graph::FunctionLibrary;
 use ff_kernels_common::Compose;
 use ff_tensor::DType::{self, F32, I32};
@@ -106,12 +106,19 @@ fn a_collective_goes_on_after_a_member_gives_up_and_not_after_an_abortion() {
 }
 
 #[test]
-fn nobody_waits_for_a_member_that_has_timed_out() {
+fn nobody_waits_for_a_member_that_has_timed_out_or_cannot_be_cancelled() {
     let never = &Signal::default();
     let tester = &OpTester::with_registry(registry());
     let hasty = reduction_of(2, summing().with("timeout_seconds", 0.01f32));
     assert_eq!(hasty.run(tester, never, &|| ()), Err(Code::DeadlineExceeded));
     assert_eq!(reduction().run(tester, never, &|| ()), Err(Code::DeadlineExceeded));
+
+    let tester = &OpTester::with_registry(registry());
+    let keys = summing().with("group_size", 2).with("group_key", 1).with("instance_key", 1);
+    let attrs = keys.with("subdiv_offsets", AttrValue::List(vec![]));
+    let first_version = Call("CollectiveReduce", attrs, vec![scalar(1f32)]);
+    assert_eq!(first_version.cancel_when_asleep(tester), Err(Code::Cancelled));
+    assert_eq!(reduction().run(tester, never, &|| ()), Err(Code::Cancelled));
 }
 
 #[test]

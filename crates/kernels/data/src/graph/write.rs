@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use ff_framework::{AttrValue, Attrs, ResourceHandle, RunEnv, Variable, wire};
+use ff_framework::{
+    ANONYMOUS_NAME, AttrValue, Attrs, GRAPH_DEF_VERSION, ResourceHandle, RunEnv, Variable, wire,
+};
 use ff_kernels_common::Compose;
 use ff_proto::{FunctionDef, FunctionDefLibrary, GraphDef, NodeDef, VersionDef};
 use ff_tensor::{DType, Object, PartialShape, Result, Tensor, status};
@@ -17,11 +19,6 @@ use crate::rows::row;
 use crate::transform::cache::Memory;
 use crate::transform::seeds::SeedGenerator;
 use crate::transform::settings::Absent;
-
-/// The version of TensorFlow 2.19's graphs.
-const PRODUCER: i32 = 2129;
-/// As a `shared_name`, it asks for a resource that no other node shares.
-const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 impl Dataset {
     /// The variables and tables that it captures are copied into the graph.
@@ -40,7 +37,7 @@ impl Dataset {
         Ok(GraphDef {
             node: writer.nodes,
             library: FunctionDefLibrary { function, ..Default::default() }.into(),
-            versions: VersionDef { producer: PRODUCER, ..Default::default() }.into(),
+            versions: VersionDef { producer: GRAPH_DEF_VERSION, ..Default::default() }.into(),
             ..Default::default()
         })
     }
@@ -126,7 +123,7 @@ impl Writer<'_> {
             let value = variable.read()?.to_host()?;
             let typed = Attrs::new().with("dtype", value.dtype());
             let shape = AttrValue::from(PartialShape::from(value.shape()));
-            let attrs = typed.clone().with("shape", shape).with("shared_name", ANONYMOUS);
+            let attrs = typed.clone().with("shape", shape).with("shared_name", ANONYMOUS_NAME);
             return self.filled(("VarHandleOp", attrs), ("AssignVariableOp", typed), &[value]);
         }
         let contents = self.env.call("_LookupTableContents", Attrs::new(), &mut [tensor.clone()]);

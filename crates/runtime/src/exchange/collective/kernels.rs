@@ -179,7 +179,8 @@ impl Kernel for CollectiveKernel {
             rank,
             requested_device: self.requested_device.clone(),
         };
-        let shares = collective.run(timeout, cx.env)?;
+        let cancellable = !matches!(self.group, Group::Fixed(_));
+        let shares = collective.run(timeout, cancellable, cx.env)?;
         let result = match &shares.parts[..] {
             [whole] if self.output == Output::OwnSlice => {
                 flat_slice(whole, shares.position, group_size)?

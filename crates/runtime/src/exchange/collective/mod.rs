@@ -18,6 +18,9 @@ use super::Exchange;
 /// an eager function run on the device of the call, yet the group is in the order of their devices.
 pub const REQUESTED_DEVICE: &str = "_requested_device";
 
+/// The reason to stop that a parallel device gives its components. None is left waiting.
+pub(crate) const ALL_MEMBERS_STOP: &str = "another component of the parallel device has failed";
+
 /// One member's part in a collective.
 pub struct Collective {
     pub group_size: usize,
@@ -73,10 +76,14 @@ impl Reduction {
 }
 
 impl Collective {
-    /// As in TensorFlow, the group ends with the op's own timeout.
-    fn run(&self, timeout: Option<Duration>, env: &RunEnv) -> Result<Shares> {
+    /// As in TensorFlow, the group ends with the op's own timeout. If the op is not `cancellable`,
+    /// it ends with any reason to stop, unless all members stop together.
+    fn run(&self, timeout: Option<Duration>, cancellable: bool, env: &RunEnv) -> Result<Shares> {
         let run = env.cancellation;
-        let is_final = |stop: &Status| stop.code() == Code::DeadlineExceeded && run.check().is_ok();
+        let is_final = |stop: &Status| {
+            !cancellable && stop.message() != ALL_MEMBERS_STOP
+                || stop.code() == Code::DeadlineExceeded && run.check().is_ok()
+        };
         let exchange = Exchange::of(env.device.shared_resources())?;
         let abortion =
             Cancellation { outer: Some(env.cancellation), ..Cancellation::on(&exchange.abortion) };
