@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use ferroflow::{Callable, DType, Graph, Model, Result, Signature, Tensor, TensorSpec};
+use ferroflow::{Callable, DType, Error, Graph, Model, Result, Signature, Tensor, TensorSpec};
 
 use crate::args::CallArgs;
 use crate::error::{invalid, require};
 use crate::input::{self, Given, shape};
 use crate::load::{choose_signature, options};
 use crate::made_up;
-use crate::text::listed;
+use crate::text::{listed, unescape_quoted};
 
 /// The value of an input.
 pub struct Feed {
@@ -70,7 +70,10 @@ impl Call {
 
     pub fn run(&self) -> Result<Vec<Tensor>> {
         let values = self.feeds.iter().map(|feed| feed.value.clone());
-        self.callable.call(values).map_err(|error| made_up::advise(error, &self.feeds))
+        self.callable.call(values).map_err(|error| {
+            let error = Error::new(error.code(), unescape_quoted(error.message()));
+            made_up::advise(error, &self.feeds)
+        })
     }
 }
 

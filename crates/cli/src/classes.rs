@@ -138,7 +138,10 @@ impl Ranking<'_> {
     }
 
     pub fn to_json(&self) -> Value {
-        let class = |Class { index, label, score }: &Class| json!({ "index": index, "label": label, "score": score.map(number_json) });
+        let class = |class: &Class| {
+            let score = class.score.map(number_json);
+            json!({ "index": class.index, "label": class.label, "score": score })
+        };
         self.rows.iter().map(|row| row.iter().map(class).collect::<Value>()).collect()
     }
 }

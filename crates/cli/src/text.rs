@@ -38,6 +38,30 @@ pub fn one_line(message: &str) -> String {
     parts.join(" ").replace(acts_on_terminal, "\u{fffd}")
 }
 
+/// Ops quote a user's bytes with escapes, as in `'caf\xc3\xa9'`. This gives them as text again.
+pub fn unescape_quoted(message: &str) -> String {
+    let (mut out, mut quote) = (Vec::new(), None);
+    let mut rest = message.as_bytes();
+    while let [first, ..] = *rest {
+        let hex = |digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+        let (byte, len) = match (quote, rest) {
+            (Some(_), [b'\\', b'n' | b'r' | b't', ..]) => (b' ', 2),
+            (Some(_), [b'\\', own @ (b'\\' | b'\'' | b'"'), ..]) => (*own, 2),
+            (Some(_), [b'\\', b'x', _, _, ..]) => hex(&rest[2..4]).map_or((first, 1), |b| (b, 4)),
+            _ => (first, 1),
+        };
+        let follows_word = out.last().is_some_and(u8::is_ascii_alphanumeric);
+        quote = match quote {
+            Some(open) if open == first => None,
+            None if matches!(first, b'\'' | b'"') && !follows_word => Some(first),
+            same => same,
+        };
+        out.push(byte);
+        rest = &rest[len..];
+    }
+    String::from_utf8_lossy(&out).into()
+}
+
 /// Joins lines, each made printable.
 pub fn page(lines: &[String]) -> String {
     lines.iter().map(|line| printable(line.trim_end_matches(' ')) + "\n").collect()

@@ -25,9 +25,10 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     }
 }
 
-/// Without the blank lines at the end. Others are kept, so that results go by line number.
+/// Without the spaces at their ends, or the blank lines at the end. Other blank lines are kept, so
+/// that results go by line number.
 pub fn lines(text: &str) -> Vec<&str> {
-    let mut lines: Vec<_> = text.lines().collect();
+    let mut lines: Vec<_> = text.lines().map(|line| line.trim_end_matches(' ')).collect();
     while lines.pop_if(|line| line.trim().is_empty()).is_some() {}
     lines
 }

@@ -107,7 +107,10 @@ pub fn visit_tar(stream: impl Read, file_bytes: u64, visit: Visit) -> Result<()>
     let mut archive = tar::Archive::new(stream);
     for entry in archive.entries().map_err(damaged)? {
         // The crate's message would quote the bytes that it took for a header.
-        let mut entry = entry.map_err(|_| damaged("the header of an entry cannot be read"))?;
+        let mut entry = entry.map_err(|_| match budget.entries {
+            0 => invalid!("it is cut short, or no tar archive; gunzip a single compressed file"),
+            _ => damaged("the header of an entry cannot be read"),
+        })?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let size = entry.size();
         budget.admit(size)?;

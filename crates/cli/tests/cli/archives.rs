@@ -115,6 +115,7 @@ fn bad_archives_are_refused_and_leave_nothing() {
         (changed(zipped.clone(), directory + 16), "damaged"),
         (zipped[..100].into(), "cut short"),
         (changed(packed.clone(), packed.len() - 6), "damaged"),
+        (gzip(model.as_bytes()), "gunzip a single compressed file"),
         (packed[..100].into(), "cut short"),
         (zip(&[("a/saved_model.pb", b""), ("b/1/saved_model.pb", b"")]), "holds 2 models"),
         (zip(&[("config.json", b""), ("model.weights.h5", b"")]), "Keras"),

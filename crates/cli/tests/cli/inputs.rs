@@ -74,9 +74,22 @@ fn bad_values_are_refused_with_the_cause() {
 }
 
 #[test]
+fn an_error_quotes_a_value_without_escapes() {
+    let parse = "node { name: 'p' op: 'ParseSingleExample' input: 'x'
+        attr { key: 'num_sparse' value { i: 0 } } attr { key: 'sparse_keys' value { list {} } }
+        attr { key: 'sparse_types' value { list {} } } input: 'x'
+        attr { key: 'dense_keys' value { list { s: 'k' } } }
+        attr { key: 'Tdense' value { list { type: DT_STRING } } }
+        attr { key: 'dense_shapes' value { list { shape {} } } } }";
+    let scratch = Scratch::new();
+    scratch.write("g.pbtxt", echo("DT_STRING") + parse).write("a", b"l'\xc3\xa9t\n\xff\x1b\\n");
+    scratch.fails("run g.pbtxt -i a -f p", "'l'ét \u{fffd}\u{fffd}\\n' [[{{node p}}]]");
+}
+
+#[test]
 fn text_is_the_same_however_it_is_saved() {
     let (batch, scalar) = (taking("DT_STRING", &[-1, -1]), taking("DT_STRING", &[]));
-    for file in spellings("é 😀\n\n last") {
+    for file in spellings("é 😀 \n\n last") {
         batch.write("a.TXT", &file).write("a.log", &file);
         for input in ["a.TXT", "lines:a.log"] {
             let got = batch.output(&format!("run g.pbtxt -i {input}"));
