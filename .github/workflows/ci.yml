@@ -79,8 +79,12 @@ jobs:
         with:
           name: darwin-arm64
       - run: mkdir prefix && tar -C prefix -xzf ferroflow-*-darwin-arm64.tar.gz
-      - run: cc examples/run_model.c -Iprefix/include -Lprefix/lib -ltensorflow -rpath prefix/lib
-      - run: ./a.out crates/ferroflow/testdata/linear
+      - run: |
+          mkdir examples/linear_model/variables
+          for program in save_weights run_model; do
+            cc "examples/$program.c" -Iprefix/include -Lprefix/lib -ltensorflow -rpath prefix/lib
+            ./a.out examples/linear_model
+          done
       - run: prefix/bin/ferroflow inspect --check crates/ferroflow/testdata/linear
 
   packages-on-windows:
@@ -94,6 +98,9 @@ jobs:
           name: windows-x86_64
       - uses: ilammy/msvc-dev-cmd@v1
       - run: Expand-Archive ferroflow-*-windows-x86_64.zip prefix
+      - run: mkdir examples/linear_model/variables
+      - run: cl examples/save_weights.c /Iprefix/include prefix/lib/tensorflow.lib /Feprefix/lib/
       - run: cl examples/run_model.c /Iprefix/include prefix/lib/tensorflow.lib /Feprefix/lib/
-      - run: prefix/lib/run_model.exe crates/ferroflow/testdata/linear
+      - run: prefix/lib/save_weights.exe examples/linear_model
+      - run: prefix/lib/run_model.exe examples/linear_model
       - run: prefix/bin/ferroflow.exe inspect --check crates/ferroflow/testdata/linear
