@@ -5,7 +5,7 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use ff_formats::fs::{self, FileSystem, Leftovers, WritableFile};
-use ff_tensor::{Result, invalid};
+use ff_tensor::{Result, invalid, require};
 
 use crate::ffi::{
     borrow_mut, boxed, bytes, c_bytes, delete, guard, malloc_copy, quiet, store, take,
