@@ -5,6 +5,7 @@
 const { spawnSync } = require("child_process");
 const fs = require("fs");
 const { createRequire } = require("module");
+const os = require("os");
 const path = require("path");
 
 const WINDOWS = process.platform === "win32";
@@ -26,12 +27,29 @@ function linkLibraries(folder, marker) {
   }
 }
 
-function buildAddon(root, preGyp) {
-  const command = [preGyp, "install", "--build-from-source"];
-  const { status, error } = spawnSync(process.execPath, command, { cwd: root, stdio: "inherit" });
-  if (error) throw error;
-  if (status !== 0) {
-    throw new Error("tfjs-node's addon did not build. It needs a C++ compiler, make and Python.");
+// An addon that was built for Google's library serves, unless it looks for that elsewhere.
+function isUsable(addon) {
+  return fs.existsSync(addon) && (WINDOWS || fs.readFileSync(addon).includes("/deps/lib"));
+}
+
+// It builds in a temporary folder, because tfjs-node's build fails under a path with a space.
+function buildAddon(root, addon, preGyp) {
+  const cwd = fs.mkdtempSync(path.join(fs.realpathSync(os.tmpdir()), "tfjs-node-"));
+  try {
+    for (const name of ["binding", "deps"]) link(path.join(root, name), path.join(cwd, name));
+    for (const name of ["binding.gyp", "package.json"]) {
+      fs.copyFileSync(path.join(root, name), path.join(cwd, name));
+    }
+    const command = [preGyp, "install", "--build-from-source"];
+    const { status, error } = spawnSync(process.execPath, command, { cwd, stdio: "inherit" });
+    if (error) throw error;
+    if (status !== 0) {
+      throw new Error("its addon did not build. That needs a C++ compiler, make and Python.");
+    }
+    fs.mkdirSync(path.dirname(addon), { recursive: true });
+    fs.copyFileSync(path.join(cwd, path.relative(root, addon)), addon);
+  } finally {
+    fs.rmSync(cwd, { recursive: true, force: true });
   }
 }
 
@@ -47,9 +65,8 @@ function main() {
   link(path.join(__dirname, "include"), path.join(depsPath, "include"));
   linkLibraries(depsLibPath, depsLibTensorFlowName);
 
-  // An addon that was built for Google's library serves as it is.
-  if (!fs.existsSync(addon)) {
-    buildAddon(root, theirs.resolve("@mapbox/node-pre-gyp/bin/node-pre-gyp"));
+  if (!isUsable(addon)) {
+    buildAddon(root, addon, theirs.resolve("@mapbox/node-pre-gyp/bin/node-pre-gyp"));
   }
   if (WINDOWS) {
     // Windows looks for the library beside the addon. What is there may be a link to Google's.
