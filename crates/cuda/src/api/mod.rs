@@ -14,14 +14,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// Any of the libraries' opaque objects.
 #[repr(transparent)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Handle(*mut c_void);
-
-impl Default for Handle {
-    fn default() -> Handle {
-        Handle(std::ptr::null_mut())
-    }
-}
 
 /// The value that a C function returns through a pointer.
 pub fn fetch<T: Default>(call: impl FnOnce(*mut T) -> Outcome) -> Outcome<T> {

@@ -12,7 +12,11 @@ pub fn describe_errno(errno: c_int) -> Vec<u8> {
     unsafe { CStr::from_ptr(libc::strerror(errno)) }.to_bytes().into()
 }
 
-// SAFETY: this is the UCRT's signature. The function takes any value, and there is no `signgam`.
-unsafe extern "C" {
-    pub safe fn lgamma(x: f64) -> f64;
+#[inline]
+pub fn lgamma(x: f64) -> f64 {
+    // SAFETY: this is the UCRT's signature. The function takes any value, and has no `signgam`.
+    unsafe extern "C" {
+        safe fn lgamma(x: f64) -> f64;
+    }
+    lgamma(x)
 }
