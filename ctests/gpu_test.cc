@@ -64,6 +64,21 @@ TEST_P(OnGpu, TensorHandleDevices) {
   EXPECT_EQ(Read<int32_t>(shape), (Ints{2, 2}));
 }
 
+TEST_P(OnGpu, IntegersStringsAndEmptyTensorsStayOnTheHost) {
+  const Handle kept[] = {Make<int32_t>({1}, {7}), Make<std::string>({}, {"text"}),
+                         Make<float>({0}, {})};
+  for (const Handle& handle : kept) {
+    Handle copy = CopyTo(handle, Gpu(0));
+    EXPECT_EQ(DeviceOf(copy), Gpu(0));
+    EXPECT_EQ(BackingOf(copy), Cpu(0));
+  }
+  Handle sum = Run("AddV2", {kept[0], kept[0]}, Gpu(0));
+  EXPECT_EQ(BackingOf(sum), Cpu(0));
+  EXPECT_EQ(Read<int32_t>(sum), Ints{14});
+  EXPECT_EQ(BackingOf(Run("AddV2", {Float(1), Float(2)}, Gpu(0))), Gpu(0));
+  EXPECT_EQ(BackingOf(CopyTo(Make<int64_t>({1}, {7}), Gpu(0))), Gpu(0));
+}
+
 TEST_P(OnGpu, TensorHandleSilentCopy) {
   Handle here = Matrix(), there = CopyTo(here, Gpu(0));
   for (const std::string& device : {Gpu(0), Cpu(0)}) {

@@ -94,6 +94,9 @@ int cuInit(unsigned flags) {
   return 0;
 }
 
+// NVIDIA's own NVRTC asks any driver that is loaded for its private interfaces.
+int cuGetExportTable(const void**, const void*) { return kNotFound; }
+
 int cuDeviceGetCount(int* out) {
   ENTER();
   *out = cards.size();

@@ -13,30 +13,32 @@ TEST_F(GpuFaults, RecordingsTakeAtMostAQuarterOfTheCard) {
   ExpectGpuToCompute();
   const size_t before = DoubleBytesHeld();
   // A run needs 4 MiB.
-  Layer layer(1024);
-  for (int rows = 500; rows < 512; rows++) EXPECT_TRUE(layer.ComesToBeReplayed(rows, 3));
-  EXPECT_LT(DoubleBytesHeld() - before, (32 + 4) * kMiB);
+  Layer layer(8192);
+  for (int rows = 52; rows < 64; rows++) EXPECT_TRUE(layer.ComesToBeReplayed(rows, 3));
+  // Deleting a context frees the blocks that are only cached.
+  Open(false);
+  EXPECT_LE(DoubleBytesHeld() - before, 32 * kMiB);
 }
 
 TEST_F(GpuFaults, ManyShapesFitInMemoryAndRecentOnesAreReplayed) {
   ON_MACHINE({"GPU_DOUBLE_MIB", "48"});
   // cuBLASLt's workspace leaves 16 MiB, and each recording holds about 1 MiB.
-  Layer layer(1024);
-  for (int rows = 100; rows < 130; rows++) EXPECT_TRUE(layer.ComesToBeReplayed(rows, 3)) << rows;
-  EXPECT_TRUE(layer.ExpectRight(128));
-  EXPECT_FALSE(layer.ExpectRight(100));
-  EXPECT_TRUE(layer.ComesToBeReplayed(100));
+  Layer layer(4096);
+  for (int rows = 20; rows < 50; rows++) EXPECT_TRUE(layer.ComesToBeReplayed(rows, 3)) << rows;
+  EXPECT_TRUE(layer.ExpectRight(48));
+  EXPECT_FALSE(layer.ExpectRight(20));
+  EXPECT_TRUE(layer.ComesToBeReplayed(20));
 }
 
 TEST_F(GpuFaults, RecordingsMakeWayForTensors) {
   ON_MACHINE({"GPU_DOUBLE_MIB", "48"});
-  Layer layer(1024);
-  EXPECT_TRUE(layer.ComesToBeReplayed(512));
-  Handle large = Run("Fill", {Make<int32_t>({1}, {14 << 18}), Float(1)}, "GPU:0");
+  Layer layer(16384);
+  EXPECT_TRUE(layer.ComesToBeReplayed(32));
+  Handle large = Run("Fill", {Make<int32_t>({1}, {14 << 18}), Float(1)}, Gpu());
   ASSERT_OK(status);
   large.reset();
-  EXPECT_FALSE(layer.ExpectRight(512));
-  EXPECT_TRUE(layer.ComesToBeReplayed(512, 30));
+  EXPECT_FALSE(layer.ExpectRight(32));
+  EXPECT_TRUE(layer.ComesToBeReplayed(32, 30));
 }
 
 TEST_F(GpuFaults, PlansThatDoNotFitTogetherAreSeldomRecorded) {
@@ -54,14 +56,14 @@ TEST_F(GpuFaults, ADeletedSessionGivesItsMemoryBack) {
   ON_MACHINE();
   ExpectGpuToCompute();
   const size_t before = DoubleBytesHeld();
-  EXPECT_TRUE(Layer(1024).ComesToBeReplayed(256));
+  EXPECT_TRUE(Layer(8192).ComesToBeReplayed(32));
   EXPECT_LE(DoubleBytesHeld(), before);
   EXPECT_EQ(DoubleCalls("cuGraphExecDestroy"), DoubleCalls("cuGraphInstantiateWithFlags"));
 }
 
 TEST_F(GpuFaults, TheCacheMakesWayForTheLibraries) {
   ON_MACHINE({"GPU_DOUBLE_MIB", "48"});
-  Run("Fill", {Make<int32_t>({1}, {20 << 18}), Float(1)}, "GPU:0");
+  Run("Fill", {Make<int32_t>({1}, {20 << 18}), Float(1)}, Gpu());
   ASSERT_OK(status);
   ExpectGpuToCompute();
 }
@@ -71,7 +73,7 @@ TEST_F(GpuFaults, TheCpuTakesAProductThatIsDeclined) {
   for (const char* function : {"cublasLtMatmulAlgoGetHeuristic", "cublasLtMatmul"}) {
     for (const int code : {7, 8, 15}) {
       DoubleFail(function, code, kAlways);
-      EXPECT_EQ(Read(Run("MatMul", {Matrix(), Matrix()}, "GPU:0")), MatrixSquared());
+      EXPECT_EQ(Read(Run("MatMul", {Matrix(), Matrix()}, Gpu())), MatrixSquared());
       Layer layer;
       for (int run = 0; run < 3; run++) layer.ExpectRight();
       DoubleFail(function, 0, 0);
@@ -99,7 +101,7 @@ TEST_F(GpuFaults, AnotherMethodTakesOverFromCudnn) {
 TEST_F(GpuFaults, AFaultIsNotReportedAsALackOfMemory) {
   ON_MACHINE();
   DoubleFail("cuMemAlloc_v2", 700, 1);
-  Run("Neg", {Matrix()}, "GPU:0");
+  Run("Neg", {Matrix()}, Gpu());
   EXPECT_STATUS(status, TF_INTERNAL, "cuMemAlloc_v2 with error 700: a kernel has faulted");
 }
 
@@ -108,7 +110,7 @@ TEST_F(GpuFaults, CodesOfLaterReleasesAreReported) {
   for (const auto& [function, code] :
        {std::pair("nvrtcCompileProgram", 18), {"cuModuleLoadData", 227}, {"cuLaunchKernel", 919}}) {
     DoubleFail(function, code, 1);
-    Run("Neg", {Matrix()}, "GPU:0");
+    Run("Neg", {Matrix()}, Gpu());
     EXPECT_STATUS(status, TF_INTERNAL, function + (" with error " + std::to_string(code)));
   }
   ExpectGpuToCompute();
@@ -118,11 +120,11 @@ TEST_F(GpuFaults, AForkedChildComputesOnTheCpu) {
   ON_MACHINE();
   Layer layer;
   EXPECT_TRUE(layer.ComesToBeReplayed());
-  Handle there = CopyTo(Matrix(), "GPU:0");
+  Handle there = CopyTo(Matrix(), Gpu());
   const auto in_child = [&] {
     const long calls = DoubleCalls("cuCtxPushCurrent_v2");
     for (const int rows : {2, 2, 5, 5, 5}) layer.ExpectRight(rows);
-    EXPECT_EQ(Read(Run("MatMul", {Matrix(), Matrix()}, "GPU:0")), MatrixSquared());
+    EXPECT_EQ(Read(Run("MatMul", {Matrix(), Matrix()}, Gpu())), MatrixSquared());
     Resolve(there);
     EXPECT_STATUS(status, TF_FAILED_PRECONDITION, "forked");
     there.reset();

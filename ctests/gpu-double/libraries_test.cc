@@ -8,7 +8,7 @@ class GpuLibraries : public MachineTest {
   // An op that names the GPU gives the reason, and a session says it and runs on the CPU.
   void ExpectNoGpu(const std::string& reason) {
     EXPECT_EQ(CountGpus(), 0);
-    Run("Neg", {Matrix()}, "GPU:0");
+    Run("Neg", {Matrix()}, Gpu());
     EXPECT_STATUS(status, TF_INVALID_ARGUMENT, reason);
     testing::internal::CaptureStderr();
     Layer().ExpectRight();
@@ -33,7 +33,7 @@ TEST_F(GpuLibraries, TheGpuIsOffUnlessAskedFor) {
   ON_MACHINE({"FERROFLOW_GPU", ""});
   EXPECT_EQ(CountGpus(), 0);
   Layer().ExpectRight();
-  Run("Neg", {Matrix()}, "GPU:0");
+  Run("Neg", {Matrix()}, Gpu());
   EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "FERROFLOW_GPU=1");
   EXPECT_EQ(DoubleCalls("cuDriverGetVersion"), 0);
 }

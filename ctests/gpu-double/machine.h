@@ -17,6 +17,8 @@
 namespace fs = std::filesystem;
 using Variables = std::map<std::string, std::string>;
 
+inline std::string Gpu() { return LocalDevice("GPU", 0); }
+
 // Where the double's files are, such as cuda13/libnvrtc.so.13.
 inline fs::path Built(const std::string& name) {
   return fs::read_symlink("/proc/self/exe").parent_path() / name;
@@ -86,9 +88,9 @@ class MachineTest : public EagerTest {
   // One of ferroflow's own kernels, and a product, give the right values on the GPU.
   void ExpectGpuToCompute() {
     const long launches = DoubleCalls("cuLaunchKernel"), products = DoubleCalls("cublasLtMatmul");
-    Handle negated = Run("Neg", {Matrix()}, "GPU:0");
+    Handle negated = Run("Neg", {Matrix()}, Gpu());
     ASSERT_OK(status);
-    EXPECT_EQ(Read(Run("MatMul", {negated, negated}, "GPU:0")), MatrixSquared());
+    EXPECT_EQ(Read(Run("MatMul", {negated, negated}, Gpu())), MatrixSquared());
     EXPECT_GT(DoubleCalls("cuLaunchKernel"), launches);
     EXPECT_GT(DoubleCalls("cublasLtMatmul"), products);
   }
@@ -97,12 +99,12 @@ class MachineTest : public EagerTest {
     Op op = NewOp(
         "Conv2D",
         {Make({1, 3, 2, 1}, Floats{1, 2, 3, 4, 5, 6}), Make({2, 2, 1, 1}, Floats{1, 2, 3, 4})},
-        "GPU:0");
+        Gpu());
     TFE_OpSetAttrIntList(op, "strides", Dims(4, 1).data(), 4);
     TFE_OpSetAttrString(op, "padding", "VALID", 5);
     Handle result = Execute(op);
     EXPECT_EQ(Read(result), (Floats{30, 50}));
-    EXPECT_EQ(TFE_TensorHandleBackingDeviceName(result, status), LocalDevice("GPU", 0));
+    EXPECT_EQ(TFE_TensorHandleBackingDeviceName(result, status), Gpu());
   }
 };
 

@@ -35,9 +35,9 @@ class GpuSharing : public MachineTest {
 
   Handle Import() {
     const Dims dims = {2, 2};
-    return Handle(TFE_NewTensorHandleFromDeviceMemory(context, "GPU:0", TF_FLOAT, dims.data(), 2,
-                                                      memory, kMatrixBytes, CountRelease, &released,
-                                                      status));
+    return Handle(TFE_NewTensorHandleFromDeviceMemory(context, Gpu().c_str(), TF_FLOAT, dims.data(),
+                                                      2, memory, kMatrixBytes, CountRelease,
+                                                      &released, status));
   }
 
   int EndCapture() {
@@ -51,14 +51,14 @@ class GpuSharing : public MachineTest {
     Floats seen(4);
     ASSERT_EQ(cuMemcpyDtoHAsync_v2(seen.data(), data, kMatrixBytes, stream), 0);
     release();
-    EXPECT_EQ(Read(Run("Square", {Make({4}, Floats(4, 3))}, "GPU:0")), Floats(4, 9));
+    EXPECT_EQ(Read(Run("Square", {Make({4}, Floats(4, 3))}, Gpu())), Floats(4, 9));
     // This frees all that is cached.
     Open(false);
     ASSERT_EQ(cuStreamSynchronize(stream), 0);
     EXPECT_EQ(seen, (Floats{-1, -2, -3, -4}));
   }
 
-  Handle Negated() { return Run("Neg", {Matrix()}, "GPU:0"); }
+  Handle Negated() { return Run("Neg", {Matrix()}, Gpu()); }
 
   void *stream = nullptr, *memory = nullptr;
   int released = 0;
@@ -79,7 +79,7 @@ TEST_F(GpuSharing, LentMemoryIsNotReusedWhileTheProgramMayReadIt) {
 TEST_F(GpuSharing, LentMemoryIsReusedInTheEnd) {
   ON_MACHINE({"GPU_DOUBLE_MIB", "4"});
   for (int round = 0; round < 10; round++) {
-    Handle large = Run("Fill", {Make<int32_t>({1}, {3 << 18}), Float(1)}, "GPU:0");
+    Handle large = Run("Fill", {Make<int32_t>({1}, {3 << 18}), Float(1)}, Gpu());
     ASSERT_OK(status);
     TFE_TensorHandleDevicePointer(large, status);
   }

@@ -145,6 +145,16 @@ impl GpuDevice {
         fused.build(&self.tenant)
     }
 
+    /// The loop `inner`, whose variables at `positions` are lists that only `TensorListSetItem`
+    /// takes. Their items then leave the card together.
+    pub fn create_filling_loop(
+        &self,
+        inner: Box<dyn Kernel>,
+        positions: Vec<usize>,
+    ) -> Result<Box<dyn Kernel>> {
+        kernels::list::filling_loop(inner, positions, &self.tenant)
+    }
+
     /// The results of `compute` for `inputs`, or `None` if the caller is to compute them. Unless
     /// `recording` has the work already, `compute` is called with stand-ins for the inputs. It must
     /// have run before, and its kernels and constants must live as long as `recording`.

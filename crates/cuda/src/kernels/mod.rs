@@ -7,6 +7,7 @@ mod array;
 pub mod conv;
 pub mod elementwise;
 pub mod fused;
+pub mod list;
 mod map;
 mod nn;
 mod reduce;
@@ -100,6 +101,7 @@ pub fn create(
     let def = find(node.op.name).filter(|def| def.types.contains(main_type(node)));
     match def.and_then(|def| (def.build)(node).ok()) {
         Some(compute) => paired(compute, twin, tenant),
+        None if node.op.name == "TensorListSetItem" => list::set_item(twin, tenant),
         None => {
             let unread = unread_inputs(node.op.name);
             kernel(move |cx| on_host(&*twin, unread, cx))

@@ -2,8 +2,9 @@
 
 use ff_cuda::{GpuDevice, LayerWeights};
 use ff_framework::{Effects, Kernel};
-use ff_ir::{Fused, Ir, Pattern};
+use ff_ir::{Fused, Ir, Loop, Pattern, Value};
 use ff_tensor::{DType, Result, status};
+use foldhash::HashMap;
 
 use super::cpu::{activation, attention, layer_norm, linear};
 use super::store::Packer;
@@ -43,6 +44,36 @@ impl Gpu<'_> {
             }
         })
     }
+
+    /// `kernel` runs the loop.
+    pub fn compile_loop(&self, each: &Loop, kernel: Box<dyn Kernel>) -> Result<Box<dyn Kernel>> {
+        let positions = lists_only_written(each);
+        if positions.is_empty() || each.fallback.is_some() {
+            return Ok(kernel);
+        }
+        self.0.create_filling_loop(kernel, positions)
+    }
+}
+
+/// The loop's variables that are lists, in which an iteration sets one item and does nothing else.
+fn lists_only_written(Loop { cond, body, .. }: &Loop) -> Vec<usize> {
+    let count_uses = |ir: &Ir| {
+        let mut uses = HashMap::<Value, usize>::default();
+        let inputs = ir.order().iter().flat_map(|&id| ir[id].inputs.iter());
+        inputs.chain(ir.results()).for_each(|&value| *uses.entry(value).or_default() += 1);
+        uses
+    };
+    let [in_cond, in_body] = [cond, body].map(count_uses);
+    let is_only_written = |((tested, arg), result): ((Value, Value), &Value)| {
+        let node = &body[result.node];
+        node.builtin.as_ref().is_some_and(|builtin| builtin.def.name == "TensorListSetItem")
+            && node.inputs[0] == arg
+            && !node.is_conditional()
+            && [in_body[&arg], in_body[result]] == [1, 1]
+            && !in_cond.contains_key(&tested)
+    };
+    let variables = cond.args().zip(body.args()).zip(body.results()).map(is_only_written);
+    variables.enumerate().filter_map(|(position, is)| is.then_some(position)).collect()
 }
 
 /// Whether the IR has no state and no control flow, so that its steps may be reordered and

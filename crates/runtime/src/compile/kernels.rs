@@ -4,6 +4,7 @@ use ff_framework::{Attrs, FuncRef, Kernel, KernelCtx, NodeInfo, RunEnv, kernel};
 use ff_ir::{Builtin, Ir, Node, Op};
 use ff_tensor::{Code, Result, Status, invalid, status};
 
+use super::gpu::Gpu;
 use super::target::Target;
 use crate::exchange::REQUESTED_DEVICE;
 use crate::exec::Plan;
@@ -48,11 +49,15 @@ pub fn create_kernel(
                 .fallback
                 .as_ref()
                 .map(|each| (each.guard.clone(), [&each.cond, &each.body].map(named)));
-            Box::new(While {
+            let kernel = Box::new(While {
                 functions: [compiled(&each.cond)?, compiled(&each.body)?],
                 fallback,
                 types: types(),
-            })
+            });
+            match target.gpu() {
+                Some(gpu) => Gpu(gpu).compile_loop(each, kernel)?,
+                None => kernel,
+            }
         }
         (Op::Branch(selector, branches), _) => {
             let branches = branches.iter().map(compiled).collect::<Result<_>>()?;

@@ -100,6 +100,36 @@ fn loops_take_their_condition_from_the_gpu() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn loops_fill_lists_from_the_gpu() {
+    // An iteration's index and item, given its number, its state and the list.
+    type Setting = fn(&Net, [Output; 3]) -> [Output; 2];
+    let cases: [(i32, Setting); 5] = [
+        (0, |_, [step, state, _]| [step, state]),
+        (1100, |_, [step, state, _]| [step, state]),
+        (5, |n, [step, state, _]| [n.op("FloorMod", [step, n.constant(scalar(2))]), state]),
+        (3, |n, [step, ..]| [step, n.constant(vector([1f32, 2.0]))]),
+        (4, |n, [step, state, list]| {
+            let inputs = [list, n.constant(scalar(0)), n.ints(&[2])];
+            let first =
+                n.with("TensorListGetItem", inputs, &[("element_dtype", DType::F32.into())]);
+            [step, n.op("AddV2", [state, first])]
+        }),
+    ];
+    for (steps, setting) in cases {
+        let n = Net::new();
+        let floats = [("element_dtype", DType::F32.into())];
+        let list = n.with("TensorListReserve", [n.ints(&[2]), n.constant(scalar(1100))], &floats);
+        let last = n.counted(steps, &[n.input(&[2]), list], |n, step, variables| {
+            let state = n.op("AddV2", [variables[0], n.number(0.5)]);
+            let [index, item] = setting(n, [step, state, variables[1]]);
+            vec![state, n.op("TensorListSetItem", [variables[1], index, item])]
+        });
+        agrees_and_replays(&n, &[n.with("TensorListStack", [last[1], n.ints(&[2])], &floats)]);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn variables_are_followed_between_the_host_and_the_gpu() {
     let n = Net::new();
     let variable = n.variable("v");
