@@ -1,8 +1,7 @@
 """As much of TensorFlow's C API as the benchmarks need, through ctypes."""
 
 import ctypes as c
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -97,32 +96,3 @@ class Session:
     def delete(self, tensors: Sequence[Foreign]) -> None:
         for tensor in tensors:
             self.library.call("TF_DeleteTensor", tensor)
-
-
-class Model(Session):
-    """A SavedModel, on a device such as `GPU:0` if the library is ferroflow."""
-
-    def __init__(self, library: Library, directory: Path, device: str = "") -> None:
-        call = library.call
-        graph, tags = call("TF_NewGraph"), array_of(c.c_char_p, [b"serve"])
-        os.environ["FERROFLOW_DEVICE"] = device
-        where = (bytes(directory), tags, 1, graph, None, library.STATUS)
-        super().__init__(
-            library,
-            graph,
-            call("TF_LoadSessionFromSavedModel", call("TF_NewSessionOptions"), None, *where),
-        )
-        del os.environ["FERROFLOW_DEVICE"]
-
-    def float_variables(self) -> Iterator[tuple[str, tuple[int, ...]]]:
-        """The node and the shape of each."""
-        call, status, position = self.library.call, self.library.STATUS, c.c_size_t(0)
-        while node := call("TF_GraphNextOperation", self.graph, c.byref(position)):
-            if call("TF_OperationOpType", node, returns=c.c_char_p) != b"VarHandleOp":
-                continue
-            dtype, dims = c.c_int(), array_of(c.c_int64, [-1] * 8)
-            call("TF_OperationGetAttrType", node, b"dtype", c.byref(dtype), status)
-            call("TF_OperationGetAttrShape", node, b"shape", dims, len(dims), status)
-            if dtype.value == TF_FLOAT:
-                name = call("TF_OperationName", node, returns=c.c_char_p).decode()
-                yield name, tuple(size for size in dims if size >= 0)

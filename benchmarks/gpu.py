@@ -1,157 +1,122 @@
-"""Checks ResNet-50 and DistilBERT on the GPU against the CPU, and times them and MatMul against
-PyTorch and cuBLAS.
+"""Checks ResNet-50 and DistilBERT on the GPU against PyTorch, and times them and MatMul beside
+eager PyTorch and cuBLAS.
 
-Weights are seeded, so a SavedModel needs only its saved_model.pb. A model's time runs from inputs
-on the host to outputs on the host. Needs PyTorch, torchvision and transformers.
+The models are made from seeds. A model's time runs from inputs on the host to outputs on the host.
 """
 
 import argparse
 import ctypes as c
+import importlib
 import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-import torchvision
-import transformers
-from c_api import POINTER, Array, Library, Model
+from c_api import POINTER, Array, Library
+from gpu_models import SIZES, SUBJECTS, GraphLayers, Size, Subject, TorchLayers
 from graphs import Builder
 
-TOKENS = 128
+Runner = Callable[[list[Array]], list[Array]]
 
 
-class Subject(NamedTuple):
-    fetches: list[str]
-    draw: Callable[[np.random.Generator, int], dict[str, Array]]
-    rival: Callable[[], Callable[..., list[torch.Tensor]]]
+class Setup(NamedTuple):
+    library: Library
+    # The module, or None.
+    torch: Any
+    has_cuda: bool
+    size: Size
+    tolerance: float
+
+    def milliseconds(self, *runs: Callable[[], object]) -> list[float]:
+        """The median time of each, taken in alternating rounds after a warm-up."""
+        rounds, warm_ups, turns = (4, 3, 12) if self.has_cuda else (1, 0, 1)
+        times: list[list[float]] = [[] for _ in runs]
+        for _ in range(rounds):
+            for run, own in zip(runs, times, strict=True):
+                for turn in range(warm_ups + turns):
+                    start = time.perf_counter()
+                    run()
+                    if turn >= warm_ups:
+                        own.append(1000 * (time.perf_counter() - start))
+        return [statistics.median(own) for own in times]
 
 
-def draw_images(random: np.random.Generator, batch: int) -> dict[str, Array]:
-    return {"serving_default_input_1:0": random.standard_normal((batch, 224, 224, 3), np.float32)}
+class GraphModel:
+    """A subject in a session on a device such as `GPU:0`."""
+
+    def __init__(self, setup: Setup, subject: Subject, device: str) -> None:
+        self.library = library = setup.library
+        self.builder = builder = Builder(library)
+        self.inputs = [
+            builder.op("Placeholder", dtype=example.dtype, shape=(-1, *example.shape[1:]))
+            for example in subject.draw(np.random.default_rng(0), setup.size, 1)
+        ]
+        self.outputs = subject.define(GraphLayers(builder), setup.size, *self.inputs)
+        os.environ["FERROFLOW_DEVICE"] = device
+        options = library.call("TF_NewSessionOptions")
+        builder.session = library.call("TF_NewSession", builder.graph, options, library.STATUS)
+        del os.environ["FERROFLOW_DEVICE"]
+
+    def feeds(self, arrays: list[Array]) -> dict[str, object]:
+        return dict(zip(self.inputs, map(self.library.tensor, arrays), strict=True))
+
+    def __call__(self, arrays: list[Array]) -> list[Array]:
+        feeds = self.feeds(arrays)
+        results = self.builder.run(feeds, self.outputs)
+        values = [self.library.values(result) for result in results]
+        self.builder.delete([*results, *feeds.values()])
+        return values
+
+    def prepared(self, arrays: list[Array]) -> Callable[[], None]:
+        """A run whose inputs are tensors already, and whose outputs stay so."""
+        feeds = self.feeds(arrays)
+        return lambda: self.builder.delete(self.builder.run(feeds, self.outputs))
 
 
-def draw_tokens(random: np.random.Generator, batch: int) -> dict[str, Array]:
-    mask = np.arange(TOKENS) < random.integers(TOKENS // 2, TOKENS, (batch, 1))
-    ids = random.integers(0, 30522, (batch, TOKENS), np.int32)
-    return {
-        "serving_default_input_ids:0": ids,
-        "serving_default_attention_mask:0": mask.astype(np.int32),
-    }
+def torch_model(setup: Setup, subject: Subject) -> Runner:
+    layers = TorchLayers(setup.torch, "cuda" if setup.has_cuda else "cpu")
 
-
-def torch_resnet() -> Callable[..., list[torch.Tensor]]:
-    model = torchvision.models.resnet50().eval().cuda()
-    # Keras strides in the first convolution of a block, which is less work.
-    for block in (model.layer2[0], model.layer3[0], model.layer4[0]):
-        block.conv1.stride, block.conv2.stride = (2, 2), (1, 1)
-    return lambda images: [model(images.permute(0, 3, 1, 2).contiguous()).softmax(-1)]
-
-
-def torch_distilbert() -> Callable[..., list[torch.Tensor]]:
-    model = (
-        transformers.DistilBertForSequenceClassification(transformers.DistilBertConfig())
-        .eval()
-        .cuda()
-    )
-
-    def run(ids: torch.Tensor, mask: torch.Tensor) -> list[torch.Tensor]:
-        result = model(input_ids=ids, attention_mask=mask, output_hidden_states=True)
-        return [result.hidden_states[-1], result.logits]
+    def run(arrays: list[Array]) -> list[Array]:
+        inputs = [setup.torch.from_numpy(array).to(layers.device) for array in arrays]
+        return [out.cpu().numpy().ravel() for out in subject.define(layers, setup.size, *inputs)]
 
     return run
-
-
-SUBJECTS = {
-    "resnet50": Subject(["StatefulPartitionedCall:0"], draw_images, torch_resnet),
-    "distilbert": Subject(
-        ["StatefulPartitionedCall:0", "StatefulPartitionedCall:1"], draw_tokens, torch_distilbert
-    ),
-}
-
-
-def seeded_weights(model: Model) -> dict[str, Array]:
-    """Scaled so that activations neither die out nor saturate."""
-    random = np.random.default_rng(0)
-
-    def draw(name: str, shape: tuple[int, ...]) -> Array:
-        if "gamma" in name or "variance" in name:
-            return random.uniform(0.7, 1.3, shape).astype(np.float32)
-        scale = np.prod(shape[:-1]) ** -0.5 if "kernel" in name else 0.1
-        return random.standard_normal(shape, np.float32) * np.float32(scale)
-
-    return {name: draw(name, shape) for name, shape in model.float_variables()}
-
-
-def assign(model: Model, weights: dict[str, Array]) -> None:
-    builder = Builder(model.library, model.graph)
-    targets = [
-        builder.op("AssignVariableOp", f"{name}:0", builder.fed(value))
-        for name, value in weights.items()
-    ]
-    feeds = {name: model.library.tensor(value) for name, value in builder.feeds.items()}
-    model.run(feeds, [], targets)
-    model.delete(list(feeds.values()))
-
-
-def milliseconds(*runs: Callable[[], object]) -> list[float]:
-    """The median time of each, taken in alternating rounds after a warm-up."""
-    times: list[list[float]] = [[] for _ in runs]
-    for _ in range(4):
-        for run, own in zip(runs, times, strict=True):
-            for turn in range(15):
-                start = time.perf_counter()
-                run()
-                if turn >= 3:
-                    own.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(own) for own in times]
 
 
 def relative_error(got: Array, want: Array) -> float:
     return float(np.abs(got - want).max() / np.abs(want).max())
 
 
-def compare_model(library: Library, name: str, directory: Path, tolerance: float) -> bool:
+def compare_model(setup: Setup, name: str, batches: list[int]) -> bool:
     subject, random = SUBJECTS[name], np.random.default_rng(1)
-    cpu, gpu = (Model(library, directory, device) for device in ("CPU:0", "GPU:0"))
-    weights, rival = seeded_weights(cpu), subject.rival()
-    for model in (cpu, gpu):
-        assign(model, weights)
+    gpu = GraphModel(setup, subject, "GPU:0")
+    rival = torch_model(setup, subject) if setup.torch else GraphModel(setup, subject, "CPU:0")
 
     def compare(batch: int) -> bool:
         errors: list[float] = []
         # The first run is direct, the second is recorded, and the third is a replay.
         for _ in range(3):
-            arrays = subject.draw(random, batch)
-            feeds = {feed: library.tensor(array) for feed, array in arrays.items()}
-            got, want = (
-                [library.values(out) for out in model.run(feeds, subject.fetches)]
-                for model in (gpu, cpu)
-            )
-            errors += map(relative_error, got, want)
-        ours, theirs = milliseconds(
-            lambda: gpu.delete(gpu.run(feeds, subject.fetches)),
-            lambda: [
-                out.cpu()
-                for out in rival(*(torch.from_numpy(array).cuda() for array in arrays.values()))
-            ],
-        )
+            arrays = subject.draw(random, setup.size, batch)
+            errors += map(relative_error, gpu(arrays), rival(arrays))
+        ours, theirs = setup.milliseconds(gpu.prepared(arrays), lambda: rival(arrays))
+        is_right = all(error <= setup.tolerance for error in errors)
         print(
-            f"{name}, batch {batch}: {ours:.2f} ms, PyTorch {theirs:.2f} ms,",
-            f"{theirs / ours:.2f} times as fast;",
-            f"error {max(errors):.1e} of the largest output, {np.abs(want[0]).max():.2g}",
+            f"{'right' if is_right else 'WRONG'} {name}, batch {batch}:",
+            f"error {np.max(errors):.1e} of the largest output;",
+            f"{ours:.2f} ms against {theirs:.2f} ms, {theirs / ours:.2f} times as fast",
         )
-        return all(error <= tolerance for error in errors)
+        return is_right
 
-    return all([compare(1), compare(32)])
+    return all([compare(batch) for batch in batches])
 
 
-def compare_matmul(library: Library, size: int, tolerance: float) -> bool:
+def compare_matmul(setup: Setup, size: int) -> bool:
     """Both sides read PyTorch's memory, which reaches the library through DLPack."""
+    library, torch = setup.library, setup.torch
     call, status = library.call, library.STATUS
     context = call("TFE_NewContext", call("TFE_NewContextOptions"), status)
     a, b, want = (torch.randn(size, size, device="cuda") for _ in range(3))
@@ -175,50 +140,65 @@ def compare_matmul(library: Library, size: int, tolerance: float) -> bool:
         call("TFE_TensorHandleDevicePointer", product, status)
         return product
 
-    cublas, handle = c.CDLL("libcublas.so.13"), POINTER(torch.cuda.current_blas_handle())
-
-    def sgemm() -> None:
-        left, right, out = (POINTER(matrix.data_ptr()) for matrix in (a, b, want))
-        one, zero = c.byref(c.c_float(1)), c.byref(c.c_float(0))
-        if cublas.cublasSgemm_v2(
-            handle, 0, 0, size, size, size, one, right, size, left, size, zero, out, size
-        ):
-            raise RuntimeError("cublasSgemm failed")
+    def through_cublas() -> None:
+        torch.matmul(a, b, out=want)
         torch.cuda.synchronize()
 
-    ours, theirs = milliseconds(lambda: call("TFE_DeleteTensorHandle", multiply()), sgemm)
+    ours, theirs = setup.milliseconds(
+        lambda: call("TFE_DeleteTensorHandle", multiply()), through_cublas
+    )
     got = library.values(call("TFE_TensorHandleResolve", multiply(), status))
     error = relative_error(got, want.cpu().numpy().ravel())
+    is_right = is_shared and error <= setup.tolerance
     print(
-        f"MatMul {size}: {ours:.2f} ms, cublasSgemm {theirs:.2f} ms; "
-        f"error {error:.1e}; no copy: {is_shared}"
+        f"{'right' if is_right else 'WRONG'} MatMul {size}: error {error:.1e};",
+        f"{ours:.2f} ms against {theirs:.2f} ms; no copy: {is_shared}",
     )
-    return is_shared and error <= tolerance
+    return bool(is_right)
+
+
+def start_torch(allows_tf32: bool) -> tuple[Any, bool]:
+    """PyTorch, if there is one, and whether it has a GPU. Says what the rival is."""
+    try:
+        torch: Any = importlib.import_module("torch")
+    except (ImportError, OSError) as error:
+        print(f"PyTorch cannot be imported ({error}), so the rival is ferroflow on the CPU.")
+        return None, False
+    torch.set_grad_enabled(False)
+    if not torch.cuda.is_available():
+        print(f"PyTorch {torch.__version__} has no CUDA here, so it runs on the CPU.")
+        return torch, False
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
+    torch.backends.cudnn.benchmark = True
+    print(f"The rival is PyTorch {torch.__version__}, on the {torch.cuda.get_device_name()}.")
+    return torch, True
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libtensorflow.so.2")
-    for name in SUBJECTS:
-        parser.add_argument(f"--{name}", type=Path, metavar="DIR", help="its SavedModel")
+    parser.add_argument(
+        "--size",
+        choices=SIZES,
+        help="small has the same layers, but narrower. It is the default where PyTorch has no GPU",
+    )
+    parser.add_argument("--batches", type=int, nargs="+", default=[1, 32], metavar="N")
     parser.add_argument("--tf32", action="store_true", help="allow TF32 on both sides")
     args = parser.parse_args()
 
-    os.environ["FERROFLOW_GPU"] = "1"
-    os.environ["FERROFLOW_TF32"] = str(int(args.tf32))
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = args.tf32
-    torch.backends.cudnn.benchmark = True
-    print(
-        f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, "
-        f"{'TF32' if args.tf32 else 'float32'}"
-    )
-    library, tolerance = Library(args.library), 1e-2 if args.tf32 else 1e-4
-    with torch.inference_mode():
-        given = {name: directory for name in SUBJECTS if (directory := getattr(args, name))}
-        results = [
-            compare_model(library, name, directory, tolerance) for name, directory in given.items()
-        ]
-        results += [compare_matmul(library, size, tolerance) for size in (4096, 8192)]
+    os.environ.update(FERROFLOW_GPU="1", FERROFLOW_TF32=str(int(args.tf32)))
+    # PyTorch shares the card, but never runs while ferroflow records.
+    os.environ.setdefault("FERROFLOW_GPU_REPLAY", "1")
+    torch, has_cuda = start_torch(args.tf32)
+    size = args.size or ("full" if has_cuda else "small")
+    print(f"The models are of {size} size, in {'TF32' if args.tf32 else 'float32'}.")
+    if not has_cuda:
+        print("Each time is of one run, and is no comparison of GPUs. MatMul is left out.")
+    tolerance = 1e-2 if args.tf32 else 1e-4
+    setup = Setup(Library(args.library.absolute()), torch, has_cuda, SIZES[size], tolerance)
+    results = [compare_model(setup, name, args.batches) for name in SUBJECTS]
+    if has_cuda:
+        results += [compare_matmul(setup, rows) for rows in (4096, 8192)]
     return 0 if all(results) else 1
 
 
