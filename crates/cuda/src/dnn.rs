@@ -4,7 +4,7 @@ use ff_tensor::{DType, Result, Tensor, invalid, require};
 
 use crate::api::{self, Cudnn, Handle, Owned, fetch};
 use crate::card::Stream;
-use crate::kernels::conv::{Axis, Sizes};
+use crate::kernels::sizes::{Axis, Sizes};
 use crate::memory::address;
 
 const MAX_WORKSPACE_BYTES: usize = 1 << 30;

@@ -63,7 +63,7 @@ __device__ int peel(unsigned& index, unsigned size) {
   return coordinate;
 }
 
-// A window on an image, as in kernels/conv.rs.
+// A window on an image, as in kernels/sizes.rs.
 struct Axis {
   int input, output, kernel, stride, dilation, pad_before;
 

@@ -11,6 +11,7 @@ pub mod list;
 mod map;
 mod nn;
 mod reduce;
+pub mod sizes;
 mod variable;
 
 use std::sync::Arc;

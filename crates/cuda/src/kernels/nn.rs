@@ -5,9 +5,9 @@ use ff_kernels_nn::fused::{Padding, Window};
 use ff_tensor::{DType, Result, Tensor, broadcast_shapes, invalid, require};
 use smallvec::smallvec;
 
-use super::conv::Sizes;
 use super::elementwise::literal;
 use super::map::View;
+use super::sizes::Sizes;
 use super::{Compute, Def, F32, def, single};
 use crate::blas::Product;
 use crate::card::Stream;
