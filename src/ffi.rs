@@ -21,6 +21,7 @@ ff_os::at_load!(at_load);
 /// What must precede every entry point.
 #[cfg(not(test))]
 extern "C" fn at_load() {
+    #[cfg(feature = "gradients")]
     ff_gradients::enable_symbolic_gradients();
 }
 

@@ -19,6 +19,7 @@ pub mod cluster;
 pub mod device_list;
 pub mod eager;
 pub mod env;
+mod features;
 pub mod ffi;
 pub mod gradients;
 pub mod graph;

@@ -11,8 +11,8 @@ use ff_runtime::eager::Context;
 use ff_runtime::timeout_from_millis;
 use ff_tensor::{Code, Result, Status, status};
 
-use super::require_feature;
 use crate::eager::context::{TFE_Context, with_context};
+use crate::features::require_cluster;
 use crate::ffi::{bytes, c_str};
 use crate::status::{TF_GetCode, TF_Message, TF_Status};
 
@@ -35,7 +35,7 @@ unsafe fn join(
     // SAFETY: `context` is null or live, and `proto` has `len` bytes.
     unsafe {
         with_context(context, status, (), |context| {
-            require_feature()?;
+            require_cluster()?;
             Membership::join(
                 context,
                 parse_server_def(bytes(proto, len, "proto")?)?,
@@ -48,7 +48,7 @@ unsafe fn join(
 
 #[inline(always)]
 fn membership(context: &Context) -> Result<Arc<Membership>> {
-    require_feature()?;
+    require_cluster()?;
     Membership::of(context)
         .ok_or_else(|| status!(FailedPrecondition, "the context has not joined a cluster"))
 }
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn TFE_ContextUpdateServerDefWithTimeout(
     // SAFETY: `context` is null or live, and `proto` has `proto_len` bytes.
     unsafe {
         with_context(context, status, (), |context| {
-            require_feature()?;
+            require_cluster()?;
             let def = parse_server_def(bytes(proto, proto_len, "proto")?)?;
             Membership::update(context, def, options(keep_alive_secs, init_timeout_in_ms))
         })

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use ff_cluster::{Server, Settings, parse_server_def, server_def_from_text};
 use ff_tensor::invalid;
 
-use super::require_feature;
 use crate::buffer::TF_Buffer;
+use crate::features::require_cluster;
 use crate::ffi::{borrow, boxed, bytes, c_str, delete, guard};
 use crate::status::TF_Status;
 
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn TF_NewServer(
     // SAFETY: `proto` has `proto_len` bytes.
     unsafe {
         guard(status, null_mut(), || {
-            require_feature()?;
+            require_cluster()?;
             let def = parse_server_def(bytes(proto, proto_len, "proto")?);
             let def = def.map_err(|error| {
                 invalid!("Could not parse provided bytes into a ServerDef: {error}")
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn TF_ServerStart(server: *mut TF_Server, status: *mut TF_
     // SAFETY: `server` is null or live, and only shared references to it are made.
     unsafe {
         guard(status, (), || {
-            require_feature().and_then(|()| borrow(server, "server")?.engine.start())
+            require_cluster().and_then(|()| borrow(server, "server")?.engine.start())
         })
     }
 }

@@ -187,7 +187,7 @@ pub unsafe extern "C" fn TFE_Execute(
             // Programs pass a count of 1 and no array for ops without outputs.
             let slots = slice_mut(retvals, if retvals.is_null() { 0 } else { *count }, "retvals")?;
             let mut stored = 0;
-            ff_gradients::execute(op.context()?, &mut op.op, slots.len(), &mut |output| {
+            crate::features::execute(op.context()?, &mut op.op, slots.len(), &mut |output| {
                 slots[stored] = TFE_TensorHandle::give(output);
                 stored += 1;
             })?;

@@ -46,6 +46,7 @@ pub unsafe extern "C" fn TF_AddGradientsWithPrefix(
     // `y` and `dx`, if given, have `ny` outputs, `x` has `nx`, and `dy` has room for `nx`.
     unsafe {
         guard(status, (), || {
+            crate::features::require_gradients()?;
             let graph = borrow(graph, "graph")?;
             let prefix = optional_c_str(prefix, "prefix")?;
             let targets = graph.output_ids(y, ny, "y")?;

@@ -10,6 +10,7 @@ use ff_tensor::{Result, invalid};
 
 use crate::eager::context::{TFE_Context, with_context};
 use crate::eager::handle::TFE_TensorHandle;
+use crate::features::require_gradients;
 use crate::ffi::{borrow, boxed, c_str, delete, guard, quiet, slice, slice_mut};
 use crate::status::TF_Status;
 
@@ -43,6 +44,7 @@ pub unsafe extern "C" fn FF_NewTape(
     // SAFETY: `context` is null or live. The tape takes its own share of it.
     unsafe {
         with_context(context, status, null_mut(), |context| {
+            require_gradients()?;
             Ok(boxed(FF_Tape(Tape::new(context.clone(), persistent))))
         })
     }
@@ -102,6 +104,7 @@ pub unsafe extern "C" fn FF_TapeGradient(
     // its count. `gradients` has room for `num_sources` pointers, and overlaps no other.
     unsafe {
         guard(status, (), || {
+            require_gradients()?;
             let slots = slice_mut(gradients, num_sources, "gradients")?;
             slots.fill(null_mut());
             let seeds = slice(
@@ -194,6 +197,7 @@ pub unsafe extern "C" fn FF_RecordCustomGradient(
                     results.into_iter().map(|result| TFE_TensorHandle::take(result).ok()).collect();
                 outcome.map(|()| results)
             };
+            require_gradients()?;
             ff_gradients::record_custom(name, &inputs, &outputs, Box::new(gradient))
         })
     }

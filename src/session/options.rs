@@ -39,7 +39,7 @@ impl TF_SessionOptions {
         match self.target.as_str() {
             "" | "local" => Ok(None),
             remote if remote.starts_with("grpc://") => {
-                crate::cluster::require_feature()?;
+                crate::features::require_cluster()?;
                 RemoteSession::new(remote, self.config.clone(), &Settings::from_environment()?)
                     .map(Some)
             }

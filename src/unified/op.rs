@@ -216,7 +216,7 @@ fn run(
         op.add_input(input.handle()?.clone());
     }
     let mut stored = 0;
-    ff_gradients::execute(context, &mut op, slots.len(), &mut |output| {
+    crate::features::execute(context, &mut op, slots.len(), &mut |output| {
         slots[stored] = TF_AbstractTensor::eager(output);
         stored += 1;
     })

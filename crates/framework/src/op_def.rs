@@ -117,7 +117,7 @@ impl OpDef {
         // Every eager call starts here. A hint says where a name with this hash was last found.
         static HINTS: [AtomicU16; 2048] = [const { AtomicU16::new(0) }; 2048];
         let hint = &HINTS[FixedState::default().hash_one(name) as usize % HINTS.len()];
-        let hinted = OPS.parsed[usize::from(hint.load(Ordering::Relaxed))].get();
+        let hinted = OPS.parsed[usize::from(hint.load(Ordering::Relaxed))].get().copied();
         hinted.filter(|op| op.name == name).or_else(|| {
             let Some(index) = OPS.position(name) else {
                 let own = OWN_OPS.iter().find(|op| op.name == name);

@@ -19,14 +19,14 @@ use crate::{ArgDef, AttrDef, AttrKind, Literal, OpDef};
 /// Lines in the order of their names, and a place for what each says.
 pub struct OpLines {
     pub lines: &'static [&'static str],
-    pub parsed: &'static [OnceLock<OpDef>],
+    pub parsed: &'static [OnceLock<&'static OpDef>],
 }
 
 /// The [`OpLines`] of a generated table.
 macro_rules! op_lines {
     ($lines:path) => {{
         use std::sync::OnceLock;
-        static PARSED: [OnceLock<$crate::OpDef>; $lines.len()] =
+        static PARSED: [OnceLock<&$crate::OpDef>; $lines.len()] =
             [const { OnceLock::new() }; $lines.len()];
         $crate::op_lines::OpLines { lines: &$lines, parsed: &PARSED }
     }};
@@ -40,10 +40,10 @@ impl OpLines {
     }
 
     pub fn get(&self, index: usize) -> &'static OpDef {
-        self.parsed[index].get().unwrap_or_else(|| {
+        self.parsed[index].get().copied().unwrap_or_else(|| {
             let _deferral = ff_pool::fork::defer();
             let parse = || parse(self.lines[index]).expect("a test parses every line");
-            self.parsed[index].get_or_init(parse)
+            self.parsed[index].get_or_init(|| Box::leak(Box::new(parse())))
         })
     }
 
