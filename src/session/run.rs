@@ -122,7 +122,7 @@ impl<'a> Call<'a> {
 }
 
 /// A resource tensor that C has filled names one of the session's resources or kept tensors.
-#[inline]
+#[inline(always)]
 fn feed(session: &Session, tensor: &TF_Tensor) -> Result<Tensor> {
     let Some(encoded) = tensor.encoded_handle() else {
         return session.resolve_feed(tensor.value().clone());
@@ -139,7 +139,7 @@ fn feed(session: &Session, tensor: &TF_Tensor) -> Result<Tensor> {
 type Ids<Id> = SmallVec<[Id; 8]>;
 
 /// Converts an array on the stack. An error says which item is wrong.
-#[inline]
+#[inline(always)]
 unsafe fn convert<T: Copy, Id>(
     items: *const T,
     count: c_int,
@@ -155,7 +155,7 @@ unsafe fn convert<T: Copy, Id>(
 }
 
 /// The inputs, outputs and targets of a run, as the engine knows them.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn resolve(
     TF_Session { graph, .. }: &TF_Session,
     (inputs, ninputs): (*const TF_Output, c_int),

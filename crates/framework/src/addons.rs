@@ -7,7 +7,7 @@ use crate::op_lines::{OpLines, op_lines};
 use crate::op_notation::{arg, attr, of};
 use crate::{ArgDef, AttrDef, AttrKind, OpDef, addon_table};
 
-static OPS: OpLines = op_lines!(addon_table::LINES);
+static OPS: OpLines = op_lines!(addon_table);
 
 /// Packages have moved their ops into these namespaces, and models hold either name.
 const NAMESPACES: &[&str] = &["TFText>", "Addons>"];

@@ -10,7 +10,7 @@ use crate::op_lines::{OpLines, op_lines};
 use crate::own_ops::OWN_OPS;
 use crate::{AttrKind, AttrValue, FuncRef, addons, op_table, plugin};
 
-static OPS: OpLines = op_lines!(op_table::LINES);
+static OPS: OpLines = op_lines!(op_table);
 
 #[derive(Clone, Copy, Debug)]
 pub struct OpDef {

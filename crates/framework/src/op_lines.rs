@@ -6,6 +6,7 @@
 //! - An argument is `name:TYPE`, `name:of=ATTR` or `name:each=LIST_ATTR`, and then perhaps
 //!   `:times=ATTR` and `:ref`.
 //! - An attribute is `name:KIND`, and then perhaps `:or=DEFAULT`, `:min=N`, `:in=A,B` and `:recent`.
+//!   `:in=#3` stands for one of the table's lists.
 //! - Text is percent-encoded, a shape is `?` or like `2x3`, and a vector of uint8 is like `255/0`.
 
 use std::borrow::Cow;
@@ -19,16 +20,17 @@ use crate::{ArgDef, AttrDef, AttrKind, Literal, OpDef};
 /// Lines in the order of their names, and a place for what each says.
 pub struct OpLines {
     pub lines: &'static [&'static str],
+    pub lists: &'static [&'static str],
     pub parsed: &'static [OnceLock<&'static OpDef>],
 }
 
 /// The [`OpLines`] of a generated table.
 macro_rules! op_lines {
-    ($lines:path) => {{
+    ($table:ident) => {{
         use std::sync::OnceLock;
-        static PARSED: [OnceLock<&$crate::OpDef>; $lines.len()] =
-            [const { OnceLock::new() }; $lines.len()];
-        $crate::op_lines::OpLines { lines: &$lines, parsed: &PARSED }
+        static PARSED: [OnceLock<&$crate::OpDef>; $table::LINES.len()] =
+            [const { OnceLock::new() }; $table::LINES.len()];
+        $crate::op_lines::OpLines { lines: &$table::LINES, lists: &$table::LISTS, parsed: &PARSED }
     }};
 }
 pub(crate) use op_lines;
@@ -42,7 +44,7 @@ impl OpLines {
     pub fn get(&self, index: usize) -> &'static OpDef {
         self.parsed[index].get().copied().unwrap_or_else(|| {
             let _deferral = ff_pool::fork::defer();
-            let parse = || parse(self.lines[index]).expect("a test parses every line");
+            let parse = || parse(self.lines[index], self.lists).expect("a test parses every line");
             self.parsed[index].get_or_init(|| Box::leak(Box::new(parse())))
         })
     }
@@ -54,7 +56,7 @@ impl OpLines {
 
 type Text = &'static str;
 
-fn parse(line: Text) -> Option<OpDef> {
+fn parse(line: Text, lists: &[Text]) -> Option<OpDef> {
     let mut parts = line.split(';');
     let mut words = || parts.next().unwrap_or_default().split_ascii_whitespace();
     let mut first = words();
@@ -62,7 +64,7 @@ fn parse(line: Text) -> Option<OpDef> {
         first.next()?,
         kept(first, parse_arg)?,
         kept(words(), parse_arg)?,
-        kept(words(), parse_attr)?,
+        kept(words(), |word| parse_attr(word, lists))?,
     );
     for flag in words() {
         match key_and_value(flag) {
@@ -112,7 +114,7 @@ fn parse_arg(word: Text) -> Option<ArgDef> {
     Some(def)
 }
 
-fn parse_attr(word: Text) -> Option<AttrDef> {
+fn parse_attr(word: Text, lists: &[Text]) -> Option<AttrDef> {
     let mut fields = word.split(':');
     let (name, spelling) = (fields.next()?, fields.next()?);
     let listed = spelling.strip_prefix("list(").and_then(|rest| rest.strip_suffix(')'));
@@ -139,10 +141,16 @@ fn parse_attr(word: Text) -> Option<AttrDef> {
                 def.default = Some(Box::leak(Box::new(default)));
             }
             ("min", least) => def.minimum = Some(least.parse().ok()?),
-            ("in", types) if kind == AttrKind::Type => {
-                def.allowed_types = kept(types.split(','), parse_dtype)?;
+            ("in", list) => {
+                let allowed = match list.strip_prefix('#') {
+                    Some(number) => lists.get(number.parse::<usize>().ok()?)?.split(','),
+                    None => list.split(','),
+                };
+                match kind {
+                    AttrKind::Type => def.allowed_types = kept(allowed, parse_dtype)?,
+                    _ => def.allowed_strings = kept(allowed, parse_text)?,
+                }
             }
-            ("in", texts) => def.allowed_strings = kept(texts.split(','), parse_text)?,
             ("recent", _) => def.is_recent = true,
             _ => return None,
         }
@@ -181,9 +189,10 @@ fn parse_dtype(name: Text) -> Option<DType> {
 #[test]
 fn a_line_gives_every_part_of_a_signature() {
     let op = parse(
-        "Op a:of=T:times=N b:int32:ref ; c:each=L ; T:type:or=half:in=float,half \
+        "Op a:of=T:times=N b:int32:ref ; c:each=L ; T:type:or=half:in=#0 \
          N:int:min=1:recent s:string:or=%2C%20:in=,%2C%20 k:list(int):or=1,-2 e:list(shape):or= \
          u:shape:or=? ; stateful deprecated=7",
+        &["float,half"],
     )
     .unwrap();
     let args = [of("a", "T"), arg("b", DType::I32).by_ref()];
@@ -199,5 +208,5 @@ fn a_line_gives_every_part_of_a_signature() {
     assert_eq!((op.attrs[1].minimum, op.attrs[1].is_recent), (Some(1), true));
     assert_eq!(op.attrs[2].allowed_strings, ["", ", "]);
     assert_eq!((op.is_stateful, op.is_commutative, op.deprecated_in), (true, false, Some(7)));
-    assert!(parse("Op a:no_such_type").is_none());
+    assert!(parse("Op a:no_such_type", &[]).is_none());
 }

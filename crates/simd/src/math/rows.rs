@@ -123,6 +123,15 @@ fn softmax_abreast<V: Vector>(rows: &mut [f32], columns: &mut [[f32; MAX_LANES]]
     }
 }
 
+/// The same bits as [`softmax_abreast`] gives, for one row, which would fill only one lane there.
+#[inline(always)]
+fn softmax_alone<V: Vector>(row: &mut [f32]) {
+    let top = largest::<V>(row);
+    update!(V, row, |x, _| exp(x - top));
+    let total: f32 = row.iter().sum();
+    update!(V, row, |x, _| x * V::splat(1.0 / total));
+}
+
 fn softmax_short_rows(values: &mut [f32], row_len: usize, logarithm: bool) {
     let columns = &mut [[0.0; MAX_LANES]; MIN_ROW][..row_len];
     dispatch!(Level::current(), V => compiled_for!(V, {
@@ -162,6 +171,9 @@ macro_rules! for_each_row {
 /// Replaces each row of `row_len` values with its softmax.
 pub fn softmax(values: &mut [f32], row_len: usize) {
     match row_len {
+        1..MIN_ROW if values.len() == row_len => {
+            for_each_row!(values, row_len, |V, row| softmax_alone::<V>(row));
+        }
         1..MIN_ROW => softmax_short_rows(values, row_len, false),
         _ => for_each_row!(values, row_len, |V, row| softmax_row::<V>(row)),
     }

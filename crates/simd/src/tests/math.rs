@@ -292,6 +292,20 @@ fn softmax_of_infinities_and_nan() {
 }
 
 #[test]
+fn a_short_row_has_the_same_softmax_alone_as_in_a_batch() {
+    for (level, len) in Level::available().flat_map(|level| (1..12).map(move |len| (level, len))) {
+        let mut batch = Random(len as u64).values(4 * len);
+        (batch[len], batch[2 * len], batch[3 * len]) = (f32::NEG_INFINITY, f32::NAN, f32::INFINITY);
+        let mut alone = batch.clone();
+        level.scope(|| {
+            softmax(&mut batch, len);
+            alone.chunks_mut(len).for_each(|row| softmax(row, len));
+        });
+        assert_eq!(format!("{alone:?}"), format!("{batch:?}"), "{level:?}");
+    }
+}
+
+#[test]
 fn layer_norms() {
     let scale = Random(9).values(4200);
     let offset = Random(10).values(4200);
