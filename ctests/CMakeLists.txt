@@ -31,11 +31,12 @@ target_precompile_headers(ctests PRIVATE <gtest/gtest.h>)
 target_link_libraries(ctests PRIVATE tensorflow GTest::gtest_main ${CMAKE_DL_LIBS})
 add_test(NAME c_api COMMAND ctests --gtest_brief=1)
 
-foreach(role worker caller)
+function(add_cluster_program role)
   add_executable(cluster_${role} cluster/${role}.c)
   target_include_directories(cluster_${role} PRIVATE ../examples)
   target_link_libraries(cluster_${role} PRIVATE tensorflow)
-endforeach()
+endfunction()
+add_cluster_program(worker)
 add_dependencies(ctests cluster_worker)
 
 # The rest runs Linux's tools and programs.
@@ -48,6 +49,7 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+add_cluster_program(caller)
 add_test(NAME cluster_admission COMMAND
   ${CMAKE_CURRENT_SOURCE_DIR}/cluster/check-admission $<TARGET_FILE:cluster_worker>
   $<TARGET_FILE:cluster_caller>)

@@ -1,5 +1,5 @@
-// The one function of bcryptprimitives.dll that Rust's standard library calls, for a Wine that lacks
-// it. No package holds this.
+// The one function of bcryptprimitives.dll that Rust's standard library calls, for a Wine that
+// lacks it. No package holds this.
 #include <stddef.h>
 
 unsigned char SystemFunction036(void* bytes, unsigned long count);
