@@ -180,7 +180,7 @@ pub unsafe fn c_strs<'a>(
     unsafe { slice(strings, count, what)?.iter().map(|&string| c_str(string, what)).collect() }
 }
 
-/// [`slice`] for a `const void*` and a length in bytes.
+/// [`slice()`] for a `const void*` and a length in bytes.
 pub unsafe fn bytes<'a>(pointer: *const c_void, len: usize, what: &str) -> Result<&'a [u8]> {
     // SAFETY: `pointer` is null, or has `len` bytes that last for `'a`.
     unsafe { slice(pointer.cast::<u8>(), len, what) }
