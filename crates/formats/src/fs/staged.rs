@@ -20,8 +20,8 @@ const TAG_LEN: usize = 16;
 /// A file written under a temporary name beside its target. Dropping it before
 /// [`commit`](Self::commit) removes it and leaves the target as it was.
 ///
-/// To other processes it looks abandoned unless it is open. So where they may [`sweep`], it is
-/// created during a [`Turn`], and closed and committed during one.
+/// To other processes it looks abandoned unless it is open. So where they may `sweep`, it is
+/// created during a `Turn`, and closed and committed during one.
 pub struct StagedFile {
     system: &'static dyn FileSystem,
     file: Option<Box<dyn WritableFile>>,
