@@ -63,7 +63,8 @@ impl SharedObject {
 }
 
 fn explain(name: &str, error: &str) -> Status {
-    match error.split_once("undefined symbol: ").map(|(_, symbol)| symbol) {
+    let by_musl = || error.strip_suffix(": symbol not found")?.rsplit(' ').next();
+    match error.split_once("undefined symbol: ").map(|(_, symbol)| symbol).or_else(by_musl) {
         Some(symbol)
             if symbol.starts_with("_Z")
                 && CXX_NAMESPACES.iter().any(|space| symbol.contains(space)) =>
