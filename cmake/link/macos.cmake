@@ -13,4 +13,5 @@ target_link_options(tensorflow PRIVATE LINKER:-exported_symbols_list,${exports},
 target_link_options(tensorflow_framework PRIVATE
   LINKER:-reexport_library,$<TARGET_FILE:tensorflow>)
 set_target_properties(${LIBRARIES} PROPERTIES
-  INSTALL_NAME_DIR @rpath INSTALL_RPATH @loader_path BUILD_WITH_INSTALL_RPATH ON)
+  INSTALL_NAME_DIR @rpath BUILD_WITH_INSTALL_NAME_DIR ON
+  INSTALL_RPATH @loader_path BUILD_WITH_INSTALL_RPATH ON)
