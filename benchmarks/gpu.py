@@ -1,5 +1,5 @@
-"""Checks ResNet-50 and DistilBERT on the GPU against PyTorch, and times them and MatMul beside
-eager PyTorch and cuBLAS.
+"""Checks ResNet-50 and DistilBERT on the GPU against PyTorch in float64, and times them, MatMul and
+updates of variables beside eager PyTorch.
 
 The models are made from seeds. A model's time runs from inputs on the host to outputs on the host.
 """
@@ -23,13 +23,42 @@ from graphs import Builder
 Runner = Callable[[list[Array]], list[Array]]
 
 
+class Precision(NamedTuple):
+    dtype: str
+    allows_tf32: bool
+    # Of the largest output.
+    tolerance: float
+
+
+PRECISIONS = {
+    "float32": Precision("float32", False, 1e-4),
+    "tf32": Precision("float32", True, 1e-2),
+    "float16": Precision("float16", False, 2e-2),
+}
+
+
 class Setup(NamedTuple):
     library: Library
     # The module, or None.
     torch: Any
     has_cuda: bool
     size: Size
-    tolerance: float
+    precision: Precision
+
+    def allow_tf32(self) -> None:
+        """Or forbids it, on both sides."""
+        allows = self.precision.allows_tf32
+        os.environ["FERROFLOW_TF32"] = str(int(allows))
+        if self.has_cuda:
+            backends = self.torch.backends
+            backends.cuda.matmul.allow_tf32 = backends.cudnn.allow_tf32 = allows
+
+    def open_session(self, builder: Builder, device: str) -> None:
+        call = self.library.call
+        os.environ["FERROFLOW_DEVICE"] = device
+        options = call("TF_NewSessionOptions")
+        builder.session = call("TF_NewSession", builder.graph, options, self.library.STATUS)
+        del os.environ["FERROFLOW_DEVICE"]
 
     def milliseconds(self, *runs: Callable[[], object]) -> list[float]:
         """The median time of each, taken in alternating rounds after a warm-up."""
@@ -55,11 +84,9 @@ class GraphModel:
             builder.op("Placeholder", dtype=example.dtype, shape=(-1, *example.shape[1:]))
             for example in subject.draw(np.random.default_rng(0), setup.size, 1)
         ]
-        self.outputs = subject.define(GraphLayers(builder), setup.size, *self.inputs)
-        os.environ["FERROFLOW_DEVICE"] = device
-        options = library.call("TF_NewSessionOptions")
-        builder.session = library.call("TF_NewSession", builder.graph, options, library.STATUS)
-        del os.environ["FERROFLOW_DEVICE"]
+        layers = GraphLayers(builder, setup.precision.dtype)
+        self.outputs = subject.define(layers, setup.size, *self.inputs)
+        setup.open_session(builder, device)
 
     def feeds(self, arrays: list[Array]) -> dict[str, object]:
         return dict(zip(self.inputs, map(self.library.tensor, arrays), strict=True))
@@ -77,8 +104,10 @@ class GraphModel:
         return lambda: self.builder.delete(self.builder.run(feeds, self.outputs))
 
 
-def torch_model(setup: Setup, subject: Subject) -> Runner:
-    layers = TorchLayers(setup.torch, "cuda" if setup.has_cuda else "cpu")
+def torch_model(setup: Setup, subject: Subject, dtype: str) -> Runner:
+    # cuDNN's tensor cores are faster with the channels last, and its other kernels are not.
+    is_channels_last = dtype == "float16" or setup.precision.allows_tf32
+    layers = TorchLayers(setup.torch, "cuda" if setup.has_cuda else "cpu", dtype, is_channels_last)
 
     def run(arrays: list[Array]) -> list[Array]:
         inputs = [setup.torch.from_numpy(array).to(layers.device) for array in arrays]
@@ -91,23 +120,35 @@ def relative_error(got: Array, want: Array) -> float:
     return float(np.abs(got - want).max() / np.abs(want).max())
 
 
+def report(is_right: bool, findings: str, milliseconds: list[float]) -> None:
+    ours, theirs = milliseconds
+    print(
+        f"{'right' if is_right else 'WRONG'} {findings};",
+        f"{ours:.2f} ms against {theirs:.2f} ms, {theirs / ours:.2f} times as fast",
+    )
+
+
 def compare_model(setup: Setup, name: str, batches: list[int]) -> bool:
     subject, random = SUBJECTS[name], np.random.default_rng(1)
     gpu = GraphModel(setup, subject, "GPU:0")
-    rival = torch_model(setup, subject) if setup.torch else GraphModel(setup, subject, "CPU:0")
+    if setup.torch:
+        rival = torch_model(setup, subject, setup.precision.dtype)
+        exact = torch_model(setup, subject, "float64")
+    else:
+        rival = exact = GraphModel(setup, subject, "CPU:0")
 
     def compare(batch: int) -> bool:
-        errors: list[float] = []
+        errors: list[list[float]] = []
         # The first run is direct, the second is recorded, and the third is a replay.
         for _ in range(3):
             arrays = subject.draw(random, setup.size, batch)
-            errors += map(relative_error, gpu(arrays), rival(arrays))
-        ours, theirs = setup.milliseconds(gpu.prepared(arrays), lambda: rival(arrays))
-        is_right = all(error <= setup.tolerance for error in errors)
-        print(
-            f"{'right' if is_right else 'WRONG'} {name}, batch {batch}:",
-            f"error {np.max(errors):.1e} of the largest output;",
-            f"{ours:.2f} ms against {theirs:.2f} ms, {theirs / ours:.2f} times as fast",
+            want = np.concatenate(exact(arrays))
+            errors += [[relative_error(np.concatenate(run(arrays)), want) for run in (gpu, rival)]]
+        error, rival_error = np.max(errors, axis=0)
+        is_right = bool(error <= setup.precision.tolerance)
+        times = setup.milliseconds(gpu.prepared(arrays), lambda: rival(arrays))
+        report(
+            is_right, f"{name}, batch {batch}: error {error:.1e} against {rival_error:.1e}", times
         )
         return is_right
 
@@ -144,20 +185,67 @@ def compare_matmul(setup: Setup, size: int) -> bool:
         torch.matmul(a, b, out=want)
         torch.cuda.synchronize()
 
-    ours, theirs = setup.milliseconds(
-        lambda: call("TFE_DeleteTensorHandle", multiply()), through_cublas
-    )
+    times = setup.milliseconds(lambda: call("TFE_DeleteTensorHandle", multiply()), through_cublas)
     got = library.values(call("TFE_TensorHandleResolve", multiply(), status))
     error = relative_error(got, want.cpu().numpy().ravel())
-    is_right = is_shared and error <= setup.tolerance
-    print(
-        f"{'right' if is_right else 'WRONG'} MatMul {size}: error {error:.1e};",
-        f"{ours:.2f} ms against {theirs:.2f} ms; no copy: {is_shared}",
+    is_right = bool(is_shared and error <= setup.precision.tolerance)
+    report(is_right, f"MatMul {size}, on shared memory: error {error:.1e}", times)
+    return is_right
+
+
+def compare_updates(setup: Setup, count: int) -> bool:
+    """A chain of element-wise ops, and a step of Adam, on variables of `count` floats."""
+    torch, builder, dtype = setup.torch, Builder(setup.library), np.dtype("f")
+    op, start = builder.op, np.random.default_rng(2).random(count, np.float32)
+    x, weights, m, v = (
+        op("VarHandleOp", dtype=dtype, shape=(count,), shared_name=name) for name in "xwmv"
     )
-    return bool(is_right)
+    fed = builder.fed(start)
+    values = [(x, fed), (weights, fed), (m, op("ZerosLike", fed)), (v, op("ZerosLike", fed))]
+    assignments = [op("AssignVariableOp", *each, dtype=dtype) for each in values]
+    old = op("ReadVariableOp", x, dtype=dtype)
+    new = op("Tanh", op("Sub", op("Mul", op("Sigmoid", old), op("Exp", op("Neg", old))), old))
+    scalars = (np.array(each, dtype) for each in (0.9, 0.999, 0.01, 0.9, 0.999, 0))
+    # A gradient that is assigned is no constant, and so is read from the card like PyTorch's.
+    gradient = op(
+        "ReadVariableOp", x, dtype=dtype, after=[op("AssignVariableOp", x, old, dtype=dtype)]
+    )
+    steps = [
+        ("six element-wise ops", x, op("AssignVariableOp", x, new, dtype=dtype)),
+        ("Adam", weights, op("ResourceApplyAdam", weights, m, v, *scalars, gradient)),
+    ]
+    setup.open_session(builder, "GPU:0")
+    builder.run({fed: setup.library.tensor(start)}, [], assignments)
+
+    their_x, their_weights = (torch.from_numpy(start).cuda() for _ in range(2))
+    adam = torch.optim.Adam([their_weights], lr=0.01, eps=0, fused=True)
+
+    def chain() -> Array:
+        nonlocal their_x
+        their_x = (their_x.sigmoid() * (-their_x).exp() - their_x).tanh()
+        return np.array(their_x[:1000].cpu())
+
+    def descend() -> Array:
+        their_weights.grad = their_x
+        adam.step()
+        return np.array(their_weights[:1000].cpu())
+
+    def stepper(variable: str, step: str) -> Callable[[], Array]:
+        value = op("ReadVariableOp", variable, dtype=dtype, after=[step])
+        head = op("Slice", value, np.array([0]), np.array([1000]))
+        return lambda: setup.library.values(builder.run({}, [head])[0])
+
+    pairs = [
+        (stepper(*step[1:]), rival) for step, rival in zip(steps, [chain, descend], strict=True)
+    ]
+    errors = [relative_error(ours(), rival()) for ours, rival in pairs]
+    for (name, *_), pair, error in zip(steps, pairs, errors, strict=True):
+        findings = f"{name} on {count} floats: error {error:.1e}"
+        report(error <= setup.precision.tolerance, findings, setup.milliseconds(*pair))
+    return max(errors) <= setup.precision.tolerance
 
 
-def start_torch(allows_tf32: bool) -> tuple[Any, bool]:
+def start_torch() -> tuple[Any, bool]:
     """PyTorch, if there is one, and whether it has a GPU. Says what the rival is."""
     try:
         torch: Any = importlib.import_module("torch")
@@ -168,7 +256,6 @@ def start_torch(allows_tf32: bool) -> tuple[Any, bool]:
     if not torch.cuda.is_available():
         print(f"PyTorch {torch.__version__} has no CUDA here, so it runs on the CPU.")
         return torch, False
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
     torch.backends.cudnn.benchmark = True
     print(f"The rival is PyTorch {torch.__version__}, on the {torch.cuda.get_device_name()}.")
     return torch, True
@@ -183,22 +270,28 @@ def main() -> int:
         help="small has the same layers, but narrower. It is the default where PyTorch has no GPU",
     )
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 32], metavar="N")
-    parser.add_argument("--tf32", action="store_true", help="allow TF32 on both sides")
+    parser.add_argument(
+        "--precisions",
+        choices=PRECISIONS,
+        nargs="+",
+        help="for both sides. The default is all, or float32 where PyTorch has no GPU",
+    )
     args = parser.parse_args()
 
-    os.environ.update(FERROFLOW_GPU="1", FERROFLOW_TF32=str(int(args.tf32)))
     # PyTorch shares the card, but never runs while ferroflow records.
     os.environ.setdefault("FERROFLOW_GPU_REPLAY", "1")
-    torch, has_cuda = start_torch(args.tf32)
+    torch, has_cuda = start_torch()
     size = args.size or ("full" if has_cuda else "small")
-    print(f"The models are of {size} size, in {'TF32' if args.tf32 else 'float32'}.")
     if not has_cuda:
-        print("Each time is of one run, and is no comparison of GPUs. MatMul is left out.")
-    tolerance = 1e-2 if args.tf32 else 1e-4
-    setup = Setup(Library(args.library.absolute()), torch, has_cuda, SIZES[size], tolerance)
-    results = [compare_model(setup, name, args.batches) for name in SUBJECTS]
-    if has_cuda:
-        results += [compare_matmul(setup, rows) for rows in (4096, 8192)]
+        print("Each time is of one run, and is no comparison of GPUs. Only the models are run.")
+    library, results = Library(args.library.absolute()), []
+    for name in args.precisions or (PRECISIONS if has_cuda else ["float32"]):
+        print(f"In {name}, at {size} size:")
+        setup = Setup(library, torch, has_cuda, SIZES[size], PRECISIONS[name])
+        setup.allow_tf32()
+        results += [compare_model(setup, subject, args.batches) for subject in SUBJECTS]
+        if has_cuda and name == "float32":
+            results += [compare_matmul(setup, 4096), compare_updates(setup, 1 << 25)]
     return 0 if all(results) else 1
 
 

@@ -41,7 +41,8 @@ def batch_norm_weights(name: str, channels: int) -> list[Array]:
 
 
 class Layers(Protocol):
-    """Images are given channels last, and `name` picks a layer's weights."""
+    """Images are given channels last, and `name` picks a layer's weights. Inputs and results are
+    `float32`, whatever the type in between."""
 
     def image(self, x: Value) -> Value: ...
     def conv_bn(
@@ -57,6 +58,7 @@ class Layers(Protocol):
     def add(self, a: Value, b: Value) -> Value: ...
     def relu(self, x: Value) -> Value: ...
     def gelu(self, x: Value) -> Value: ...
+    def result(self, x: Value) -> Value: ...
 
 
 def resnet50(net: Layers, size: Size, images: Value) -> list[Value]:
@@ -73,7 +75,7 @@ def resnet50(net: Layers, size: Size, images: Value) -> list[Value]:
             if not block:
                 x = net.conv_bn(f"{name}/shortcut", x, 1, depth, 4 * narrow, stride)
             x, depth = net.relu(net.add(x, y)), 4 * narrow
-    return [net.dense("classes", net.mean_pixel(x), depth, 1000)]
+    return [net.result(net.dense("classes", net.mean_pixel(x), depth, 1000))]
 
 
 def distilbert(net: Layers, size: Size, ids: Value, mask: Value) -> list[Value]:
@@ -88,7 +90,7 @@ def distilbert(net: Layers, size: Size, ids: Value, mask: Value) -> list[Value]:
         y = net.dense(f"{layer}/narrow", y, 4 * width, width)
         x = net.layer_norm(f"{layer}/fed", net.add(y, x), width)
     pooled = net.relu(net.dense("pooler", net.first_token(x), width, width))
-    return [x, net.dense("labels", pooled, width, 2)]
+    return [net.result(x), net.result(net.dense("labels", pooled, width, 2))]
 
 
 def draw_images(random: np.random.Generator, size: Size, batch: int) -> list[Array]:
@@ -115,18 +117,26 @@ def ints(values: object) -> Array:
     return np.array(values, np.int32)
 
 
-def number(value: float) -> Array:
-    return np.array(value, np.float32)
-
-
 class GraphLayers:
-    """In the plain ops that Keras exports."""
+    """In the plain ops that Keras exports. As there, normalising is always in `float32`."""
 
-    def __init__(self, builder: Builder) -> None:
-        self.op = builder.op
+    def __init__(self, builder: Builder, dtype: str) -> None:
+        self.op, self.dtype = builder.op, np.dtype(dtype)
+
+    def weight(self, name: str, *shape: int) -> Array:
+        return weight(name, *shape).astype(self.dtype)
+
+    def number(self, value: float) -> Array:
+        return np.array(value, self.dtype)
+
+    def narrow(self, x: Value) -> Value:
+        return x if self.dtype == np.float32 else self.op("Cast", x, DstT=self.dtype)
+
+    def result(self, x: Value) -> Value:
+        return x if self.dtype == np.float32 else self.op("Cast", x, DstT=np.dtype("f"))
 
     def image(self, x: Value) -> Value:
-        return x
+        return self.narrow(x)
 
     def pad(self, x: Value, pixels: int) -> Value:
         return self.op("Pad", x, ints([[0, 0], [pixels] * 2, [pixels] * 2, [0, 0]]))
@@ -134,7 +144,7 @@ class GraphLayers:
     def conv_bn(
         self, name: str, x: Value, taps: int, inputs: int, outputs: int, stride: int
     ) -> Value:
-        kernel = weight(f"{name}/kernel", taps, taps, inputs, outputs)
+        kernel = self.weight(f"{name}/kernel", taps, taps, inputs, outputs)
         x, padding = (self.pad(x, taps // 2), "VALID") if taps > 3 else (x, "SAME")
         x = self.op("Conv2D", x, kernel, strides=[1, stride, stride, 1], padding=padding)
         parameters = batch_norm_weights(name, outputs)
@@ -152,16 +162,18 @@ class GraphLayers:
 
     def embed(self, ids: Value, size: Size) -> Value:
         width = size.heads * size.head_width
-        words = self.op("GatherV2", weight("words", size.vocabulary, width), ids, ints(0))
-        return self.add(words, weight("positions", size.tokens, width))
+        words = self.op("GatherV2", self.weight("words", size.vocabulary, width), ids, ints(0))
+        return self.add(words, self.weight("positions", size.tokens, width))
 
     def attend(self, q: Value, k: Value, v: Value, mask: Value, size: Size) -> Value:
         op, swap = self.op, ints([0, 2, 1, 3])
         by_head = ints([-1, size.tokens, size.heads, size.head_width])
         q, k, v = (op("Transpose", op("Reshape", each, by_head), swap) for each in (q, k, v))
-        scores = op("BatchMatMulV2", op("Mul", q, number(size.head_width**-0.5)), k, adj_y=True)
-        mask = op("Reshape", op("Cast", mask, DstT=np.dtype("f")), ints([-1, 1, 1, size.tokens]))
-        penalty = op("Mul", op("Sub", number(1), mask), number(-1e30))
+        scores = op(
+            "BatchMatMulV2", op("Mul", q, self.number(size.head_width**-0.5)), k, adj_y=True
+        )
+        mask = op("Reshape", op("Cast", mask, DstT=self.dtype), ints([-1, 1, 1, size.tokens]))
+        penalty = op("Mul", op("Sub", self.number(1), mask), self.number(-6e4))
         mixed = op("BatchMatMulV2", op("Softmax", self.add(scores, penalty)), v)
         merged = ints([-1, size.tokens, size.heads * size.head_width])
         return op("Reshape", op("Transpose", mixed, swap), merged)
@@ -171,17 +183,17 @@ class GraphLayers:
         return self.op("StridedSlice", x, *bounds, begin_mask=1, end_mask=1, shrink_axis_mask=2)
 
     def dense(self, name: str, x: Value, inputs: int, outputs: int) -> Value:
-        product = self.op("BatchMatMulV2", x, weight(f"{name}/kernel", inputs, outputs))
-        return self.op("BiasAdd", product, weight(f"{name}/bias", outputs))
+        product = self.op("BatchMatMulV2", x, self.weight(f"{name}/kernel", inputs, outputs))
+        return self.op("BiasAdd", product, self.weight(f"{name}/bias", outputs))
 
     def layer_norm(self, name: str, x: Value, width: int) -> Value:
-        op = self.op
+        op, x = self.op, self.result(x)
         mean = op("Mean", x, ints([-1]), keep_dims=True)
         variance = op("Mean", op("SquaredDifference", x, mean), ints([-1]), keep_dims=True)
-        factor = op("Rsqrt", self.add(variance, number(LAYER_NORM_EPSILON)))
+        factor = op("Rsqrt", self.add(variance, np.array(LAYER_NORM_EPSILON, np.float32)))
         factor = op("Mul", factor, weight(f"{name}/scale", width))
         offset = op("Sub", weight(f"{name}/offset", width), op("Mul", mean, factor))
-        return self.add(op("Mul", x, factor), offset)
+        return self.narrow(self.add(op("Mul", x, factor), offset))
 
     def add(self, a: Value, b: Value) -> Value:
         return self.op("AddV2", a, b)
@@ -190,25 +202,34 @@ class GraphLayers:
         return self.op("Relu", x)
 
     def gelu(self, x: Value) -> Value:
-        share = self.add(number(1), self.op("Erf", self.op("RealDiv", x, number(2**0.5))))
-        return self.op("Mul", self.op("Mul", number(0.5), x), share)
+        share = self.add(self.number(1), self.op("Erf", self.op("RealDiv", x, self.number(2**0.5))))
+        return self.op("Mul", self.op("Mul", self.number(0.5), x), share)
 
 
 class TorchLayers:
     """In the functions that PyTorch's own modules call."""
 
-    def __init__(self, torch: Foreign, device: str) -> None:
+    def __init__(self, torch: Foreign, device: str, dtype: str, is_channels_last: bool) -> None:
         self.torch, self.nn, self.device = torch, torch.nn.functional, device
+        self.dtype = getattr(torch, dtype)
+        self.layout = torch.channels_last if is_channels_last else torch.contiguous_format
         self.weights: dict[str, list[Value]] = {}
 
     def load(self, name: str, make: Callable[[], list[Array]]) -> list[Value]:
         if name not in self.weights:
-            arrays = map(np.ascontiguousarray, make())
-            self.weights[name] = [self.torch.from_numpy(each).to(self.device) for each in arrays]
+            tensors = map(self.torch.from_numpy, map(np.ascontiguousarray, make()))
+            self.weights[name] = [self.laid_out(each.to(self.device)) for each in tensors]
         return self.weights[name]
 
+    def laid_out(self, x: Value) -> Value:
+        x = x.to(self.dtype)
+        return x.contiguous(memory_format=self.layout) if x.ndim == 4 else x
+
     def image(self, x: Value) -> Value:
-        return x.permute(0, 3, 1, 2).contiguous()
+        return self.laid_out(x.permute(0, 3, 1, 2))
+
+    def result(self, x: Value) -> Value:
+        return x.float()
 
     def conv_bn(
         self, name: str, x: Value, taps: int, inputs: int, outputs: int, stride: int

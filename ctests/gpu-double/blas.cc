@@ -3,7 +3,7 @@
 #include <cstring>
 #include <vector>
 
-#include "double.h"
+#include "floats.h"
 
 namespace gpu_double {
 
@@ -12,11 +12,12 @@ struct Layout {
   int64_t pitch;
   int32_t batch;
   int64_t stride;
+  Format format;
 
-  float* Matrix(Address start, int index) const {
-    const size_t floats = (columns - 1) * pitch + rows;
-    return static_cast<float*>(
-        Reach(start + sizeof(float) * index * stride, sizeof(float) * floats));
+  Address Start(Address first, int index) const { return first + format.Bytes(index * stride); }
+
+  std::vector<float> Matrix(Address first, int index) const {
+    return format.Read(Start(first, index), (columns - 1) * pitch + rows);
   }
 };
 
@@ -30,6 +31,7 @@ struct Preference {
   uint64_t workspace_bytes;
   // Of A, B, C and D.
   uint32_t alignments[4];
+  uint32_t reductions;
 };
 
 // An algorithm relies on all that it was allowed.
@@ -94,8 +96,9 @@ int cublasLtCreate(void** out) {
 
 int cublasLtMatrixLayoutCreate(Layout** out, int type, uint64_t rows, uint64_t columns,
                                int64_t pitch) {
-  if (type != 0 || pitch < static_cast<int64_t>(rows)) return kInvalid;
-  *out = new Layout{rows, columns, pitch, 1, 0};
+  const Format* format = type == 0 ? &kSingle : type == 2 ? &kHalf : type == 14 ? &kBfloat16 : nullptr;
+  if (!format || pitch < static_cast<int64_t>(rows)) return kInvalid;
+  *out = new Layout{rows, columns, pitch, 1, 0, *format};
   return 0;
 }
 
@@ -119,13 +122,14 @@ int cublasLtMatmulDescSetAttribute(Operation* op, int which, const void* value, 
 }
 
 int cublasLtMatmulPreferenceCreate(Preference** out) {
-  *out = new Preference{0, {256, 256, 256, 256}};
+  *out = new Preference{0, {256, 256, 256, 256}, 7};
   return 0;
 }
 
 int cublasLtMatmulPreferenceSetAttribute(Preference* wish, int which, const void* value,
                                          size_t bytes) {
   if (which == 1) return Set(wish->workspace_bytes, value, bytes);
+  if (which == 3) return Set(wish->reductions, value, bytes);
   return which >= 5 && which <= 8 ? Set(wish->alignments[which - 5], value, bytes) : kInvalid;
 }
 
@@ -167,20 +171,19 @@ int cublasLtMatmul(void*, const Operation* op, const float* alpha, Address as, c
   return Enqueue(stream, [=, op = *op, a = *a, b = *b, c = *c, d = *d, alpha = *alpha,
                           beta = *beta] {
     std::vector<float> sums(d.rows);
-    const auto* bias = static_cast<const float*>(
-        op.epilogue & kBias ? Reach(op.bias, d.rows * sizeof(float)) : nullptr);
+    const auto bias = op.epilogue & kBias ? d.format.Read(op.bias, d.rows) : sums;
     for (int index = 0; index < d.batch; index++) {
-      const float *left = a.Matrix(as, index), *right = b.Matrix(bs, index),
-                  *addend = c.Matrix(cs, index);
-      float* out = d.Matrix(ds, index);
+      const auto left = a.Matrix(as, index), right = b.Matrix(bs, index);
+      std::vector<float> out = c.Matrix(cs, index);
       for (uint64_t j = 0; j < d.columns; j++) {
-        MultiplyColumn(op, a, left, b, right, j, sums);
+        MultiplyColumn(op, a, left.data(), b, right.data(), j, sums);
         for (uint64_t i = 0; i < d.rows; i++) {
-          const float value = alpha * sums[i] + (beta != 0 ? beta * addend[j * c.pitch + i] : 0) +
-                              (bias ? bias[i] : 0);
+          const float value =
+              alpha * sums[i] + (beta != 0 ? beta * out[j * c.pitch + i] : 0) + bias[i];
           out[j * d.pitch + i] = op.epilogue & kRelu && value < 0 ? 0 : value;
         }
       }
+      d.format.Write(d.Start(ds, index), out);
     }
   });
 }

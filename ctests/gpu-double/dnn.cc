@@ -1,7 +1,5 @@
 // cuDNN's forward convolution of NHWC floats.
-#include <cstring>
-
-#include "double.h"
+#include "floats.h"
 
 namespace gpu_double {
 
@@ -12,8 +10,9 @@ struct Handle {
 // Of an image or a filter.
 struct Sizes {
   long count, depth, height, width;
+  Format format = kSingle;
 
-  size_t Bytes() const { return count * height * width * depth * sizeof(float); }
+  size_t Elements() const { return count * height * width * depth; }
   long Pixel(long index, long y, long x) const {
     return ((index * height + y) * width + x) * depth;
   }
@@ -37,12 +36,15 @@ namespace {
 
 // Of cudnnStatus_t and cudnn's other enums.
 constexpr int kBadParameter = 2000, kUnsupported = 3000;
-constexpr int kFloat = 0, kNhwc = 1, kCrossCorrelation = 1, kWinogradUnfused = 7;
+constexpr int kFloat = 0, kDataHalf = 2, kDataBfloat16 = 9;
+constexpr int kNhwc = 1, kCrossCorrelation = 1, kWinogradUnfused = 7;
 constexpr size_t kWorkspaceBytes = 3000;
 
 int Describe(Sizes* out, int format, int type, const Sizes& sizes) {
   *out = sizes;
-  return format == kNhwc && type == kFloat ? 0 : kUnsupported;
+  if (type != kFloat) out->format = type == kDataHalf ? kHalf : kBfloat16;
+  const bool is_float = type == kFloat || type == kDataHalf || type == kDataBfloat16;
+  return format == kNhwc && is_float ? 0 : kUnsupported;
 }
 
 int Check(const Sizes& from, const Sizes& filter, const Window& window, const Sizes& to,
@@ -70,7 +72,6 @@ void AddTap(const float* pixel, const float* tap, const Sizes& filter, int group
 
 void Convolve(const Sizes& from, const float* x, const Sizes& filter, const float* weights,
               const Window& window, const Sizes& to, float* y) {
-  memset(y, 0, to.Bytes());
   for (long pixel = 0; pixel < to.count * to.height * to.width; pixel++) {
     for (long tap = 0; tap < filter.height * filter.width; tap++) {
       const long row = window.down.Source(pixel / to.width % to.height, tap / filter.width),
@@ -140,9 +141,10 @@ int cudnnConvolutionForward(Handle* handle, const float* alpha, const Sizes* fro
   Expect((x | weights | y) % 16 == 0, "cuDNN's operands are aligned to 16 bytes");
   const Work work = [=, from = *from, filter = *filter, window = *window, to = *to] {
     memset(Reach(workspace, workspace_bytes), 0xff, workspace_bytes);
-    Convolve(from, static_cast<float*>(Reach(x, from.Bytes())), filter,
-             static_cast<float*>(Reach(weights, filter.Bytes())), window, to,
-             static_cast<float*>(Reach(y, to.Bytes())));
+    std::vector<float> sums(to.Elements());
+    Convolve(from, from.format.Read(x, from.Elements()).data(), filter,
+             filter.format.Read(weights, filter.Elements()).data(), window, to, sums.data());
+    to.format.Write(y, sums);
   };
   return Enqueue(handle->stream, work, 0.25f);
 }

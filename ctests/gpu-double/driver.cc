@@ -111,7 +111,8 @@ int cuDeviceGet(int* out, int ordinal) {
 
 int cuDeviceGetAttribute(int* out, int which, int card) {
   ENTER();
-  constexpr int kMajor = 75, kMinor = 76;
+  constexpr int kMultiprocessors = 16, kMajor = 75, kMinor = 76;
+  if (IsCard(card) && which == kMultiprocessors) return *out = 4, 0;
   if (!IsCard(card) || (which != kMajor && which != kMinor)) return kInvalidValue;
   *out = which == kMajor ? Capability(card) / 10 : Capability(card) % 10;
   return 0;

@@ -77,6 +77,7 @@ bool Build(const std::string& source, const std::string& path) {
                                   header,
                                   text,
                                   OwnPath(),
+                                  "-lgcc",
                                   "-o",
                                   stem});
   remove(text.c_str());
@@ -114,7 +115,8 @@ int DoubleCompile(Program* program, int count, const char* const* options, int c
   for (int i = 0; i < count; i++) {
     const bool is_option = sscanf(options[i], "--gpu-architecture=sm_%d", &real) ||
                            sscanf(options[i], "--gpu-architecture=compute_%d", &virtual_only) ||
-                           !strcmp(options[i], "--ftz=true");
+                           !strcmp(options[i], "--ftz=true") || !strcmp(options[i], "--fmad=true") ||
+                           !strcmp(options[i], "--fmad=false");
     if (!is_option) return kInvalidOption;
   }
   while (*known && *known != real + virtual_only) known++;

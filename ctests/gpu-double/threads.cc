@@ -6,6 +6,8 @@
 #include <setjmp.h>
 #include <ucontext.h>
 
+#include <algorithm>
+
 #include "double.h"
 
 extern "C" {
@@ -28,6 +30,8 @@ struct Coroutine {
   Stop stop;
   // Two, so that a lane can go on to its next shuffle before the others have read this one.
   unsigned long offers[2];
+  // Likewise, for the upper, lower and right operands of a tensor core.
+  float terms[2][3][4];
   unsigned shuffles;
 } coroutines[kMaxThreads];
 
@@ -106,6 +110,26 @@ extern "C" unsigned long DoubleShuffle(unsigned long bits, unsigned lane_mask) {
   coroutines[threadIdx.x].offers[turn] = bits;
   Pause(kShuffle);
   return coroutines[threadIdx.x ^ lane_mask].offers[turn];
+}
+
+// A warp's product of fragments. Each lane has `terms` of the sum, for two rows and a column.
+extern "C" void DoubleMultiply(float* sums, const float* upper, const float* lower,
+                               const float* right, int terms) {
+  const unsigned turn = coroutines[threadIdx.x].shuffles++ % 2;
+  int side = 0;
+  for (const float* operand : {upper, lower, right})
+    std::copy_n(operand, terms, coroutines[threadIdx.x].terms[turn][side++]);
+  Pause(kShuffle);
+  const unsigned lane = threadIdx.x % kWarp;
+  const Coroutine* warp = coroutines + (threadIdx.x - lane);
+  for (unsigned sum = 0; sum < 4; sum++) {
+    const unsigned row = lane / 4, column = lane % 4 * 2 + sum % 2;
+    for (unsigned piece = 0; piece < 4; piece++) {
+      const float *left = warp[4 * row + piece].terms[turn][sum / 2],
+                  *other = warp[4 * column + piece].terms[turn][2];
+      for (int i = 0; i < terms; i++) sums[sum] += left[i] * other[i];
+    }
+  }
 }
 
 }  // namespace gpu_double

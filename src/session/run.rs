@@ -282,7 +282,9 @@ pub unsafe extern "C" fn TF_TryEvaluateConstant(
             else {
                 return Ok(0);
             };
-            let session = Session::new(Arc::new(RwLock::new(part)), &SessionConfig::default());
+            let config =
+                SessionConfig { default_device: Some("CPU:0".into()), ..SessionConfig::default() };
+            let session = Session::new(Arc::new(RwLock::new(part)), &config);
             let Ok(value) = fetch_one(&session, output) else { return Ok(0) };
             store(result, TF_Tensor::export(value)?, "result").map(|()| 1)
         })

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ptr::from_ref;
 
-use ff_tensor::{DType, Result, Tensor, require};
+use ff_tensor::{DType, Result, Tensor, invalid, require};
 use foldhash::HashMap;
 
 use crate::api::{Algorithm, Cublas, Handle, Heuristic, Outcome, Owned, fetch};
@@ -21,6 +21,8 @@ const MAX_BATCH: usize = 65_536 - BEST_ALIGNMENT as usize;
 
 // The values of the enums in `cublasLt.h`.
 const REAL_32F: i32 = 0;
+const REAL_16F: i32 = 2;
+const REAL_16BF: i32 = 14;
 const COMPUTE_32F: i32 = 68;
 const COMPUTE_32F_FAST_TF32: i32 = 77;
 const LAYOUT_BATCH_COUNT: i32 = 5;
@@ -33,6 +35,8 @@ const EPILOGUE_DEFAULT: u32 = 1;
 const EPILOGUE_RELU: u32 = 2;
 const EPILOGUE_BIAS: u32 = 4;
 const PREF_MAX_WORKSPACE_BYTES: i32 = 1;
+const PREF_REDUCTION_SCHEME_MASK: i32 = 3;
+const REDUCTION_IN_COMPUTE_TYPE: u32 = 2;
 const PREF_MIN_ALIGNMENT_A_TO_D: [i32; 4] = [5, 6, 7, 8];
 
 pub struct Blas {
@@ -61,6 +65,8 @@ pub struct Product {
 #[derive(PartialEq, Eq, Hash)]
 struct Problem {
     product: Product,
+    /// Of the operands, and of the result.
+    types: [DType; 2],
     has_bias: bool,
     has_residual: bool,
     allows_tf32: bool,
@@ -78,17 +84,23 @@ macro_rules! set {
 /// Row-major `[rows, columns]` matrices, as the column-major transposes that cuBLAS takes them for.
 fn layout(
     lt: &'static Cublas,
+    dtype: DType,
     [rows, columns]: [usize; 2],
     batch: usize,
     is_shared: bool,
 ) -> Result<Owned<Cublas>> {
+    let code = match dtype {
+        DType::F32 => REAL_32F,
+        DType::F16 => REAL_16F,
+        DType::BF16 => REAL_16BF,
+        _ => return Err(invalid!("a GPU does not multiply {dtype}")),
+    };
     let stride = if is_shared { 0 } else { rows * columns } as i64;
     let rows = narrow(rows)? as u64;
     let columns = narrow(columns)? as u64;
     // SAFETY: the layout is paired with its destructor, and each attribute has its documented type.
     unsafe {
-        let create =
-            |out| lt.cublasLtMatrixLayoutCreate(out, REAL_32F, columns, rows, columns as i64);
+        let create = |out| lt.cublasLtMatrixLayoutCreate(out, code, columns, rows, columns as i64);
         let layout = Owned::new(lt, create, Cublas::cublasLtMatrixLayoutDestroy)?;
         if batch > 1 {
             set!(lt.cublasLtMatrixLayoutSetAttribute(layout, LAYOUT_BATCH_COUNT, narrow(batch)?))?;
@@ -112,7 +124,8 @@ impl Problem {
         let Product { batch, rows, depth, columns, transposed, shared, applies_relu, .. } =
             self.product;
         let operand = |side: usize, [a, b]: [usize; 2]| {
-            layout(lt, if transposed[side] { [b, a] } else { [a, b] }, batch, shared[side])
+            let shape = if transposed[side] { [b, a] } else { [a, b] };
+            layout(lt, self.types[0], shape, batch, shared[side])
         };
         let compute = if self.allows_tf32 { COMPUTE_32F_FAST_TF32 } else { COMPUTE_32F };
         let ending = match (self.has_bias, applies_relu) {
@@ -140,7 +153,8 @@ impl Problem {
         };
         let left = operand(0, [rows, depth])?;
         let right = operand(1, [depth, columns])?;
-        Ok(Described { operation, right, left, out: layout(lt, [rows, columns], batch, false)? })
+        let out = layout(lt, self.types[1], [rows, columns], batch, false)?;
+        Ok(Described { operation, right, left, out })
     }
 }
 
@@ -168,6 +182,11 @@ impl Blas {
             let wish = Owned::new(lt, create, Cublas::cublasLtMatmulPreferenceDestroy)?;
             let room = WORKSPACE_BYTES as u64;
             set!(lt.cublasLtMatmulPreferenceSetAttribute(wish, PREF_MAX_WORKSPACE_BYTES, room))?;
+            if problem.types[1] != DType::F32 {
+                // Otherwise parts of a sum may be rounded to the result's type.
+                let (which, only) = (PREF_REDUCTION_SCHEME_MASK, REDUCTION_IN_COMPUTE_TYPE);
+                set!(lt.cublasLtMatmulPreferenceSetAttribute(wish, which, only))?;
+            }
             for operand in PREF_MIN_ALIGNMENT_A_TO_D {
                 set!(lt.cublasLtMatmulPreferenceSetAttribute(wish, operand, problem.alignment))?;
             }
@@ -193,29 +212,32 @@ impl Blas {
 }
 
 impl Stream<'_> {
-    /// `left * right + bias + residual`, as a new tensor of `shape`. One that cuBLASLt declines is
-    /// invalid.
+    /// `left * right + bias + residual`, as a new tensor of `dtype` and `shape`. The sums are of
+    /// `float32`. One that cuBLASLt declines is invalid.
     pub fn multiply(
         &self,
         product: Product,
         [left, right]: [&Tensor; 2],
         [bias, residual]: [Option<&Tensor>; 2],
+        dtype: DType,
         shape: &[usize],
     ) -> Result<Tensor> {
         let Product { batch, rows, depth, columns, shared, .. } = product;
         let copies = shared.map(|is_shared| if is_shared { 1 } else { batch });
-        let out = self.alloc(DType::F32, shape)?;
+        let out = self.alloc(dtype, shape)?;
+        let types = [left.dtype(), dtype];
         let operands = [
-            (Some(left), copies[0] * rows * depth),
-            (Some(right), copies[1] * depth * columns),
-            (bias, columns),
-            (residual, out.len()),
-            (Some(&out), batch * rows * columns),
+            (Some(left), (types[0], copies[0] * rows * depth)),
+            (Some(right), (types[0], copies[1] * depth * columns)),
+            (bias, (dtype, columns)),
+            (residual, (dtype, out.len())),
+            (Some(&out), (dtype, batch * rows * columns)),
         ];
         let mut address_bits = BEST_ALIGNMENT;
-        for (tensor, len) in operands.into_iter().filter_map(|(tensor, len)| Some((tensor?, len))) {
+        for (tensor, wanted) in operands {
+            let Some(tensor) = tensor else { continue };
             require!(
-                self.holds(tensor) && (tensor.dtype(), tensor.len()) == (DType::F32, len),
+                self.holds(tensor) && (tensor.dtype(), tensor.len()) == wanted,
                 "a misfit operand"
             )?;
             address_bits |= address(tensor);
@@ -228,9 +250,10 @@ impl Stream<'_> {
             };
             let problem = Problem {
                 product: Product { batch: MAX_BATCH.min(batch - first), ..product },
+                types,
                 has_bias: bias.is_some(),
                 has_residual: residual.is_some(),
-                allows_tf32: self.allows_tf32(),
+                allows_tf32: self.allows_tf32() && types[0] == DType::F32,
                 alignment,
             };
             let addend = residual.unwrap_or(&out);

@@ -29,6 +29,7 @@ pub struct Card {
     /// CUDA's number for it.
     pub ordinal: usize,
     pub memory_bytes: usize,
+    pub multiprocessors: usize,
     pub toolkit: &'static Toolkit,
     pub target: Target,
     driver: &'static Driver,
@@ -63,12 +64,22 @@ impl Card {
     pub fn new(
         driver: &'static Driver,
         toolkit: &'static Toolkit,
-        Description { ordinal, device, memory_bytes, .. }: Description,
+        Description { ordinal, device, memory_bytes, multiprocessors, .. }: Description,
         target: Target,
     ) -> Card {
         let generation = fork::generation();
         let state = OnceLock::new();
-        Card { ordinal, memory_bytes, toolkit, target, driver, device, generation, state }
+        Card {
+            ordinal,
+            memory_bytes,
+            multiprocessors,
+            toolkit,
+            target,
+            driver,
+            device,
+            generation,
+            state,
+        }
     }
 
     /// CUDA does not survive a `fork`.

@@ -7,8 +7,20 @@ use ff_tensor::{Result, Status, status};
 
 use crate::api::{self, Handle, Nvrtc, Outcome, Owned, fetch};
 
-/// Denormals are flushed, as on the CPU.
-const OPTIONS: &CStr = c"--ftz=true";
+/// A kernel's whole source.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    pub text: &'a str,
+    /// Whether a product and a sum may become one instruction, which rounds once.
+    pub contracts: bool,
+}
+
+impl Code<'_> {
+    /// Denormals are flushed, as on the CPU.
+    fn options(self, target: Target) -> [String; 3] {
+        [target.option(), "--ftz=true".into(), format!("--fmad={}", self.contracts)]
+    }
+}
 
 pub struct Compiler {
     nvrtc: &'static Nvrtc,
@@ -26,6 +38,11 @@ pub enum Target {
 }
 
 impl Target {
+    pub fn architecture(self) -> i32 {
+        let (Target::MachineCode(architecture) | Target::Ptx(architecture)) = self;
+        architecture
+    }
+
     fn option(self) -> String {
         match self {
             Target::MachineCode(architecture) => format!("--gpu-architecture=sm_{architecture}"),
@@ -58,21 +75,21 @@ impl Compiler {
     }
 
     /// All that the result of `compile` depends on, if that is known.
-    pub fn recipe(&self, text: &str, target: Target) -> Option<String> {
+    pub fn recipe(&self, code: Code, target: Target) -> Option<String> {
         let [major, minor] = self.version?;
-        Some(format!("NVRTC {major}.{minor} {} {OPTIONS:?}\n{text}", target.option()))
+        Some(format!("NVRTC {major}.{minor} {}\n{}", code.options(target).join(" "), code.text))
     }
 
     /// An image for `cuModuleLoadData`.
-    pub fn compile(&self, text: &str, target: Target) -> Result<Vec<u8>> {
+    pub fn compile(&self, code: Code, target: Target) -> Result<Vec<u8>> {
         unsafe fn destroy(nvrtc: &Nvrtc, mut program: Handle) -> Outcome {
             // SAFETY: `program` came from `nvrtcCreateProgram`, and is not used again.
             unsafe { nvrtc.nvrtcDestroyProgram(&mut program) }
         }
         let nvrtc = self.nvrtc;
-        let [text, option] =
-            [text, &target.option()].map(|text| CString::new(text).unwrap_or_default());
-        let options = [option.as_ptr(), OPTIONS.as_ptr()];
+        let text = CString::new(code.text).unwrap_or_default();
+        let options = code.options(target).map(|option| CString::new(option).unwrap_or_default());
+        let options = options.each_ref().map(|option| option.as_ptr());
         // SAFETY: the strings outlive the calls, and each buffer has the size that was asked for.
         unsafe {
             let create =

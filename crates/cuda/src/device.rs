@@ -128,6 +128,11 @@ impl GpuDevice {
         self.tenant.card.is_usable()
     }
 
+    /// Starts the card, which fails if another process has it to itself or has filled it.
+    pub fn starts(&self) -> bool {
+        self.tenant.stream().is_ok()
+    }
+
     pub fn memory_limit(&self) -> usize {
         self.tenant.memory_limit
     }
@@ -137,7 +142,7 @@ impl GpuDevice {
     }
 
     /// If not, `create_kernel` gives the CPU's kernel, with copies of its inputs to the host.
-    pub fn has_kernel(&self, node: &NodeInfo) -> bool {
+    pub fn has_kernel(node: &NodeInfo) -> bool {
         kernels::covers(node)
     }
 

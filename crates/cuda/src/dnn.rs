@@ -9,9 +9,12 @@ use crate::memory::address;
 
 const MAX_WORKSPACE_BYTES: usize = 1 << 30;
 const FLOAT: i32 = 0;
+const HALF: i32 = 2;
+const BFLOAT16: i32 = 9;
 const NHWC: i32 = 1;
 const CROSS_CORRELATION: i32 = 1;
 const DEFAULT_MATH: i32 = 0;
+const TENSOR_OP_MATH: i32 = 1;
 const FMA_MATH: i32 = 3;
 
 /// Of `cudnnConvolutionFwdAlgo_t`.
@@ -47,8 +50,8 @@ impl Stream<'_> {
     }
 
     /// # Safety
-    /// `x` and `filter`, which is `[outputs, rows, columns, inputs]`, are floats on this card that
-    /// `sizes` describes.
+    /// `x` and `filter`, which is `[outputs, rows, columns, inputs]`, are of one type, on this
+    /// card, and as `sizes` describes.
     pub unsafe fn convolve_by_dnn(
         &self,
         algorithm: Algorithm,
@@ -58,16 +61,21 @@ impl Stream<'_> {
     ) -> Result<Tensor> {
         let &Dnn(dnn, handle) = self.dnn_for(sizes).ok_or_else(|| invalid!("there is no cuDNN"))?;
         let &Sizes { batch, rows, columns, channels, outputs, groups } = sizes;
-        let math = if self.allows_tf32() { DEFAULT_MATH } else { FMA_MATH };
+        let (dtype, math) = match x.dtype() {
+            DType::F32 => (FLOAT, if self.allows_tf32() { DEFAULT_MATH } else { FMA_MATH }),
+            DType::F16 => (HALF, TENSOR_OP_MATH),
+            DType::BF16 => (BFLOAT16, TENSOR_OP_MATH),
+            other => return Err(invalid!("cuDNN is not given {other}")),
+        };
         let algorithm = algorithm as i32;
-        let out = self.alloc(DType::F32, &sizes.output_shape())?;
-        // SAFETY: `x`, `filter` and `out` are floats on this card, of the sizes described. Each
-        // object is paired with its destructor, and the workspace is as large as asked.
+        let out = self.alloc(x.dtype(), &sizes.output_shape())?;
+        // SAFETY: `x`, `filter` and `out` are on this card, of the type and sizes described.
+        // Each object is paired with its destructor, and the workspace is as large as asked.
         unsafe {
             let image = |depth, height, width| {
                 let create = |out| dnn.cudnnCreateTensorDescriptor(out);
                 let image = Owned::new(dnn, create, Cudnn::cudnnDestroyTensorDescriptor)?;
-                dnn.cudnnSetTensor4dDescriptor(image.raw, NHWC, FLOAT, batch, depth, height, width)
+                dnn.cudnnSetTensor4dDescriptor(image.raw, NHWC, dtype, batch, depth, height, width)
                     .map(|()| image)
             };
             let from = image(channels, rows.input, columns.input)?;
@@ -75,7 +83,7 @@ impl Stream<'_> {
             let create = |out| dnn.cudnnCreateFilterDescriptor(out);
             let taps = Owned::new(dnn, create, Cudnn::cudnnDestroyFilterDescriptor)?;
             let [inputs, height, width] = [channels / groups, rows.kernel, columns.kernel];
-            dnn.cudnnSetFilter4dDescriptor(taps.raw, FLOAT, NHWC, outputs, inputs, height, width)?;
+            dnn.cudnnSetFilter4dDescriptor(taps.raw, dtype, NHWC, outputs, inputs, height, width)?;
             let create = |out| dnn.cudnnCreateConvolutionDescriptor(out);
             let window = Owned::new(dnn, create, Cudnn::cudnnDestroyConvolutionDescriptor)?;
             dnn.cudnnSetConvolution2dDescriptor(

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use crate::api::{Driver, Handle, Outcome, Owned, fetch};
 use crate::card::Stream;
+use crate::compiler::Code;
 use crate::kernel_cache;
 
 /// The size of every block, as in `cu/prelude.cu`.
@@ -76,8 +77,11 @@ impl Stream<'_> {
             return Ok(function);
         }
         self.expect_live("compile")?;
-        let text = [include_str!("cu/prelude.cu"), defines, source.text].join("\n");
-        let function = self.build(&text)?;
+        let is_narrow = defines.contains("Half") || defines.contains("Bfloat16");
+        let types = if is_narrow { include_str!("cu/narrow.cu") } else { "" };
+        let text = [include_str!("cu/prelude.cu"), types, defines, source.text].join("\n");
+        // Ops that are fused round as they do apart.
+        let function = self.build(Code { text: &text, contracts: source.name != "map" })?;
         self.functions
             .borrow_mut()
             .entry(source.name)
@@ -86,7 +90,7 @@ impl Stream<'_> {
         Ok(function)
     }
 
-    fn build(&self, text: &str) -> Result<Handle> {
+    fn build(&self, code: Code) -> Result<Handle> {
         let driver = self.driver;
         let load = |image: &[u8]| {
             // SAFETY: the context is current, and the image is a whole module.
@@ -96,12 +100,12 @@ impl Stream<'_> {
             })
         };
         let compiler = &self.card.toolkit.compiler;
-        let recipe = compiler.recipe(text, self.card.target);
+        let recipe = compiler.recipe(code, self.card.target);
         let cached = recipe.as_deref().and_then(kernel_cache::load);
         if let Some(function) = cached.and_then(|image| load(&image).ok()) {
             return Ok(function);
         }
-        let image = compiler.compile(text, self.card.target)?;
+        let image = compiler.compile(code, self.card.target)?;
         let function = load(&image)?;
         recipe.inspect(|recipe| kernel_cache::store(recipe, &image));
         Ok(function)
@@ -123,12 +127,24 @@ impl Stream<'_> {
         best.ok_or_else(|| failure.unwrap_or_else(|| invalid!("the GPU cannot compute this")))
     }
 
-    /// The least of a few times, in milliseconds. Replaying the work, where that is possible, keeps
-    /// the host's share out of them.
+    /// The time of one run, in milliseconds.
     fn time(&self, run: impl Fn() -> Result<()>) -> Result<f32> {
+        /// Work that is shorter is repeated, or its launch would hide its differences.
+        const SHORT: f32 = 0.05;
+        const REPEATS: u8 = 8;
+        run()?;
+        let once = self.least_time(&run)?;
+        if once >= SHORT {
+            return Ok(once);
+        }
+        Ok(self.least_time(|| (0..REPEATS).try_for_each(|_| run()))? / f32::from(REPEATS))
+    }
+
+    /// The least of a few times. Replaying the work, where that is possible, keeps the host's share
+    /// out of them.
+    fn least_time(&self, run: impl Fn() -> Result<()>) -> Result<f32> {
         const TRIES: usize = 3;
         let driver = self.driver;
-        run()?;
         let graph = self.may_capture().then(|| self.capture(&run).ok()).flatten();
         // SAFETY: the context is current, and the events and `run`'s tensors outlive their use.
         unsafe {

@@ -22,7 +22,11 @@ mod staging;
 mod tests;
 
 pub use device::{GpuDevice, GpuOptions};
-pub use kernels::fused::{Fused, LayerWeights};
-pub use machine::absence;
+pub use kernels::chain::{Chain, Place, Region};
+pub use kernels::elementwise::Formula;
+pub use kernels::fused::Fused;
+pub use kernels::layer::{Layer, LayerWeights};
+pub use kernels::recurrence::{Recurrence, Source};
+pub use machine::{absence, has_driver};
 pub use memory::{is_reachable, wrap_foreign};
 pub use recording::Recording;

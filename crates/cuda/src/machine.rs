@@ -1,5 +1,6 @@
 //! Which of the machine's cards can be used, and with which release of CUDA's libraries.
 
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use ff_pool::fork;
@@ -12,6 +13,7 @@ use crate::compiler::Compiler;
 /// The major versions whose interfaces `api` describes, the preferred first. A driver runs the
 /// libraries of its own version and of earlier ones.
 const CUDA_VERSIONS: [i32; 2] = [13, 12];
+const MULTIPROCESSOR_COUNT: i32 = 16;
 const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
 const COMPUTE_CAPABILITY_MINOR: i32 = 76;
 
@@ -31,8 +33,10 @@ pub struct Description {
     pub memory_bytes: usize,
     /// The compute capability, such as 90.
     pub architecture: i32,
+    pub multiprocessors: usize,
 }
 
+static DRIVER: LazyLock<Result<&Driver>> = LazyLock::new(api::load_driver);
 static CARDS: LazyLock<Result<Vec<Card>>> = LazyLock::new(discover);
 
 /// The cards that can be used, or why there is none. Starts the driver, the first time.
@@ -51,8 +55,14 @@ pub fn absence() -> Option<Status> {
     cards().err()
 }
 
+/// Whether NVIDIA's driver is installed. This does not start it.
+pub fn has_driver() -> bool {
+    let _finished_before_a_fork = fork::defer();
+    DRIVER.is_ok()
+}
+
 fn discover() -> Result<Vec<Card>> {
-    let driver = api::load_driver()?;
+    let driver = DRIVER.clone()?;
     // SAFETY: the pointer is to an integer.
     let version = fetch(|out| unsafe { driver.cuDriverGetVersion(out) })? / 1000;
     let mut versions = CUDA_VERSIONS.into_iter().filter(|&each| each <= version).peekable();
@@ -62,13 +72,15 @@ fn discover() -> Result<Vec<Card>> {
             "the driver is for CUDA {version}, but 12 or later is needed"
         ));
     }
-    let described = describe_all(driver)?;
-    if described.is_empty() {
-        return Err(status!(NotFound, "the driver lists no card"));
-    }
+    // Starting the driver is slow, and of no use without the other libraries.
+    let described = LazyCell::new(|| describe_all(driver));
     let mut reasons = Vec::new();
     for version in versions {
-        match equip(driver, version, &described) {
+        let outcome = match Compiler::load(version) {
+            Ok(compiler) => equip(driver, version, compiler, &described.clone()?),
+            Err(reason) => Err(reason),
+        };
+        match outcome {
             Ok(cards) => return Ok(cards),
             Err(reason) => reasons.push(reason.message().to_owned()),
         }
@@ -89,15 +101,23 @@ fn describe_all(driver: &Driver) -> Result<Vec<Description>> {
                 memory_bytes: fetch(|out| driver.cuDeviceTotalMem_v2(out, device))?,
                 architecture: 10 * attribute(COMPUTE_CAPABILITY_MAJOR)?
                     + attribute(COMPUTE_CAPABILITY_MINOR)?,
+                multiprocessors: attribute(MULTIPROCESSOR_COUNT)? as usize,
             })
         };
-        (0..fetch(|out| driver.cuDeviceGetCount(out))?).map(describe).collect()
+        match fetch(|out| driver.cuDeviceGetCount(out))? {
+            0 => Err(status!(NotFound, "the driver lists no card")),
+            count => (0..count).map(describe).collect(),
+        }
     }
 }
 
 /// The cards that this version's libraries serve, of which there must be one.
-fn equip(driver: &'static Driver, version: i32, described: &[Description]) -> Result<Vec<Card>> {
-    let compiler = Compiler::load(version)?;
+fn equip(
+    driver: &'static Driver,
+    version: i32,
+    compiler: Compiler,
+    described: &[Description],
+) -> Result<Vec<Card>> {
     let targeted = |each: &Description| Some((*each, compiler.target(each.architecture)?));
     let served: Vec<_> = described.iter().filter_map(targeted).collect();
     if served.is_empty() {

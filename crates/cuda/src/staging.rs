@@ -2,20 +2,40 @@
 //! one while the card moves the others.
 
 use std::cell::Cell;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
+use ff_pool::ThreadPool;
 use ff_tensor::{Result, Tensor, require};
 
 use crate::api::{Driver, Handle, fetch};
 use crate::card::{Stream, get_or_make};
 use crate::memory::address;
 
-const BUFFERS: usize = 16;
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFERS: usize = 8;
+const BUFFER_BYTES: usize = 2 << 20;
+/// A small copy goes in pieces of this size, so that the card can start early.
+const PIECE_BYTES: usize = 256 << 10;
+/// One thread moves memory several times more slowly than the bus does.
+const THREADS: usize = 4;
 const EVENT_DISABLE_TIMING: u32 = 2;
 
 pub struct Staging {
     buffers: Vec<Pinned>,
     next: Cell<usize>,
+    movers: ThreadPool,
+}
+
+impl Staging {
+    /// How much of a copy of `len` bytes goes through one buffer.
+    fn chunk_len(len: usize) -> usize {
+        if len < BUFFER_BYTES { PIECE_BYTES } else { BUFFER_BYTES }
+    }
+
+    fn copy(&self, to: &mut [u8], from: &[u8]) {
+        self.movers.for_each_chunk(to, PIECE_BYTES, |index, piece| {
+            piece.copy_from_slice(&from[index * PIECE_BYTES..][..piece.len()]);
+        });
+    }
 }
 
 struct Pinned {
@@ -37,6 +57,7 @@ impl Stream<'_> {
         // SAFETY: the context is current, and each buffer lies within the allocation.
         get_or_make(&self.staging, || unsafe {
             let all = fetch(|out| self.driver.cuMemHostAlloc(out, BUFFERS * BUFFER_BYTES, 0))?;
+            all.write_bytes(0, BUFFERS * BUFFER_BYTES);
             let buffer = |index| {
                 Ok(Pinned {
                     data: all.add(index * BUFFER_BYTES),
@@ -46,6 +67,7 @@ impl Stream<'_> {
             Ok(Staging {
                 buffers: (0..BUFFERS).map(buffer).collect::<Result<_>>()?,
                 next: Cell::new(0),
+                movers: ThreadPool::new(THREADS).on_these_cpus(),
             })
         })
     }
@@ -57,13 +79,13 @@ impl Stream<'_> {
             "an upload needs a target of its size"
         )?;
         let staging = self.staging()?;
-        for (chunk, to) in bytes.chunks(BUFFER_BYTES).zip((address(target)..).step_by(BUFFER_BYTES))
-        {
+        let chunk_len = Staging::chunk_len(bytes.len());
+        for (chunk, to) in bytes.chunks(chunk_len).zip((address(target)..).step_by(chunk_len)) {
             let buffer = &staging.buffers[staging.next.replace((staging.next.get() + 1) % BUFFERS)];
             buffer.wait(self.driver)?;
             // SAFETY: the buffer is idle and large enough, and the chunk lies within the target.
             unsafe {
-                buffer.data.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
+                staging.copy(from_raw_parts_mut(buffer.data, chunk.len()), chunk);
                 self.driver.cuMemcpyHtoDAsync_v2(to, buffer.data, chunk.len(), self.raw)?;
                 self.driver.cuEventRecord(buffer.idle, self.raw)?;
             }
@@ -78,15 +100,15 @@ impl Stream<'_> {
             "a download needs a target of its size"
         )?;
         let staging = self.staging()?;
-        let len = out.len();
+        let (len, chunk_len) = (out.len(), Staging::chunk_len(out.len()));
         let request = |index: usize| {
             let buffer = &staging.buffers[index % BUFFERS];
-            let start = index * BUFFER_BYTES;
+            let start = index * chunk_len;
             if start >= len {
                 return Ok(());
             }
             let from = address(source) + start as u64;
-            let bytes = BUFFER_BYTES.min(len - start);
+            let bytes = chunk_len.min(len - start);
             // SAFETY: the range lies within the source, and the stream orders this after the
             // buffer's earlier copies.
             unsafe {
@@ -95,13 +117,14 @@ impl Stream<'_> {
             }
         };
         (0..BUFFERS).try_for_each(request)?;
-        for (index, chunk) in out.chunks_mut(BUFFER_BYTES).enumerate() {
+        for (index, chunk) in out.chunks_mut(chunk_len).enumerate() {
             let buffer = &staging.buffers[index % BUFFERS];
             buffer.wait(self.driver)?;
             // SAFETY: the chunk has arrived in the buffer.
-            unsafe { buffer.data.copy_to_nonoverlapping(chunk.as_mut_ptr(), chunk.len()) };
+            staging.copy(chunk, unsafe { from_raw_parts(buffer.data, chunk.len()) });
             request(index + BUFFERS)?;
         }
+        ThreadPool::rest();
         Ok(())
     }
 }

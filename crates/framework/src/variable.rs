@@ -30,6 +30,16 @@ impl Value {
         Ok(slot)
     }
 
+    /// As `dense`, in the host's memory.
+    #[inline]
+    fn on_host(&mut self) -> Result<&mut Option<Tensor>> {
+        let slot = self.dense()?;
+        if let Some(value) = slot.as_mut().filter(|value| value.is_on_device()) {
+            *value = value.to_host()?.seal()?;
+        }
+        Ok(slot)
+    }
+
     fn description(&self) -> Option<(DType, &[usize])> {
         match self {
             Value::Dense(slot) => slot.as_ref().map(|tensor| (tensor.dtype(), tensor.shape())),
@@ -39,7 +49,8 @@ impl Value {
 }
 
 /// The value is always sealed, so a tensor read earlier never changes and what is derived from it
-/// can be cached.
+/// can be cached. A GPU may leave it in its memory, from where it moves to the host when that needs
+/// it.
 pub struct Variable {
     name: String,
     declared_shape: Option<PartialShape>,
@@ -142,7 +153,17 @@ impl Variable {
         self.shared(|value| value.description().is_some())
     }
 
+    #[inline]
     pub fn read(&self) -> Result<Tensor> {
+        let value = self.read_anywhere()?;
+        if !value.is_on_device() {
+            return Ok(value);
+        }
+        self.exclusive(|slot| slot.on_host()?.clone().ok_or_else(|| self.uninitialized()))
+    }
+
+    /// As `read`, but the value may be on a GPU.
+    pub fn read_anywhere(&self) -> Result<Tensor> {
         let value = self.shared(|value| match value {
             Value::Dense(slot) => slot.clone().ok_or_else(|| self.uninitialized()),
             Value::Weight(weight) => weight.keep_dense(),
@@ -216,9 +237,22 @@ impl Variable {
     /// Changes the value under the variable's lock: in place, unless a reader still holds it.
     /// `change` must check its arguments before it writes.
     pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
+        self.update_from(Value::on_host, change)
+    }
+
+    /// As `update`, but the value may be on a GPU.
+    pub fn update_anywhere<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
+        self.update_from(Value::dense, change)
+    }
+
+    fn update_from<R>(
+        &self,
+        open: impl FnOnce(&mut Value) -> Result<&mut Option<Tensor>>,
+        change: impl FnOnce(&mut Tensor) -> Result<R>,
+    ) -> Result<R> {
         self.expect_writable()?;
         self.exclusive(|slot| {
-            let value = slot.dense()?.as_mut().ok_or_else(|| self.uninitialized())?;
+            let value = open(slot)?.as_mut().ok_or_else(|| self.uninitialized())?;
             self.count_write();
             let result = change(value);
             *value =
@@ -231,7 +265,7 @@ impl Variable {
     pub fn lock(&self) -> Result<VariableLock<'_>> {
         self.expect_writable()?;
         let mut value = self.value.write();
-        value.dense()?;
+        value.on_host()?;
         let slot = RwLockWriteGuard::try_map(value, |value| value.dense().ok());
         Ok(VariableLock { variable: self, slot: slot.map_err(|_| self.uninitialized())? })
     }

@@ -58,12 +58,13 @@ pub struct SessionConfig {
     pub optimizes: bool,
     /// By default, `FERROFLOW_PRECISION`. If that means nothing, every run fails.
     pub precision: Result<Precision>,
-    /// For graphs and ops that name no GPU: `FERROFLOW_DEVICE`, such as `GPU:0`.
+    /// For graphs and ops that name no device: `FERROFLOW_DEVICE`, such as `CPU:0`. Without it, they
+    /// take the first GPU if there is one.
     pub default_device: Option<String>,
     /// Whether a node that names a GPU may run on the CPU, for want of a kernel.
     pub allows_soft_placement: bool,
-    /// No GPU is used unless `FERROFLOW_GPU` is 1 or the default device is one, and no TF32 unless
-    /// `FERROFLOW_TF32` is 1.
+    /// There is no GPU if `FERROFLOW_GPU` is 0, and no TF32 unless `FERROFLOW_TF32` is 1 or the
+    /// precision is fast.
     pub gpu: GpuOptions,
     /// Runs the session in a cluster, instead of this process.
     pub master: Option<Arc<dyn Master>>,
@@ -74,12 +75,12 @@ pub struct SessionConfig {
 impl Default for SessionConfig {
     fn default() -> SessionConfig {
         let default_device = std::env::var("FERROFLOW_DEVICE").ok().filter(|name| !name.is_empty());
-        let is_on = |name| std::env::var_os(name).is_some_and(|value| value == "1");
-        let wants_gpus = is_on("FERROFLOW_GPU")
-            || default_device.as_ref().is_some_and(|name| name.starts_with("GPU"));
-        let max_count = (!wants_gpus).then_some(0);
-        let gpu =
-            GpuOptions { max_count, allows_tf32: is_on("FERROFLOW_TF32"), ..GpuOptions::default() };
+        let is_set = |name, to| std::env::var_os(name).is_some_and(|value| value == to);
+        let gpu = GpuOptions {
+            max_count: is_set("FERROFLOW_GPU", "0").then_some(0),
+            allows_tf32: is_set("FERROFLOW_TF32", "1"),
+            ..GpuOptions::default()
+        };
         SessionConfig {
             threads: None,
             timeout: None,
@@ -117,6 +118,11 @@ impl SessionConfig {
         }
     }
 
+    pub(crate) fn gpu_options(&self) -> GpuOptions {
+        let allows_tf32 = self.gpu.allows_tf32 || self.precision == Ok(Precision::Fast);
+        GpuOptions { allows_tf32, ..self.gpu.clone() }
+    }
+
     /// Sessions and contexts that want as many threads, on the same CPUs, share them, so that
     /// loading more models adds none.
     pub fn thread_pool(&self) -> Arc<ThreadPool> {
@@ -139,16 +145,25 @@ impl SessionConfig {
     }
 }
 
-/// The default device, unless that is the CPU.
-pub fn default_gpu(config: &SessionConfig) -> Result<Option<DeviceSpec>> {
-    let spec = config
-        .default_device
-        .as_ref()
-        .map(|name| DeviceSpec::parse(&format!("/device:{name}")))
-        .transpose();
-    Ok(spec
-        .map_err(|error| error.context("FERROFLOW_DEVICE"))?
-        .filter(|spec| !spec.matches(Location::host())))
+/// Where that runs which names no device.
+#[derive(Clone, PartialEq)]
+pub enum DefaultDevice {
+    Cpu,
+    /// The first GPU if it can be started, and otherwise the CPU.
+    Best,
+    /// It is an error if there is none such.
+    Named(DeviceSpec),
+}
+
+impl DefaultDevice {
+    pub fn of(config: &SessionConfig) -> Result<DefaultDevice> {
+        let Some(name) = &config.default_device else {
+            return Ok(if config.gpu.max_count == Some(0) { Self::Cpu } else { Self::Best });
+        };
+        let spec = DeviceSpec::parse(&format!("/device:{name}"));
+        let spec = spec.map_err(|error| error.context("FERROFLOW_DEVICE"))?;
+        Ok(if spec.matches(Location::host()) { Self::Cpu } else { Self::Named(spec) })
+    }
 }
 
 pub fn missing_default(spec: &DeviceSpec) -> Status {

@@ -22,8 +22,6 @@ __device__ void load(float (&tile)[height][PITCH], const float* from, int rows, 
   }
 }
 
-__device__ float4 four(const float& first) { return reinterpret_cast<const float4&>(first); }
-
 KERNEL run(float* out, const float* q, const float* k, const float* v, const float* mask,
            Problem p) {
   // The left tile holds queries and then weights; the right one keys and then values.

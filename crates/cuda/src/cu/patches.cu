@@ -1,5 +1,5 @@
-// Writes the window of each output pixel as a row of a matrix. V is one float or four, and `depth`
-// counts those.
+// Writes the window of each output pixel as a row of a matrix. V is one element or 16 bytes of
+// them, and `depth` counts those.
 
 KERNEL run(V* out, const V* x, Sizes sizes, int len, int depth) {
   unsigned index = thread_index();

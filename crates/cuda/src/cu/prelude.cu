@@ -25,6 +25,23 @@ __device__ T sigmoid(T x) {
   return 1 / (1 + exp(-x));
 }
 
+// Keeps NaN.
+template <typename T>
+__device__ T sign(T x) {
+  return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x;
+}
+
+// The floats from `first` on, which is aligned to 16 bytes.
+__device__ float4 four(const float& first) { return reinterpret_cast<const float4&>(first); }
+
+__device__ float4 operator+(float4 a, float4 b) {
+  return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+}
+
+__device__ float4 operator*(float4 a, float4 b) {
+  return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+}
+
 // Combines the values of each run of `lanes` threads of a warp, for all of them.
 template <int lanes, typename T, typename Combine>
 __device__ T across_lanes(T value, Combine combine) {
@@ -72,6 +89,12 @@ struct Axis {
     const long long position = (long long)at * stride + (long long)tap * dilation - pad_before;
     return position >= 0 && position < input ? position : -1;
   }
+
+  // The window that reads `position` with a tap, or -1.
+  __device__ int reader(int position, int tap) const {
+    const long long start = (long long)position + pad_before - (long long)tap * dilation;
+    return start >= 0 && start % stride == 0 && start / stride < output ? start / stride : -1;
+  }
 };
 
 struct Sizes {
@@ -90,6 +113,21 @@ struct Sizes {
         if (column >= 0)
           visit(i * columns.kernel + j,
                 ((size_t)pixel * rows.input + row) * columns.input + column);
+      }
+    }
+  }
+
+  // Calls visit(tap, output pixel) for the windows that read an input pixel.
+  template <typename Visit>
+  __device__ void for_each_window(unsigned pixel, Visit visit) const {
+    const int x = peel(pixel, columns.input), y = peel(pixel, rows.input);
+    for (int i = 0; i < rows.kernel; i++) {
+      const int row = rows.reader(y, i);
+      for (int j = 0; j < columns.kernel && row >= 0; j++) {
+        const int column = columns.reader(x, j);
+        if (column >= 0)
+          visit(i * columns.kernel + j,
+                ((size_t)pixel * rows.output + row) * columns.output + column);
       }
     }
   }

@@ -1,192 +1,133 @@
-//! One kernel for all element-wise work and all strided copies: a formula over views.
+//! One kernel for all element-wise work and all strided copies: some statements over views.
 
-use ff_tensor::{DType, Result, Shape, Tensor, broadcast_shapes, element_count, invalid, require};
+use std::ffi::c_void;
+use std::fmt::Write;
+
+use ff_tensor::{DType, Result, Shape, Tensor, broadcast_shapes, element_count, require};
 use smallvec::SmallVec;
 
+use super::types::{as_words, c_type, wide_type};
+use super::view::{MAX_RANK, View};
 use crate::card::Stream;
-use crate::launch::{THREADS, args, narrow, source};
+use crate::launch::{THREADS, narrow, source};
 use crate::memory::address;
 
-const MAX_RANK: usize = 8;
-const VIEWS: usize = 6;
+pub const MAX_VIEWS: usize = 48;
 const PER_THREAD: usize = 4;
+/// Of the inputs of a formula.
+pub const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
-pub type Strides = SmallVec<[isize; MAX_RANK]>;
+/// A view, and what the statements call its element.
+pub type Operand<'a> = (&'a str, View);
 
-/// As in `cu/map.cu`.
+/// As in `cu/map.cu`, whose `views` are the first of these.
 #[repr(C)]
-#[derive(Default)]
 struct Walk {
     len: i32,
     rank: i32,
     sizes: [i32; MAX_RANK],
-    strides: [[i32; MAX_RANK]; VIEWS],
+    views: [Steps; MAX_VIEWS],
 }
 
-/// The elements of a tensor at `start + strides · position`.
-#[derive(Clone)]
-pub struct View {
-    pub tensor: Tensor,
-    pub start: usize,
-    pub strides: Strides,
-}
-
-pub fn row_major(shape: &[usize]) -> Strides {
-    (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>() as isize).collect()
-}
-
-/// The strides with which a tensor of the shape `own` repeats to fill `shape`.
-pub fn broadcast_strides(own: &[usize], shape: &[usize]) -> Result<Strides> {
-    require!(*broadcast_shapes(own, shape)? == *shape, "the shapes do not broadcast")?;
-    let strides = row_major(own)
-        .into_iter()
-        .zip(own)
-        .map(|(stride, &size)| if size == 1 { 0 } else { stride });
-    Ok(std::iter::repeat_n(0, shape.len() - own.len()).chain(strides).collect())
-}
-
-impl View {
-    pub fn whole(tensor: &Tensor) -> View {
-        View { tensor: tensor.clone(), start: 0, strides: row_major(tensor.shape()) }
-    }
-
-    pub fn broadcast(tensor: &Tensor, shape: &[usize]) -> Result<View> {
-        Ok(View {
-            tensor: tensor.clone(),
-            start: 0,
-            strides: broadcast_strides(tensor.shape(), shape)?,
-        })
-    }
-
-    /// Whether every position of `shape`, which is not empty, is an element of the tensor.
-    fn covers(&self, shape: &[usize]) -> bool {
-        let reaches = self
-            .strides
-            .iter()
-            .zip(shape)
-            .map(|(&stride, &size)| stride as i128 * (size as i128 - 1));
-        let start = self.start as i128;
-        let (low, high) = reaches
-            .fold((start, start), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
-        self.strides.len() == shape.len() && low >= 0 && high < self.tensor.len() as i128
-    }
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Steps {
+    value: u64,
+    strides: [i32; MAX_RANK],
 }
 
 impl Walk {
     /// Merges the neighbouring axes that every view walks as one.
     fn new(shape: &[usize], views: &[&View]) -> Result<Walk> {
-        let mut walk = Walk { len: narrow(element_count(shape)?)?, ..Walk::default() };
+        let len = narrow(element_count(shape)?)?;
         require!(
-            walk.len > 0 && views.len() <= VIEWS && views.iter().all(|view| view.covers(shape)),
+            len > 0 && views.len() <= MAX_VIEWS && views.iter().all(|view| view.covers(shape)),
             "a misfit view"
         )?;
         views.iter().try_for_each(|view| narrow(view.tensor.len()).map(drop))?;
+        let mut sizes = [0; MAX_RANK];
+        let mut steps = [Steps::default(); MAX_VIEWS];
         let mut rank = 0;
         for (axis, &size) in shape.iter().enumerate().rev().filter(|&(_, &size)| size > 1) {
-            let continues = |(view, strides): (&&View, &[i32; MAX_RANK])| {
-                view.strides[axis] == strides[rank - 1] as isize * walk.sizes[rank - 1] as isize
+            let continues = |(view, steps): (&&View, &Steps)| {
+                view.strides[axis] == steps.strides[rank - 1] as isize * sizes[rank - 1] as isize
             };
-            if rank > 0 && views.iter().zip(&walk.strides).all(continues) {
-                walk.sizes[rank - 1] *= size as i32;
+            if rank > 0 && views.iter().zip(&steps).all(continues) {
+                sizes[rank - 1] *= size as i32;
                 continue;
             }
             require!(rank < MAX_RANK, "a GPU kernel walks at most {MAX_RANK} axes")?;
-            walk.sizes[rank] = size as i32;
-            views
-                .iter()
-                .zip(&mut walk.strides)
-                .for_each(|(view, strides)| strides[rank] = view.strides[axis] as i32);
+            sizes[rank] = size as i32;
+            for (view, steps) in views.iter().zip(&mut steps) {
+                steps.strides[rank] = view.strides[axis] as i32;
+            }
             rank += 1;
         }
-        Ok(Walk { rank: rank as i32, ..walk })
+        Ok(Walk { len, rank: rank as i32, sizes, views: steps })
     }
 }
 
-pub fn c_type(dtype: DType) -> Result<&'static str> {
-    Ok(match dtype {
-        DType::F32 => "float",
-        DType::F64 => "double",
-        DType::I8 => "signed char",
-        DType::I16 => "short",
-        DType::I32 => "int",
-        DType::I64 => "long long",
-        DType::U8 | DType::Bool => "unsigned char",
-        DType::U16 => "unsigned short",
-        DType::U32 => "unsigned",
-        DType::U64 => "unsigned long long",
-        _ => return Err(invalid!("the GPU does not compute with {dtype}")),
-    })
-}
-
-/// A C type that moves the tensor's elements unchanged.
-pub fn word_type(tensor: &Tensor) -> Result<&'static str> {
-    let width = tensor.dtype().width();
-    let word = [DType::U8, DType::U16, DType::U32, DType::U64]
-        .into_iter()
-        .find(|word| word.width() == width);
-    let word =
-        word.filter(|_| !tensor.is_on_device() || tensor.as_ptr().addr().is_multiple_of(width));
-    c_type(word.unwrap_or(DType::Invalid))
+/// What precedes `cu/map.cu`.
+fn definitions(body: &str, outputs: &[Operand], inputs: &[Operand]) -> Result<String> {
+    let views = outputs.len() + inputs.len();
+    let mut text = format!("constexpr int VIEWS = {views};\n#define BODY {body}");
+    for (list, operands, first) in [("OUTPUTS", outputs, 0), ("INPUTS", inputs, outputs.len())] {
+        let _ = write!(text, "\n#define {list}(X)");
+        for ((name, View { tensor, .. }), view) in operands.iter().zip(first..) {
+            let [stored, wide] = [c_type(tensor.dtype())?, wide_type(tensor.dtype())?];
+            let _ = write!(text, " X({view}, {name}, {stored}, {wide})");
+        }
+    }
+    Ok(text)
 }
 
 impl Stream<'_> {
-    /// `types` are those of the output, the first input and the rest.
-    fn walk(
+    /// Runs `body`, one line of C++, at each position of `shape`. It finds the elements of `inputs`
+    /// in variables, and leaves those of `outputs` in such. An output may be one of the inputs.
+    pub fn walk(
         &self,
-        formula: &str,
-        types: [&str; 3],
         shape: &[usize],
-        out: &View,
-        inputs: &[View],
+        body: &str,
+        outputs: &[Operand],
+        inputs: &[Operand],
     ) -> Result<()> {
-        require!(self.holds(&out.tensor), "the output is not on the GPU")?;
-        let walk =
-            Walk::new(shape, &[out].into_iter().chain(inputs).collect::<SmallVec<[_; VIEWS]>>())?;
-        let tensors = inputs
-            .iter()
-            .map(|view| self.resident(&view.tensor))
-            .collect::<Result<SmallVec<[_; 3]>>>()?;
-        let start = |tensor: &Tensor, view: &View| {
-            address(tensor) + (view.start * tensor.dtype().width()) as u64
-        };
-        let mut at = [start(&out.tensor, out); VIEWS];
-        at[1..]
-            .iter_mut()
-            .zip(tensors.iter().zip(inputs))
-            .for_each(|(at, (tensor, view))| *at = start(tensor, view));
-        let [o, a, t] = types;
-        let defines =
-            format!("using O = {o}; using A = {a}; using T = {t};\n#define FORMULA {formula}");
-        let blocks = (walk.len as usize).div_ceil(THREADS * PER_THREAD);
-        // SAFETY: the views stay within their tensors, and the formula reads only the inputs given.
-        unsafe {
-            self.launch(
-                source!("map"),
-                &defines,
-                blocks,
-                args![walk, at[0], at[1], at[2], at[3], at[4], at[5]],
-            )
+        let are_here = outputs.iter().all(|(_, view)| self.holds(&view.tensor));
+        require!(are_here, "an output is not on the GPU")?;
+        let defines = definitions(body, outputs, inputs)?;
+        let views: SmallVec<[_; 8]> = outputs.iter().chain(inputs).map(|(_, view)| view).collect();
+        let mut walk = Walk::new(shape, &views)?;
+        let mut tensors = SmallVec::<[_; 8]>::new();
+        let mut addresses = [0; MAX_VIEWS];
+        for ((view, steps), at) in views.iter().zip(&mut walk.views).zip(&mut addresses) {
+            let tensor = &view.tensor;
+            // A number on the host goes with the launch, which saves a copy.
+            if tensor.len() == 1 && !tensor.is_on_device() {
+                let bytes = tensor.bytes()?.iter().rev();
+                steps.value = bytes.fold(0, |value, &byte| value << 8 | u64::from(byte));
+                continue;
+            }
+            let tensor = self.resident(tensor)?;
+            *at = address(&tensor) + (view.start * tensor.dtype().width()) as u64;
+            tensors.push(tensor);
         }
+        let pointers = addresses[..views.len()].iter_mut().map(|at| std::ptr::from_mut(at).cast());
+        let blocks = (walk.len as usize).div_ceil(THREADS * PER_THREAD);
+        let mut args: SmallVec<[*mut c_void; 8]> =
+            [(&raw mut walk).cast()].into_iter().chain(pointers).collect();
+        // SAFETY: the views stay within their tensors, whose types the definitions give.
+        unsafe { self.launch(source!("map"), &defines, blocks, &mut args) }
     }
 
     /// Writes `formula`, a C expression in the broadcast inputs `a` to `e`, to `out`, which may be
-    /// one of them. All inputs after the first have one type.
+    /// one of them. `T` is the type of the last.
     pub fn map_into(&self, out: &Tensor, formula: &str, inputs: &[&Tensor]) -> Result<()> {
-        let views = inputs.iter().map(|input| View::broadcast(input, out.shape()));
-        let views = views.collect::<Result<SmallVec<[_; 3]>>>()?;
-        let [first, last] = [inputs.first(), inputs.last()]
-            .map(|input| input.map_or(out.dtype(), |each| each.dtype()));
-        require!(
-            inputs.iter().skip(1).all(|input| input.dtype() == last),
-            "the inputs differ in type"
-        )?;
-        self.walk(
-            formula,
-            [c_type(out.dtype())?, c_type(first)?, c_type(last)?],
-            out.shape(),
-            &View::whole(out),
-            &views,
-        )
+        require!((1..=NAMES.len()).contains(&inputs.len()), "a formula has up to five inputs")?;
+        let named = NAMES.into_iter().zip(inputs);
+        let inputs = named.map(|(name, input)| Ok((name, View::broadcast(input, out.shape())?)));
+        let inputs = inputs.collect::<Result<SmallVec<[_; 3]>>>()?;
+        let last = NAMES[inputs.len() - 1];
+        let body = format!("using T = decltype({last}); const auto out = {formula};");
+        self.walk(out.shape(), &body, &[("out", View::whole(out))], &inputs)
     }
 
     /// As `map_into`, for a new tensor.
@@ -198,9 +139,16 @@ impl Stream<'_> {
         self.map_into(&out, formula, inputs).map(|()| out)
     }
 
+    /// The tensor on this card, in that type.
+    pub fn converted(&self, x: &Tensor, dtype: DType) -> Result<Tensor> {
+        if x.dtype() == dtype { self.resident(x) } else { self.map(dtype, "a", &[x]) }
+    }
+
     pub fn copy_view(&self, shape: &[usize], to: &View, from: View) -> Result<()> {
         require!(to.tensor.dtype() == from.tensor.dtype(), "a copy cannot change the type")?;
-        self.walk("a", [word_type(&from.tensor)?; 3], shape, to, &[from])
+        let words = |view: View| Ok(("a", View { tensor: as_words(&view.tensor)?, ..view }));
+        let [to, from]: [Result<Operand>; 2] = [to.clone(), from].map(words);
+        self.walk(shape, "", &[to?], &[from?])
     }
 
     /// A view as a tensor of its own.
@@ -210,8 +158,7 @@ impl Stream<'_> {
     }
 
     pub fn zeros(&self, dtype: DType, shape: &[usize]) -> Result<Tensor> {
-        let out = self.alloc(dtype, shape)?;
-        self.walk("0", [word_type(&out)?; 3], shape, &View::whole(&out), &[]).map(|()| out)
+        self.collect(shape, View::broadcast(&Tensor::zeros(dtype, &[])?, shape)?)
     }
 
     pub fn transpose(&self, x: &Tensor, order: &[usize]) -> Result<Tensor> {

@@ -4,22 +4,33 @@
 //! either computes it (empty tensors, rare layouts) or words the error as it does for everyone.
 
 mod array;
+pub mod chain;
 pub mod conv;
+mod conv_gradients;
 pub mod elementwise;
+pub mod epilogue;
 pub mod fused;
+pub mod layer;
 pub mod list;
 mod map;
 mod nn;
+pub mod optimiser;
+mod pool;
+pub mod recurrence;
 mod reduce;
 pub mod sizes;
+pub mod tiles;
+pub mod types;
 mod variable;
+mod view;
 
 use std::sync::Arc;
 
-use ff_framework::{Kernel, KernelCtx, NodeInfo, Variable, kernel};
+use ff_framework::{Kernel, KernelCtx, NodeInfo, kernel};
 use ff_tensor::{Code, DType, DTypeSet, Result, Tensor};
 use smallvec::{SmallVec, smallvec};
 
+use self::types::NARROW;
 use crate::card::Stream;
 use crate::device::Tenant;
 
@@ -40,21 +51,64 @@ pub struct Def {
     pub op: &'static str,
     /// For the op's main type attribute.
     pub types: DTypeSet,
-    build: fn(&NodeInfo) -> Result<Compute>,
+    recipe: Recipe,
 }
 
-const fn def(op: &'static str, types: DTypeSet, build: fn(&NodeInfo) -> Result<Compute>) -> Def {
-    Def { op, types, build }
+type Build = fn(&NodeInfo) -> Result<Compute>;
+
+enum Recipe {
+    Kernel(Build),
+    /// One that is given `float32` in place of narrower floats.
+    Widened(Build),
+    Formula(&'static str),
+    /// An optimiser's.
+    Rule(&'static str),
 }
 
-const F32: DTypeSet = DTypeSet::of(&[DType::F32]);
-const FLOATS: DTypeSet = F32.with(&[DType::F64]);
-const NUMBERS: DTypeSet = FLOATS.with(&[DType::I64]);
-/// What can be moved as words of up to eight bytes.
-const MOVABLE: DTypeSet = DTypeSet::REAL.with(&[DType::Bool, DType::C64]).without(&[DType::I32]);
+const fn def(op: &'static str, types: DTypeSet, build: Build) -> Def {
+    Def { op, types, recipe: Recipe::Kernel(build) }
+}
 
-pub const TABLES: &[&[Def]] =
-    &[array::DEFS, conv::DEFS, elementwise::DEFS, nn::DEFS, reduce::DEFS, variable::DEFS];
+const fn widened(op: &'static str, types: DTypeSet, build: Build) -> Def {
+    Def { op, types, recipe: Recipe::Widened(build) }
+}
+
+impl Def {
+    fn build(&self, node: &NodeInfo) -> Result<Compute> {
+        match self.recipe {
+            Recipe::Widened(build) if NARROW.contains(main_type(node)) => widen(build(node)?, node),
+            Recipe::Kernel(build) | Recipe::Widened(build) => build(node),
+            Recipe::Formula(_) => elementwise::build(node),
+            Recipe::Rule(rule) => optimiser::build(node, rule),
+        }
+    }
+}
+
+fn widen(compute: Compute, node: &NodeInfo) -> Result<Compute> {
+    let ports = node.op.output_ports(node.attrs)?;
+    let types: Vec<_> = ports.iter().map(|port| port.dtype).collect();
+    Ok(Box::new(move |tenant, inputs| {
+        let stream = tenant.stream()?;
+        let wide = |input: &Tensor| match NARROW.contains(input.dtype()) {
+            true => stream.converted(input, DType::F32),
+            false => Ok(input.clone()),
+        };
+        let outputs = compute(tenant, &inputs.iter().map(wide).collect::<Result<Vec<_>>>()?)?;
+        outputs.iter().zip(&types).map(|(output, &dtype)| stream.converted(output, dtype)).collect()
+    }))
+}
+
+pub const TABLES: &[&[Def]] = &[
+    array::DEFS,
+    conv::DEFS,
+    conv_gradients::DEFS,
+    elementwise::DEFS,
+    nn::DEFS,
+    optimiser::DEFS,
+    pool::DEFS,
+    reduce::DEFS,
+    variable::DEFS,
+];
 
 /// Ops whose CPU kernels read no elements of some leading inputs, which can so stay where they are.
 #[rustfmt::skip]
@@ -100,7 +154,7 @@ pub fn create(
     tenant: &Arc<Tenant>,
 ) -> Result<Box<dyn Kernel>> {
     let def = find(node.op.name).filter(|def| def.types.contains(main_type(node)));
-    match def.and_then(|def| (def.build)(node).ok()) {
+    match def.and_then(|def| def.build(node).ok()) {
         Some(compute) => paired(compute, twin, tenant),
         None if node.op.name == "TensorListSetItem" => list::set_item(twin, tenant),
         None => {
@@ -129,18 +183,10 @@ fn paired(
     })
 }
 
-/// Runs a CPU kernel, after bringing to the host its inputs from `first` on, and the variables that
-/// they stand for.
+/// Runs a CPU kernel, after bringing to the host its inputs from `first` on.
 fn on_host(twin: &dyn Kernel, first: usize, cx: &mut KernelCtx) -> Result<()> {
-    for input in cx.inputs_mut().iter_mut().skip(first) {
-        if input.is_on_device() {
-            *input = input.to_host()?;
-        } else if input.dtype() == DType::Resource
-            && let Ok(variable) = Variable::of(input)
-            && variable.read().is_ok_and(|value| value.is_on_device())
-        {
-            variable.update(|value| value.to_host().map(|copy| *value = copy))?;
-        }
+    for input in cx.inputs_mut().iter_mut().skip(first).filter(|input| input.is_on_device()) {
+        *input = input.to_host()?;
     }
     twin.compute(cx)
 }

@@ -1,28 +1,25 @@
-//! Matrix products, softmax, pooling and batch normalisation.
+//! Matrix products, softmax and batch normalisation.
 
 use ff_framework::NodeInfo;
-use ff_kernels_nn::fused::{Padding, Window};
 use ff_tensor::{DType, Result, Tensor, broadcast_shapes, invalid, require};
 use smallvec::smallvec;
 
 use super::elementwise::literal;
-use super::map::View;
-use super::sizes::Sizes;
-use super::{Compute, Def, F32, def, single};
+use super::types::SINGLE;
+use super::view::View;
+use super::{Compute, Def, def, single, widened};
 use crate::blas::Product;
 use crate::card::Stream;
-use crate::launch::{THREADS, args, narrow, source};
+use crate::launch::{args, narrow, source};
 use crate::memory::address;
 
 pub const DEFS: &[Def] = &[
-    def("AvgPool", F32, |node| pool(node, false)),
-    def("BatchMatMul", F32, batch_product),
-    def("BatchMatMulV2", F32, batch_product),
-    def("FusedBatchNormV3", F32, batch_norm),
-    def("LogSoftmax", F32, |_| single(|stream, inputs| softmax(stream, &inputs[0], true))),
-    def("MatMul", F32, product),
-    def("MaxPool", F32, |node| pool(node, true)),
-    def("Softmax", F32, |_| single(|stream, inputs| softmax(stream, &inputs[0], false))),
+    def("BatchMatMul", SINGLE, batch_product),
+    def("BatchMatMulV2", SINGLE, batch_product),
+    def("FusedBatchNormV3", SINGLE, batch_norm),
+    widened("LogSoftmax", SINGLE, |_| single(|stream, inputs| softmax(stream, &inputs[0], true))),
+    def("MatMul", SINGLE, product),
+    widened("Softmax", SINGLE, |_| single(|stream, inputs| softmax(stream, &inputs[0], false))),
 ];
 
 fn product(node: &NodeInfo) -> Result<Compute> {
@@ -69,7 +66,7 @@ fn multiply(stream: &Stream, inputs: &[Tensor], transposed: [bool; 2]) -> Result
     let shared = counts.map(|count| count == 1);
     let product =
         Product { batch: count, rows, depth, columns, transposed, shared, ..Product::default() };
-    stream.multiply(product, [&operand(0)?, &operand(1)?], [None, None], &shape)
+    stream.multiply(product, [&operand(0)?, &operand(1)?], [None, None], inputs[0].dtype(), &shape)
 }
 
 fn softmax(stream: &Stream, x: &Tensor, is_log: bool) -> Result<Tensor> {
@@ -85,35 +82,13 @@ fn softmax(stream: &Stream, x: &Tensor, is_log: bool) -> Result<Tensor> {
     .map(|()| out)
 }
 
-fn pool(node: &NodeInfo, is_max: bool) -> Result<Compute> {
-    /// A thread visits every tap, in the padding too.
-    const MAX_TAPS: usize = 1 << 16;
-    let window = Window::from_attrs(node.attrs)?;
-    let is_plain = node.attrs.get("data_format") == Ok("NHWC")
-        && !matches!(window.padding, Padding::Explicit(_));
-    let [1, rows, columns, 1] = node.attrs.get::<Vec<usize>>("ksize")?[..] else {
-        return Err(invalid!("not spatial"));
-    };
-    require!(is_plain && rows.saturating_mul(columns) <= MAX_TAPS, "a rare window")?;
-    single(move |stream, inputs| {
-        let shape = inputs[0].dims("the input")?;
-        let sizes = Sizes::new(&window, shape, [rows, columns, 1, shape[3]])?;
-        let x = stream.resident(&inputs[0])?;
-        let out = stream.alloc(DType::F32, &sizes.output_shape())?;
-        let at = [&out, &x].map(address);
-        let len = narrow(out.len())?;
-        let is_max = i32::from(is_max);
-        let args = args![at[0], at[1], sizes, len, is_max];
-        // SAFETY: `sizes` describes both tensors.
-        unsafe { stream.launch(source!("pool"), "", out.len().div_ceil(THREADS), args) }
-            .map(|()| out)
-    })
-}
-
 fn batch_norm(node: &NodeInfo) -> Result<Compute> {
     let is_plain =
         node.attrs.get("data_format") == Ok("NHWC") && node.attrs.get("is_training") == Ok(false);
-    require!(is_plain, "not inference with the channels last")?;
+    require!(
+        is_plain && node.attrs.get("U") == Ok(DType::F32),
+        "not inference with the channels last"
+    )?;
     let formula = format!("(a - d) * (b / sqrt(e + {})) + c", literal(node.attrs.get("epsilon")?));
     Ok(Box::new(move |tenant, inputs| {
         let stream = tenant.stream()?;
@@ -122,7 +97,7 @@ fn batch_norm(node: &NodeInfo) -> Result<Compute> {
             inputs[1..].iter().all(|input| input.shape() == [channels]),
             "the parameters do not suit"
         )?;
-        let y = stream.map(DType::F32, &formula, &inputs.iter().collect::<Vec<_>>())?;
+        let y = stream.map(inputs[0].dtype(), &formula, &inputs.iter().collect::<Vec<_>>())?;
         let zeros = stream.zeros(DType::F32, &[channels])?;
         let mean = stream.resident(&inputs[3])?;
         let variance = stream.resident(&inputs[4])?;

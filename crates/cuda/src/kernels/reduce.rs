@@ -1,24 +1,29 @@
 //! Reductions, one run of neighbouring axes at a time.
 
 use ff_framework::NodeInfo;
-use ff_tensor::{DType, Result, Shape, Tensor, require, resolve_axis};
+use ff_tensor::{DType, Result, Shape, Tensor, invalid, require, resolve_axis};
 
-use super::map::c_type;
-use super::{Compute, Def, FLOATS, def, indices, single};
+use super::types::{FLOATS, c_type};
+use super::{Compute, Def, indices, single, widened};
 use crate::card::Stream;
 use crate::launch::{THREADS, args, narrow, source};
 use crate::memory::address;
 
+const SUM: Fold = Fold { combine: "a + b", start: "0", averages: false };
+
 pub const DEFS: &[Def] = &[
-    def("Max", FLOATS, |node| {
+    widened("BiasAddGrad", FLOATS, sum_per_channel),
+    widened("Max", FLOATS, |node| {
         build(node, Fold { combine: "larger(a, b)", start: "-INF", averages: false })
     }),
-    def("Mean", FLOATS, |node| build(node, Fold { combine: "a + b", start: "0", averages: true })),
-    def("Min", FLOATS, |node| {
+    widened("Mean", FLOATS, |node| build(node, Fold { averages: true, ..SUM })),
+    widened("Min", FLOATS, |node| {
         build(node, Fold { combine: "smaller(a, b)", start: "INF", averages: false })
     }),
-    def("Prod", FLOATS, |node| build(node, Fold { combine: "a * b", start: "1", averages: false })),
-    def("Sum", FLOATS, |node| build(node, Fold { combine: "a + b", start: "0", averages: false })),
+    widened("Prod", FLOATS, |node| {
+        build(node, Fold { combine: "a * b", start: "1", averages: false })
+    }),
+    widened("Sum", FLOATS, |node| build(node, SUM)),
 ];
 
 /// A long axis is folded in parts until there are about so many blocks, if each thread still gets
@@ -60,6 +65,15 @@ fn build(node: &NodeInfo, fold: Fold) -> Result<Compute> {
         let size =
             |(&size, is_folded)| if is_folded { keeps_dims.then_some(1) } else { Some(size) };
         x.reshape(&shape.iter().zip(is_folded).filter_map(size).collect::<Shape>())
+    })
+}
+
+fn sum_per_channel(node: &NodeInfo) -> Result<Compute> {
+    require!(node.attrs.get("data_format") == Ok("NHWC"), "channels come first")?;
+    single(|stream, inputs| {
+        let x = stream.resident(&inputs[0])?;
+        let [_, .., channels] = *x.shape() else { return Err(invalid!("not a matrix")) };
+        SUM.run(stream, &x, [1, x.len() / channels, channels], 1)?.reshape(&[channels])
     })
 }
 

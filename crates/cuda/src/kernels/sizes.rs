@@ -1,8 +1,9 @@
 //! The sizes of a window on an image, as kernels take them.
 
 use ff_kernels_nn::fused::Window;
-use ff_tensor::{Result, require};
+use ff_tensor::{Result, Tensor, invalid, require, shape_from_signed};
 
+use super::indices;
 use crate::launch::narrow;
 
 /// As in `cu/prelude.cu`.
@@ -61,6 +62,14 @@ impl Sizes {
         })
     }
 
+    /// A dense layer, as a convolution of images of one pixel.
+    pub fn dense(rows: usize, depth: usize, columns: usize) -> Result<Sizes> {
+        require!(rows > 0 && depth > 0 && columns > 0, "an operand is empty")?;
+        let one = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_before: 0 };
+        let [batch, channels, outputs] = [narrow(rows)?, narrow(depth)?, narrow(columns)?];
+        Ok(Sizes { batch, rows: one, columns: one, channels, outputs, groups: 1 })
+    }
+
     pub fn output_shape(&self) -> [usize; 4] {
         [self.batch, self.rows.output, self.columns.output, self.outputs].map(|size| size as usize)
     }
@@ -82,4 +91,10 @@ impl Sizes {
         let is_plain = |axis: &Axis| (axis.kernel, axis.stride, axis.output) == (1, 1, axis.input);
         [self.rows, self.columns].iter().all(is_plain)
     }
+}
+
+/// The four sizes that a tensor lists.
+pub fn image_shape(listed: &Tensor) -> Result<[usize; 4]> {
+    listed.dims::<1>("the shape")?;
+    shape_from_signed(&indices(listed)?)?[..].try_into().map_err(|_| invalid!("not four sizes"))
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use ff_framework::testing::{OpTester, bools, noise, scalar, tensor, vector};
-use ff_framework::{AttrValue, Device, OpDef, Variable};
+use ff_framework::{ArgType, AttrKind, AttrValue, Device, OpDef, Variable};
 use ff_tensor::{DType, Tensor};
 
-use super::{TABLES, assert_agrees, gpu};
+use super::{TABLES, assert_agrees, cast, gpu};
 use crate::kernels;
 
 type Case = (&'static str, Vec<(&'static str, AttrValue)>, Vec<Tensor>);
@@ -34,6 +34,13 @@ fn moves() -> Vec<Case> {
         "GatherV2" (vector([5i16, 6, 7]), scalar(2i64), scalar(0));
         "Pack" { axis: -1 } (x(&[2, 3]), noise([2, 3], 9));
         "Pad" (x(&[2, 3]), tensor([2, 2], [1, 0, 2, 3]));
+        "PadV2" (x(&[2, 3]), tensor([2, 2], [1, 0, 2, 3]), scalar(-7f32));
+        "ReverseV2" (x(&[2, 3, 4]), ints(&[-1, 0]));
+        "SplitV" { num_split: 3 } (x(&[2, 6, 5]), vector([1i64, -1, 2]), scalar(1));
+        "StridedSliceGrad" { shrink_axis_mask: 2, end_mask: 4 }
+            (ints(&[4, 5, 6]), ints(&[1, 2, -1]), ints(&[4, 3, 0]), ints(&[2, 1, -2]), x(&[2, 3]));
+        "Tile" (x(&[2, 1, 3]), ints(&[2, 4, 3]));
+        "Unpack" { num: 3, axis: -2 } (x(&[2, 3, 4]));
         "Slice" (x(&[4, 5, 6]), ints(&[1, 0, 2]), ints(&[2, -1, 3]));
         "Split" { num_split: 3 } (scalar(1), x(&[2, 6, 5]));
         "StridedSlice" { shrink_axis_mask: 2, end_mask: 4 }
@@ -44,6 +51,8 @@ fn moves() -> Vec<Case> {
         "Cast" { DstT: DType::Bool } (vector([0.0f32, 0.5, f32::NAN]));
         "Cast" { DstT: DType::U8 } (vector([-1i64, 300]));
         "Cast" { DstT: DType::F64 } (bools([2], [true, false]));
+        "Cast" { DstT: DType::F16 } (vector([0.1f32, 2049.0, 2051.0, 1e-7, 7e4, f32::NAN]));
+        "Cast" { DstT: DType::BF16 } (vector([0.1f32, 257.0, 259.0, f32::MAX, f32::NAN]));
         "SelectV2" (bools([2, 1], [true, false]), x(&[3]), x(&[2, 3]));
         "LogicalNot" (bools([2], [true, false]));
         "LogicalAnd" (bools([2, 1], [true, false]), bools([2], [true, false]));
@@ -73,6 +82,18 @@ fn layers() -> Vec<Case> {
         "Conv2D" { strides: two, padding: "SAME" } (image(), x(&[3, 3, 4, 5]));
         "Conv2D" { strides: [1; 4], padding: "VALID" } (image(), x(&[2, 3, 2, 6]));
         "DepthwiseConv2dNative" { strides: two, padding: "SAME" } (image(), x(&[3, 3, 4, 2]));
+        "Conv2D" { strides: [1; 4], padding: "SAME" } (x(&[1, 5, 6, 8]), x(&[3, 2, 8, 4]));
+        "Conv2DBackpropFilter" { strides: two, padding: "SAME" }
+            (image(), ints(&[3, 3, 4, 5]), x(&[2, 4, 4, 5]));
+        "Conv2DBackpropInput" { strides: two, padding: "SAME" }
+            (ints(&[2, 7, 8, 4]), x(&[3, 3, 4, 5]), x(&[2, 4, 4, 5]));
+        "Conv2DBackpropInput" { strides: [1; 4], padding: "VALID" }
+            (ints(&[2, 7, 8, 5]), x(&[1, 1, 5, 4]), image());
+        "AvgPoolGrad" { ksize: [1, 3, 2, 1], strides: two, padding: "SAME" }
+            (ints(&[2, 7, 8, 4]), x(&[2, 4, 4, 4]));
+        "MaxPoolGrad" { ksize: [1, 3, 3, 1], strides: two, padding: "SAME" }
+            (image(), x(&[2, 4, 4, 4]), noise([2, 4, 4, 4], 1));
+        "BiasAddGrad" (image());
         "FusedBatchNormV3" { is_training: false }
             (image(), x(&[4]), noise([4], 1), noise([4], 2), vector([1f32, 2.0, 0.5, 0.1]));
         "Sum" (x(&[3, 4, 5, 6]), ints(&[0, 2]));
@@ -88,15 +109,24 @@ fn layers() -> Vec<Case> {
 fn elementwise() -> Vec<Case> {
     let floats =
         [-7.5, -1.0, -0.25, -0.0, 0.0, 0.3, 2.0, 11.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
-    let samples =
-        [vector(floats.map(|value| value as f32)), vector(floats), vector([-9i64, 0, 4, 1 << 40])];
+    let singles = vector(floats.map(|value| value as f32));
+    let narrow = [DType::F16, DType::BF16].map(|dtype| cast(&singles, dtype));
+    let samples = [[singles, vector(floats)], narrow].concat();
+    let samples = [samples, vec![vector([-9i64, 0, 4, 1 << 40])]].concat();
     let mut cases = Vec::new();
     for def in kernels::elementwise::DEFS
         .iter()
         .filter(|def| !["AddN", "BiasAdd", "Cast", "SelectV2"].contains(&def.op))
     {
         for row in samples.iter().filter(|sample| def.types.contains(sample.dtype())) {
-            let inputs = [row.clone(), row.clone().reshape(&[row.len(), 1]).unwrap()];
+            let column = row.clone().reshape(&[row.len(), 1]).unwrap();
+            let spread = |x: &Tensor| {
+                let inputs = vec![x.clone(), ints(&[row.len() as i32; 2])];
+                OpTester::new(&TABLES).op("BroadcastTo").run_unchecked(inputs).unwrap().remove(0)
+            };
+            let inputs = [row.clone(), column];
+            let inputs =
+                if def.op.ends_with("Grad") { inputs.each_ref().map(spread) } else { inputs };
             cases.push((
                 def.op,
                 vec![],
@@ -121,19 +151,64 @@ fn variables(device: &dyn Device) -> Vec<Case> {
     }
 }
 
-fn all_cases(device: &dyn Device) -> Vec<Case> {
-    [moves(), layers(), elementwise(), variables(device)].concat()
+/// Each rule on each type, with its flags set and not.
+fn optimisers(device: &dyn Device) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for op in kernels::optimiser::DEFS.iter().map(|def| OpDef::find(def.op).unwrap()) {
+        for (dtype, flag) in [(DType::F32, false), (DType::F64, true), (DType::F16, true)] {
+            let input = |(position, arg): (usize, &ff_framework::ArgDef)| {
+                let values = noise([3, 50], position as u64);
+                let positive = values.data::<f32>().unwrap().iter().map(|x| x.abs() + 2.0);
+                let value = match arg.name {
+                    "grad" | "delta" | "var" | "m" | "mg" | "linear" => values,
+                    "lr_power" => scalar(if flag { -0.5f32 } else { -0.25 }),
+                    _ if matches!(arg.dtype, ArgType::Fixed(_)) => {
+                        tensor([3, 50], positive.collect::<Vec<_>>())
+                    }
+                    _ => scalar(0.9 - position as f32 / 13.0),
+                };
+                if !matches!(arg.dtype, ArgType::Fixed(_)) {
+                    return cast(&value, dtype);
+                }
+                let variable = Variable::new(arg.name);
+                variable.assign(cast(&value, dtype)).unwrap();
+                device.resources().anonymous(variable).unwrap()
+            };
+            let flags = op.attrs.iter().filter(|attr| attr.kind == AttrKind::Bool);
+            let inputs = op.inputs.iter().enumerate().map(input).collect();
+            cases.push((op.name, flags.map(|attr| (attr.name, flag.into())).collect(), inputs));
+        }
+    }
+    cases
 }
 
-/// The outputs, or else the value of the variable.
+/// The smaller of `layers`, in a narrow type.
+fn narrow_layers(dtype: DType) -> Vec<Case> {
+    let narrowed = |(op, attrs, mut inputs): Case| {
+        let count = if op == "FusedBatchNormV3" { 1 } else { inputs.len() };
+        for input in inputs[..count].iter_mut().filter(|input| input.dtype() == DType::F32) {
+            *input = cast(input, dtype);
+        }
+        (op, attrs, inputs)
+    };
+    let is_small = |case: &Case| case.2.iter().all(|input| input.len() < 10_000);
+    layers().into_iter().filter(is_small).map(narrowed).collect()
+}
+
+fn all_cases(device: &dyn Device) -> Vec<Case> {
+    let narrow = [DType::F16, DType::BF16].map(narrow_layers).concat();
+    [moves(), layers(), narrow, elementwise(), variables(device), optimisers(device)].concat()
+}
+
+/// The outputs, or else the values of the variables.
 fn outcome(tester: &OpTester, (op, attrs, inputs): Case) -> Vec<Tensor> {
     let op = attrs.into_iter().fold(tester.op(op), |op, (name, value)| op.attr(name, value));
     let outputs = op.run_unchecked(inputs.clone()).unwrap();
-    if outputs.is_empty() {
-        vec![Variable::of(&inputs[0]).unwrap().read().unwrap()]
-    } else {
-        outputs
+    if !outputs.is_empty() {
+        return outputs;
     }
+    let variables = inputs.iter().filter_map(|input| Variable::of(input).ok());
+    variables.map(|variable| variable.read_anywhere().unwrap()).collect()
 }
 
 #[test]
@@ -147,7 +222,8 @@ fn every_kernel_has_a_valid_case_and_is_in_the_docs() {
     let words: BTreeSet<_> =
         include_str!("../../../../docs/gpu.md").split(|c: char| !c.is_alphanumeric()).collect();
     for op in ops.iter().chain(kernels::UNREAD_INPUTS.iter().flat_map(|(_, ops)| *ops)) {
-        assert!(OpDef::find(op).is_some() && words.contains(op), "{op}");
+        let short = op.trim_start_matches("ResourceApply");
+        assert!(OpDef::find(op).is_some() && words.contains(short), "{op}");
     }
 }
 
@@ -157,7 +233,8 @@ fn kernels_agree_with_their_twins() {
     let cpu = OpTester::new(&TABLES);
     let gpu = OpTester::new(&TABLES).on(gpu());
     let disagrees = |(on_gpu, on_cpu): (Case, Case)| {
-        let label = format!("{on_gpu:?}");
+        let types: Vec<_> = on_gpu.2.iter().map(Tensor::dtype).collect();
+        let label = format!("{} {:?} {types:?}", on_gpu.0, on_gpu.1);
         let compare = || {
             outcome(&gpu, on_gpu)
                 .iter()

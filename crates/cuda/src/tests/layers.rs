@@ -8,11 +8,12 @@ use ff_kernels_nn::fused::{
     Activate, Activation, Arithmetic, Attention, FusedLinear, LayerNorm, Linear, PackedWeights,
     Padding, Window,
 };
+use ff_tensor::DType;
 
-use super::{assert_agrees, assert_twins, gpu};
+use super::{NARROW_TOLERANCE, assert_agrees, assert_twins, cast, gpu};
 use crate::kernels::conv::{Convolution, Filter};
-use crate::kernels::fused::Epilogue;
-use crate::{Fused, LayerWeights};
+use crate::kernels::epilogue::Epilogue;
+use crate::{Fused, Layer, LayerWeights};
 
 type Dims = &'static [usize];
 
@@ -43,22 +44,27 @@ fn linear_layers_agree() {
         (Linear::Depthwise(same), &[1, 6, 7, 3], &[3, 3, 3, 2], &[1, 6, 7, 6]),
     ];
     for (kind, input, filter, output) in cases {
-        for (activation, input_count) in
-            [(Activation::None, 1), (Activation::Relu, 2), (Activation::Gelu, 2)]
-        {
-            println!("{kind:?} {activation:?}");
-            let filter = noise(filter, 1);
+        for (activation, input_count, dtype, is_narrow) in [
+            (Activation::None, 1, DType::F32, false),
+            (Activation::Relu, 2, DType::F32, false),
+            (Activation::Gelu, 2, DType::F32, false),
+            (Activation::None, 1, DType::F16, false),
+            (Activation::Relu, 2, DType::F16, true),
+            (Activation::Gelu, 1, DType::BF16, true),
+        ] {
+            println!("{kind:?} {activation:?} {dtype}");
+            let filter = cast(&noise(filter, 1), dtype);
             let channels = output[output.len() - 1];
-            let scale = floats(channels, 2);
-            let bias = Some(floats(channels, 3));
-            let weights = Arc::new(
-                PackedWeights::new(&kind, &filter, Some(&scale), Arithmetic::Float32, gpu.pool())
-                    .unwrap(),
-            );
-            let twin = FusedLinear::new(weights, bias.clone(), activation);
-            let weights = Arc::new(LayerWeights::new(&gpu, kind, &filter, Some(&scale)).unwrap());
-            let layer = gpu.create_fused(Fused::Linear { weights, bias, activation }).unwrap();
-            assert_twins(&*layer, &twin, &[noise(input, 4), noise(output, 5)][..input_count], 1e-4);
+            let scale = (input_count == 2 || !is_narrow).then(|| floats(channels, 2));
+            let (scale, bias) = (scale.as_deref(), floats(channels, 3));
+            let weights = LayerWeights::new(&gpu, kind, &filter, scale, is_narrow).unwrap();
+            let layer = Layer::new(&gpu, Arc::new(weights), Some(&bias), activation).unwrap();
+            let twin = layer.twin(gpu.pool()).unwrap();
+            let layer = gpu.create_fused(Fused::Layer(layer)).unwrap();
+            // An input that rounding leaves alone, though cuDNN rounds its output too.
+            let inputs = [cast(&cast(&noise(input, 4), dtype), DType::F32), noise(output, 5)];
+            let tolerance = if is_narrow { NARROW_TOLERANCE } else { 1e-4 };
+            assert_twins(&*layer, &twin, &inputs[..input_count], tolerance);
         }
     }
 }
@@ -69,9 +75,9 @@ fn linear_layers_agree() {
 fn the_relu_of_a_layer_keeps_nan() {
     let gpu = gpu();
     let kind = Linear::Dense { transpose_weights: false };
-    let weights =
-        Arc::new(LayerWeights::new(&gpu, kind, &tensor([1, 2], [1f32, -1.0]), None).unwrap());
-    let layer = Fused::Linear { weights, bias: None, activation: Activation::Relu };
+    let weights = LayerWeights::new(&gpu, kind, &tensor([1, 2], [1f32, -1.0]), None, false);
+    let layer = Layer::new(&gpu, Arc::new(weights.unwrap()), None, Activation::Relu);
+    let layer = Fused::Layer(layer.unwrap());
     let x = tensor([2, 1], [f32::NAN, 2.0]);
     let got = OpTester::new(&[]).compute(&*gpu.create_fused(layer).unwrap(), vec![x], 1).unwrap();
     assert_agrees(&got[0], &tensor([2, 2], [f32::NAN, f32::NAN, 2.0, 0.0]), 0.0);
@@ -81,7 +87,7 @@ fn the_relu_of_a_layer_keeps_nan() {
 #[ignore = "needs a GPU"]
 fn every_method_of_convolution_agrees() {
     let gpu = gpu();
-    let epilogue = Epilogue { bias: None, residual: None, activation: Activation::None };
+    let epilogue = Epilogue::NONE;
     for (window, filter) in [
         (window(1, 1, Padding::Same), [3, 3, 8, 16]),
         (window(2, 1, Padding::Same), [2, 5, 8, 3]),
@@ -102,18 +108,19 @@ fn every_method_of_convolution_agrees() {
         );
         let twin = FusedLinear::new(weights, None, Activation::None);
         let want = OpTester::new(&[]).compute(&twin, vec![x.clone()], 1).unwrap().remove(0);
-        let filter = Filter::new(gpu.receive(&filter).unwrap(), false, true);
         let stream = gpu.tenant.stream().unwrap();
-        let convolution = Convolution::new(&stream, &window, &x, &filter).unwrap();
+        let filter = Filter::constant(&stream, gpu.receive(&filter).unwrap(), false).unwrap();
+        let sizes = filter.sizes(&window, &x).unwrap();
+        let convolution = Convolution::new(&stream, sizes, &x, &filter).unwrap();
         // The method that is remembered for an aligned image must not be used for this one.
         let padded = stream.alloc(x.dtype(), &[x.len() + 1]).unwrap();
         let shifted = padded.view(1..padded.len(), x.shape()).unwrap();
         stream.overwrite(&shifted, &x).unwrap();
         for x in [&x, &shifted] {
-            let convolution = Convolution::new(&stream, &window, x, &filter).unwrap();
+            let convolution = Convolution::new(&stream, sizes, x, &filter).unwrap();
             assert_agrees(&convolution.run(&epilogue).unwrap(), &want, 1e-4);
         }
-        for method in convolution.methods() {
+        for method in convolution.methods(&epilogue) {
             println!("{window:?} {method:?}");
             assert_agrees(&convolution.run_by(method, &epilogue).unwrap(), &want, 1e-4);
         }
@@ -135,13 +142,9 @@ fn activations_and_layer_norm_agree() {
             1e-6,
         );
     }
-    for len in [3, 768] {
-        let norm = LayerNorm {
-            is_centred: true,
-            epsilon: 1e-5,
-            scale: floats(len, 0),
-            offset: floats(len, 1),
-        };
+    for (len, is_centred) in [(3, true), (768, true), (300, false)] {
+        let norm =
+            LayerNorm { is_centred, epsilon: 1e-5, scale: floats(len, 0), offset: floats(len, 1) };
         assert_twins(
             &*gpu.create_fused(Fused::LayerNorm(norm.clone())).unwrap(),
             &norm,

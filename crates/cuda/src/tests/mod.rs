@@ -5,6 +5,7 @@ mod against_cpu;
 mod layers;
 mod memory;
 mod pool;
+mod tiles;
 
 use std::sync::{Arc, LazyLock};
 
@@ -21,6 +22,7 @@ static TABLES: LazyLock<Vec<&[KernelDef]>> = LazyLock::new(|| {
         ff_kernels_math::KERNELS,
         ff_kernels_nn::KERNELS,
         ff_kernels_state::KERNELS,
+        ff_kernels_training::KERNELS,
     ]
     .concat()
 });
@@ -37,6 +39,14 @@ fn gpu() -> GpuDevice {
     gpu_with(&GpuOptions::default())
 }
 
+/// Two units in the last place of a `bfloat16`.
+const NARROW_TOLERANCE: f32 = 1.0 / 64.0;
+
+fn cast(x: &Tensor, dtype: DType) -> Tensor {
+    let tester = OpTester::new(&TABLES);
+    tester.op("Cast").attr("DstT", dtype).run_unchecked(vec![x.clone()]).unwrap().remove(0)
+}
+
 /// `got` was computed on the GPU, and is `want`: exactly, unless they are floats.
 #[track_caller]
 fn assert_agrees(got: &Tensor, want: &Tensor, tolerance: f32) {
@@ -44,6 +54,11 @@ fn assert_agrees(got: &Tensor, want: &Tensor, tolerance: f32) {
     let got = got.to_host().unwrap();
     match want.dtype() {
         DType::F32 => assert_close(&got, want, tolerance),
+        DType::F16 | DType::BF16 => {
+            assert_eq!(got.dtype(), want.dtype());
+            let [got, want] = [&got, want].map(|each| cast(each, DType::F32));
+            assert_close(&got, &want, NARROW_TOLERANCE);
+        }
         DType::F64 => {
             assert_eq!(got.shape(), want.shape());
             for (got, want) in got.data::<f64>().unwrap().iter().zip(want.data::<f64>().unwrap()) {

@@ -114,8 +114,7 @@ impl Snapshot {
     fn value(&self, watch: &Watch) -> Option<Weights> {
         self.guard.trust(watch, Trust::Value);
         let variable = Variable::of(&watch.handle).ok()?;
-        let copied =
-            || variable.read().and_then(|value| value.to_host()?.seal()).ok().map(Weights::from);
+        let copied = || variable.read().and_then(Tensor::seal).ok().map(Weights::from);
         let shared =
             variable.weight().map(|weight| Weights::of_variable(weight, watch.usage.clone()));
         shared.or_else(copied).filter(|_| !watch.has_changed())

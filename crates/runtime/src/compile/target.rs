@@ -133,7 +133,9 @@ impl Backend for Target<'_> {
     }
 
     fn accepts_stage(&self, builtin: &Builtin, are_alike: bool) -> bool {
-        Cpu(self.device).stage(builtin, are_alike).is_some()
+        let gpu = self.gpu();
+        Cpu(gpu.map_or(self.device, GpuDevice::host)).stage(builtin, are_alike).is_some()
+            && gpu.is_none_or(|_| Gpu::formula(builtin).is_ok())
     }
 
     fn evaluate(&self, node: &Node, mut inputs: Vec<Tensor>) -> Option<Vec<Tensor>> {

@@ -7,9 +7,10 @@ use std::sync::{Arc, OnceLock};
 use ff_cuda::GpuDevice;
 use ff_framework::{CpuDevice, Device, DeviceSpec, HOST_TASK, Location, NodeInfo, ResourceManager};
 use ff_graph::{Graph, Node, NodeOp};
-use ff_tensor::{Result, Status, invalid, require};
+use ff_tensor::{Result, Status, require};
 
-use crate::config::{MAX_CPU_DEVICES, SessionConfig, default_gpu, missing_default};
+use super::workload::repays_a_gpu;
+use crate::config::{DefaultDevice, MAX_CPU_DEVICES, SessionConfig, missing_default};
 use crate::exchange::Exchange;
 use crate::registry::registry;
 
@@ -53,7 +54,7 @@ impl SessionDevices {
     }
 
     pub fn gpus(&self, config: &SessionConfig) -> Result<&[GpuDevice]> {
-        let find = || GpuDevice::all(HOST_TASK, &config.gpu, |_| self.cpus[0].clone());
+        let find = || GpuDevice::all(HOST_TASK, &config.gpu_options(), |_| self.cpus[0].clone());
         self.gpus.get_or_init(find).as_deref().map_err(Status::clone)
     }
 
@@ -70,7 +71,7 @@ impl SessionDevices {
         self.chosen.get().copied()
     }
 
-    /// The first GPU that a node names, or else the default one. Where there is no GPU, nodes'
+    /// The first GPU that a node names, or else the default device. Where there is no GPU, nodes'
     /// wishes are ignored.
     pub fn place(&self, graph: &Graph, config: &SessionConfig) -> Result<Option<usize>> {
         for (node, spec) in graph.nodes().iter().filter_map(|node| Some((node, wanted_gpu(node)?)))
@@ -82,22 +83,30 @@ impl SessionDevices {
             }
             let id = position(gpus, &spec);
             if !config.allows_soft_placement {
-                expect_runnable(node, id.map(|id| &gpus[id]))?;
+                expect_runnable(node, id.is_some())?;
             }
             self.chosen.get_or_init(|| id.unwrap_or(0));
         }
-        if let Some(spec) = default_gpu(config)?.filter(|_| self.chosen().is_none()) {
-            let id = position(self.gpus(config)?, &spec).ok_or_else(|| missing_default(&spec))?;
-            self.chosen.get_or_init(|| id);
-        }
+        let id = match DefaultDevice::of(config)? {
+            _ if self.chosen().is_some() => None,
+            DefaultDevice::Named(spec) => {
+                Some(position(self.gpus(config)?, &spec).ok_or_else(|| missing_default(&spec))?)
+            }
+            DefaultDevice::Best if ff_cuda::has_driver() && repays_a_gpu(graph) => {
+                self.gpus(config)?.first().is_some_and(GpuDevice::starts).then_some(0)
+            }
+            _ => None,
+        };
+        id.map(|id| self.chosen.get_or_init(|| id));
         Ok(self.chosen())
     }
 }
 
-/// Says once why there is no GPU, to a user who has turned them on.
+/// Says once why there is no GPU, to a user who has NVIDIA's driver.
 fn warn_of_absence(config: &SessionConfig) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if config.gpu.max_count != Some(0)
+        && ff_cuda::has_driver()
         && let Some(reason) = ff_cuda::absence()
         && !HAS_WARNED.swap(true, Ordering::Relaxed)
     {
@@ -117,15 +126,13 @@ fn position(gpus: &[GpuDevice], spec: &DeviceSpec) -> Option<usize> {
         .position(|gpu| Location::named(gpu.name()).is_ok_and(|location| spec.matches(location)))
 }
 
-fn expect_runnable(node: &Node, gpu: Option<&GpuDevice>) -> Result<()> {
+fn expect_runnable(node: &Node, exists: bool) -> Result<()> {
     let name = &node.name;
     let device = &node.device;
-    let gpu = gpu.ok_or_else(|| {
-        invalid!("Cannot assign a device for operation {name}: there is no {device}")
-    })?;
+    require!(exists, "Cannot assign a device for operation {name}: there is no {device}")?;
     let NodeOp::Builtin(op) = node.op else { return Ok(()) };
     require!(
-        gpu.has_kernel(&NodeInfo::node(name, op, &node.attrs)),
+        GpuDevice::has_kernel(&NodeInfo::node(name, op, &node.attrs)),
         "Cannot assign a device for operation {name}: {device} has no kernel for {} with its \
          types. With allow_soft_placement it runs on the CPU",
         op.name

@@ -6,6 +6,7 @@ mod loader;
 mod partial;
 pub mod signature;
 mod tables;
+mod workload;
 
 use std::hash::BuildHasher;
 use std::sync::Arc;

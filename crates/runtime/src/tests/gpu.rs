@@ -1,37 +1,20 @@
 //! Sessions on a GPU. `scripts/test-gpu` and `ctest` run the tests that need one.
 
-use ff_framework::testing::{assert_close, noise, scalar, vector};
+use ff_framework::testing::{noise, scalar, vector};
 use ff_graph::Output;
 use ff_tensor::{Code, DType, Tensor};
 
 use super::net::{Net, run_target};
-use crate::{RunRequest, Session, SessionConfig};
+use crate::RunRequest;
 
-fn session_on(net: &Net, device: &str) -> Session {
-    Session::new(
-        net.graph.clone(),
-        &SessionConfig { default_device: Some(device.into()), ..SessionConfig::default() },
-    )
-}
-
-/// Holds several runs against the CPU's, and says whether they came to be replayed.
 fn agrees_and_replays(net: &Net, fetches: &[Output]) -> bool {
-    let gpu = session_on(net, "GPU:0");
-    let want = net.run_on(&session_on(net, "CPU:0"), fetches).unwrap();
-    for _ in 0..3 {
-        net.run_on(&gpu, fetches)
-            .unwrap()
-            .iter()
-            .zip(&want)
-            .for_each(|(got, want)| assert_close(got, want, 1e-5));
-    }
-    net.plan(&gpu, fetches).is_recorded()
+    net.checked_on_gpu(fetches, 1e-5).is_recorded()
 }
 
 #[test]
 fn a_default_device_that_is_absent_is_an_error() {
     let net = Net::new();
-    let error = net.run_on(&session_on(&net, "GPU:99"), &[net.number(1.0)]).unwrap_err();
+    let error = net.run_on(&net.session_on("GPU:99", true), &[net.number(1.0)]).unwrap_err();
     assert!(error.message().contains("FERROFLOW_DEVICE asks for /device:GPU:99"), "{error}");
 }
 
@@ -70,7 +53,7 @@ fn replays_read_new_inputs_and_keep_assertions_on_any_thread() {
     let check = n.node("Assert", &[is_valid, id], &[], &[]);
     let row =
         n.node("GatherV2", &[n.constant(table.clone()), id, n.constant(scalar(0))], &[], &[check]);
-    let session = session_on(&n, "GPU:0");
+    let session = n.session_on("GPU:0", true);
     let fetches = [n.op("Neg", [row])];
     let request = RunRequest { feeds: &[id], fetches: &fetches, ..RunRequest::default() };
     let work = || {
@@ -134,7 +117,7 @@ fn variables_are_followed_between_the_host_and_the_gpu() {
     let n = Net::new();
     let variable = n.variable("v");
     let value = n.placeholder(DType::F32);
-    let session = session_on(&n, "GPU:0");
+    let session = n.session_on("GPU:0", true);
     let doubled = n.op("Mul", [n.read(variable), n.fed(scalar(2f32))]);
     let steps: [(Output, Tensor, [f32; 2]); 4] = [
         (n.op("AssignVariableOp", [variable, value]), vector([1f32, 2.0]), [2.0, 4.0]),
@@ -150,4 +133,42 @@ fn variables_are_followed_between_the_host_and_the_gpu() {
         run_target(&session, change, &[value], vec![fed]).unwrap();
         (0..3).for_each(|_| assert_eq!(n.run_on(&session, &[doubled]).unwrap(), [vector(want)]));
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn element_wise_ops_are_one_kernel_that_rounds_as_they_do() {
+    for dtype in [DType::F32, DType::F64, DType::F16, DType::BF16] {
+        let n = Net::new();
+        let cast = |x, to: DType| n.with("Cast", [x], &[("DstT", to.into())]);
+        let own = |shape: &[usize]| n.fed(n.run(cast(n.weights(shape), dtype)).unwrap());
+        let [x, row, column] = [&[3, 700][..], &[700], &[3, 1]].map(own);
+        let sum = n.op("AddV2", [n.op("Mul", [x, row]), column]);
+        let chosen = n.op("SelectV2", [n.op("Less", [sum, x]), sum, n.op("Neg", [sum])]);
+        let fetches = [cast(chosen, DType::F32), cast(n.op("Mul", [sum, x]), DType::F32)];
+        let plan = n.checked_on_gpu(&fetches, 0.0);
+        assert_eq!((plan.ops(), plan.is_recorded()), (vec!["_Elementwise"], true), "{dtype}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_optimiser_steps_on_the_gpu_and_the_cpu_in_turn() {
+    let n = Net::new();
+    let (weights, value) = (n.variable("weights"), n.placeholder(DType::F32));
+    let session = n.session_on("GPU:0", true);
+    let run = |target, fed: &[f32]| {
+        run_target(&session, target, &[value], vec![vector(fed)]).unwrap();
+        n.run_on(&session, &[n.read(weights)]).unwrap().remove(0)
+    };
+    let dense = n.op("ResourceApplyGradientDescent", [weights, n.number(0.5), value]);
+    let [rate, none] = [1.0, 0.0].map(|number| n.number(number));
+    let operands = [weights, rate, none, none, value, n.ints(&[1])];
+    let sparse = n.op("ResourceSparseApplyProximalGradientDescent", operands);
+    run(n.op("AssignVariableOp", [weights, value]), &[1.0, 2.0]);
+    assert_eq!(run(dense, &[2.0, 2.0]), vector([0f32, 1.0]));
+    assert_eq!(run(sparse, &[3.0]), vector([0f32, -2.0]));
+    assert_eq!(run(dense, &[2.0, 4.0]), vector([-1f32, -4.0]));
+    assert!(run_target(&session, dense, &[value], vec![vector([1f32])]).is_err());
+    assert_eq!(run(dense, &[0.0, 0.0]), vector([-1f32, -4.0]));
 }

@@ -47,6 +47,23 @@ fn layers_of_16_bits_are_fused_and_as_near_to_the_truth() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn a_gpu_fuses_layers_of_16_bits_too() {
+    let exact = Net::new();
+    let want = exact.run(two_layers(&exact, F32)).unwrap();
+    for (dtype, tolerance) in [(F16, 2e-3), (BF16, 2e-2)] {
+        let n = Net::new();
+        let out = two_layers(&n, dtype);
+        let steps = n.plan_on(&n.session_on("GPU:0", true), &[out]);
+        assert_eq!(steps.iter().filter(|op| op.starts_with("_Fused")).count(), 2, "{steps:?}");
+        for optimizes in [true, false] {
+            let got = n.run_on(&n.session_on("GPU:0", optimizes), &[out]).unwrap();
+            assert!(relative_rms_error(&got[0], &want) < tolerance, "{dtype}");
+        }
+    }
+}
+
+#[test]
 fn an_activation_is_known_by_its_rounded_constants() {
     for dtype in [F16, BF16] {
         let n = Net::new();

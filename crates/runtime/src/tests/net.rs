@@ -1,6 +1,7 @@
 //! Builds graphs as expressions, and runs them.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use ff_framework::testing::{assert_close, noise, scalar, vector};
 use ff_framework::{AttrValue, CPU_DEVICE_NAME, CpuDevice, Fact, FuncRef, OpDef};
@@ -175,10 +176,27 @@ impl Net {
     }
 
     pub fn session(&self, optimizes: bool) -> Session {
-        Session::new(
-            self.graph.clone(),
-            &SessionConfig { threads: 2.try_into().ok(), optimizes, ..SessionConfig::default() },
-        )
+        self.session_on("CPU:0", optimizes)
+    }
+
+    pub fn session_on(&self, device: &str, optimizes: bool) -> Session {
+        let (threads, default_device) = (2.try_into().ok(), Some(device.into()));
+        let config =
+            SessionConfig { threads, optimizes, default_device, ..SessionConfig::default() };
+        Session::new(self.graph.clone(), &config)
+    }
+
+    /// Holds a GPU's runs against the CPU's: the first, the recorded one and a replay. Gives the
+    /// GPU's plan.
+    #[track_caller]
+    pub fn checked_on_gpu(&self, fetches: &[Output], tolerance: f32) -> Arc<crate::exec::Plan> {
+        let gpu = self.session_on("GPU:0", true);
+        let want = self.run_on(&self.session(true), fetches).unwrap();
+        for _ in 0..3 {
+            let got = self.run_on(&gpu, fetches).unwrap();
+            got.iter().zip(&want).for_each(|(got, want)| assert_close(got, want, tolerance));
+        }
+        self.plan(&gpu, fetches)
     }
 
     pub fn feeds(&self) -> (Vec<Output>, Vec<Tensor>) {
@@ -198,7 +216,7 @@ impl Net {
         self.plan(session, fetches).ops()
     }
 
-    pub fn plan(&self, session: &Session, fetches: &[Output]) -> std::sync::Arc<crate::exec::Plan> {
+    pub fn plan(&self, session: &Session, fetches: &[Output]) -> Arc<crate::exec::Plan> {
         let (feeds, values) = &*self.feeds.borrow();
         session.plan(&RunRequest { feeds, fetches, ..RunRequest::default() }, values).unwrap()
     }
@@ -274,13 +292,17 @@ impl Net {
         self.checked_plan(fetches).into_iter().filter(is_work).collect()
     }
 
-    /// The steps of the optimised plan, after checking that it gives what the plain one does.
+    /// The steps of the optimised plan, after checking that it gives what the plain one does, and
+    /// what a GPU does if there is one.
     #[track_caller]
     pub fn checked_plan(&self, fetches: &[Output]) -> Vec<&'static str> {
         let session = self.session(true);
         let got = self.run_on(&session, fetches).unwrap();
         let want = self.run_on(&self.session(false), fetches).unwrap();
         got.iter().zip(&want).for_each(|(got, want)| assert_close(got, want, 1e-4));
+        if session.devices().unwrap().len() > 1 {
+            self.checked_on_gpu(fetches, 1e-4);
+        }
         self.plan_on(&session, fetches)
     }
 }

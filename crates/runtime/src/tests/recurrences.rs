@@ -122,6 +122,20 @@ fn a_cell_and_its_loop_are_one_step() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn a_gpu_replays_the_whole_loop() {
+    for layer in [
+        Layer { keeps_sequence: false, ..PLAIN },
+        Layer { batch: 3, is_masked: true, ..PLAIN },
+        Layer { batch: 2, units: 8, ..PLAIN },
+    ] {
+        let n = Net::new();
+        let plan = n.checked_on_gpu(&lstm(&n, layer), 1e-5);
+        assert!(plan.ops().contains(&"_Recurrence") && plan.is_recorded(), "{layer:?}");
+    }
+}
+
+#[test]
 fn other_loops_stay_and_their_lists_have_shapes() {
     for layer in [
         Layer { limit: 3, ..PLAIN },

@@ -120,7 +120,7 @@ impl Writer<'_> {
             return self.node("DummySeedGenerator", &Attrs::new(), Vec::new());
         }
         if let Ok(variable) = Variable::of(tensor) {
-            let value = variable.read()?.to_host()?;
+            let value = variable.read()?;
             let typed = Attrs::new().with("dtype", value.dtype());
             let shape = AttrValue::from(PartialShape::from(value.shape()));
             let attrs = typed.clone().with("shape", shape).with("shared_name", ANONYMOUS_NAME);

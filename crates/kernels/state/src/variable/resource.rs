@@ -1,7 +1,8 @@
 //! Making, reading and assigning resource variables.
 
 use ff_framework::{
-    ANONYMOUS_NAME, Kernel, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable, kernel, shapes,
+    ANONYMOUS_NAME, Kernel, KernelCtx, KernelDef, NodeInfo, ResourceHandle, ShapeCtx, Variable,
+    kernel, shapes,
 };
 use ff_tensor::{DType, Dims, PartialShape, Result, TString, Tensor, require};
 
@@ -14,7 +15,7 @@ pub const KERNELS: &[KernelDef] = &[
     KernelDef::new("AssignVariableOp", assign_shape, build_assign),
     // Reading never copies, so this only has to find the variable.
     KernelDef::new("DisableCopyOnRead", shapes::unknown, |_| {
-        kernel(|cx| read(cx.input(0)).map(drop))
+        kernel(|cx| read(cx.input(0), cx).map(drop))
     }),
     KernelDef::new("ReadVariableOp", read_shape, build_read),
     KernelDef::new("ResourceCountUpTo", shapes::scalars, build_count),
@@ -75,10 +76,16 @@ fn read_shape(c: &mut ShapeCtx) -> Result<()> {
     c.set_output(0, checked_shape(c)?)
 }
 
-fn read(handle: &Tensor) -> Result<Tensor> {
+/// Only what runs on a GPU can take a value that is there.
+fn read(handle: &Tensor, cx: &KernelCtx) -> Result<Tensor> {
     let handle = ResourceHandle::of(handle)?;
     let missing = |error| Variable::missing(&handle.name, error);
-    handle.get::<Variable>().map_err(missing)?.read()
+    let variable = handle.get::<Variable>().map_err(missing)?;
+    let value = variable.read_anywhere()?;
+    if value.is_on_device() && cx.env.device.as_accelerator().is_none() {
+        return variable.read();
+    }
+    Ok(value)
 }
 
 /// The old ops that make a table, a queue or the like give a reference to a pair of strings, which
@@ -96,7 +103,7 @@ fn spell(handle: &Tensor) -> Result<Tensor> {
 fn build_read(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let dtype = node.attrs.get("dtype")?;
     kernel(move |cx| {
-        let value = match read(cx.input(0)) {
+        let value = match read(cx.input(0), cx) {
             Err(_) if dtype == DType::String && is_old_handle(cx.input(0)) => spell(cx.input(0)),
             value => value,
         }?;
@@ -110,7 +117,8 @@ fn build_read_many(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let count: usize = node.attrs.get("N")?;
     require!(dtypes.len() == count, "there are {} dtypes for {count} variables", dtypes.len())?;
     kernel(move |cx| {
-        let values = cx.inputs().iter().map(read).collect::<Result<Vec<_>>>()?;
+        let values =
+            cx.inputs().iter().map(|handle| read(handle, cx)).collect::<Result<Vec<_>>>()?;
         values
             .iter()
             .zip(&dtypes)
@@ -128,7 +136,7 @@ fn build_assign(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     kernel(move |cx| {
         let value = cx.take_input(1);
         let variable = Variable::of(cx.input(0))?;
-        if let Some(old) = validates.then(|| variable.read().ok()).flatten() {
+        if let Some(old) = validates.then(|| variable.read_anywhere().ok()).flatten() {
             require!(
                 old.shape() == value.shape(),
                 "Trying to assign to variable with tensor with wrong shape. Expected {} got {}",
@@ -147,7 +155,7 @@ fn shape_shape(c: &mut ShapeCtx) -> Result<()> {
 fn build_shape(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let dtype = node.attrs.get("out_type")?;
     kernel(move |cx| {
-        let value = Flavour::Resource.variable(cx.input(0))?.read()?;
+        let value = Flavour::Resource.variable(cx.input(0))?.read_anywhere()?;
         let sizes: Vec<_> = value.shape().iter().map(|&size| size as i64).collect();
         cx.set_output(0, Tensor::from_indices(dtype, &[sizes.len()], &sizes)?)
     })

@@ -1,4 +1,4 @@
-//! A context's GPUs, which join its devices when one is first named or listed.
+//! A context's GPUs, which join its devices when one is first wanted or listed.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,7 +8,7 @@ use ff_framework::{Device, DeviceSpec, HOST_TASK, Location, NodeInfo};
 use ff_tensor::{Result, Status, status};
 
 use super::Context;
-use crate::config::missing_default;
+use crate::config::{DefaultDevice, missing_default};
 use crate::eager::Call;
 use crate::eager::placement::Placed;
 
@@ -24,7 +24,7 @@ impl Context {
     /// Adds to the error for a GPU that was not found why there is none, if there is none.
     pub(super) fn explain_missing_gpu(&self, error: Status) -> Status {
         let reason = match self.0.gpu_options.max_count {
-            Some(0) => "GPUs need FERROFLOW_GPU=1, and a device_count other than 0".to_owned(),
+            Some(0) => "FERROFLOW_GPU or the device_count for GPU is 0".to_owned(),
             _ => match ff_cuda::absence() {
                 Some(reason) => format!("There is no GPU: {}", reason.message()),
                 None => return error,
@@ -52,39 +52,57 @@ impl Context {
     /// host from there.
     pub(super) fn place(&self, call: &Call) -> Result<Placed> {
         let wanted = call.pinned.map(Location::spec).or(call.device.as_deref());
-        let wanted = wanted.filter(|&wanted| *wanted != DeviceSpec::default());
-        let wants_gpu = wanted.or(self.0.default_gpu.as_ref()).is_some_and(DeviceSpec::is_gpu);
-        if wants_gpu {
+        let Some(wanted) = wanted.filter(|&wanted| *wanted != DeviceSpec::default()) else {
+            return self.place_by_default(call);
+        };
+        if wanted.is_gpu() {
             self.add_gpus()?;
         }
         let devices = self.0.devices.read();
         let is_soft = self.0.is_soft.load(Ordering::SeqCst);
-        let placed = match self.0.default_gpu.as_ref().filter(|_| wanted.is_none()) {
-            Some(spec) => {
-                let found = devices.physical.iter().find(|placed| spec.matches(placed.location));
-                found.cloned().ok_or_else(|| missing_default(spec))?
-            }
-            None if wants_gpu => {
-                devices.choose(call, is_soft).map_err(|error| self.explain_missing_gpu(error))?
-            }
-            None => devices.choose(call, is_soft)?,
-        };
-        let Some((gpu, op)) = GpuDevice::of(&*placed.device).zip(call.primitive()) else {
-            return Ok(placed);
-        };
-        let name = op.name;
-        let mut attrs = call.attrs.clone();
-        op.complete_attrs(&mut attrs)?;
-        if call.pinned.is_some() || gpu.has_kernel(&NodeInfo::eager(op, &attrs)) {
+        let explain = |error| if wanted.is_gpu() { self.explain_missing_gpu(error) } else { error };
+        let placed = devices.choose(call, is_soft).map_err(explain)?;
+        if call.pinned.is_some() || GpuDevice::of(&*placed.device).is_none() || suits_gpu(call)? {
             return Ok(placed);
         }
-        if is_soft || wanted.is_none() {
+        if is_soft {
             return devices.physical_at(Location::host());
         }
         Err(status!(
             NotFound,
-            "No registered '{name}' OpKernel for GPU devices with these types. With soft \
-             placement it runs on the CPU"
+            "No registered '{}' OpKernel for GPU devices with these types. With soft placement it \
+             runs on the CPU",
+            call.name()
         ))
     }
+
+    fn place_by_default(&self, call: &Call) -> Result<Placed> {
+        let first = |is_it: &dyn Fn(&Placed) -> bool| -> Result<_> {
+            self.add_gpus()?;
+            Ok(self.0.devices.read().physical.iter().find(|placed| is_it(placed)).cloned())
+        };
+        let suits = || suits_gpu(call).unwrap_or(false);
+        let chosen = match &self.0.default_device {
+            DefaultDevice::Named(spec) => {
+                let found = first(&|placed| spec.matches(placed.location))?;
+                Some(found.ok_or_else(|| missing_default(spec))?)
+                    .filter(|_| !spec.is_gpu() || suits())
+            }
+            DefaultDevice::Best if suits() => {
+                let is_gpu = |placed: &Placed| GpuDevice::of(&*placed.device).is_some();
+                first(&is_gpu)?
+                    .filter(|placed| GpuDevice::of(&*placed.device).is_some_and(GpuDevice::starts))
+            }
+            _ => None,
+        };
+        chosen.map_or_else(|| self.0.devices.read().choose(call, false), Ok)
+    }
+}
+
+/// Whether it is of a function, or of an op that GPUs have a kernel for.
+fn suits_gpu(call: &Call) -> Result<bool> {
+    let Some(op) = call.primitive() else { return Ok(true) };
+    let mut attrs = call.attrs.clone();
+    op.complete_attrs(&mut attrs)?;
+    Ok(GpuDevice::has_kernel(&NodeInfo::eager(op, &attrs)))
 }

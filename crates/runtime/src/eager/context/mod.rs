@@ -25,7 +25,7 @@ use super::per_thread::ThreadStates;
 use super::placement::{Devices, Placed};
 use super::trace::{Span, Trace};
 use super::{Cluster, CustomDevice, CustomTensor, Executor, Handle, Op, PlacementPolicy};
-use crate::config::{MAX_CPU_DEVICES, SessionConfig};
+use crate::config::{DefaultDevice, MAX_CPU_DEVICES, SessionConfig};
 use crate::registry::registry;
 
 #[derive(Clone, Default)]
@@ -52,8 +52,8 @@ struct State {
     shared_resources: Arc<ResourceManager>,
     devices: RwLock<Devices>,
     gpu_options: GpuOptions,
-    default_gpu: Option<DeviceSpec>,
-    /// The outcome of adding the GPUs, which waits until one is named or listed.
+    default_device: DefaultDevice,
+    /// The outcome of adding the GPUs, which waits until one is wanted or listed.
     gpus_added: OnceLock<Result<()>>,
     functions: Arc<Functions>,
     trace: Arc<Trace>,
@@ -82,8 +82,8 @@ impl Context {
             generation: AtomicU64::new(0),
             pool: settings.thread_pool(),
             config: settings.proto.clone(),
-            default_gpu: crate::config::default_gpu(&settings)?,
-            gpu_options: settings.gpu,
+            default_device: DefaultDevice::of(&settings)?,
+            gpu_options: settings.gpu_options(),
             gpus_added: OnceLock::new(),
             shared_resources: Arc::new(ResourceManager::new(HOST_TASK)),
             devices: RwLock::default(),
