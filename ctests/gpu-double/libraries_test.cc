@@ -17,25 +17,8 @@ class GpuLibraries : public MachineTest {
   }
 };
 
-// For a test in which a library must be missing.
-#define SKIP_IF_INSTALLED(library) \
-  if (!IsOnMachine() && IsInstalled(library)) GTEST_SKIP() << "this machine has a real " library
-
-bool IsInstalled(const std::string& library) {
-  return system(("/sbin/ldconfig -p | grep -qF " + library).c_str()) == 0;
-}
-
 TEST_F(GpuLibraries, TheDoubleHasTwoCards) {
   EXPECT_EQ(CountGpus(), 2) << "without them, the other tests of the GPU are skipped";
-}
-
-TEST_F(GpuLibraries, TheGpuIsOffUnlessAskedFor) {
-  ON_MACHINE({"FERROFLOW_GPU", ""});
-  EXPECT_EQ(CountGpus(), 0);
-  Layer().ExpectRight();
-  Run("Neg", {Matrix()}, Gpu());
-  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "FERROFLOW_GPU=1");
-  EXPECT_EQ(DoubleCalls("cuDriverGetVersion"), 0);
 }
 
 TEST_F(GpuLibraries, ADriverForCuda12TakesItsOwnLibraries) {

@@ -112,6 +112,14 @@ class MachineTest : public EagerTest {
 #define ON_MACHINE(...) \
   if (!IsOnMachine()) return RunOnMachine({__VA_ARGS__})
 
+// For a test in which a library must be missing.
+#define SKIP_IF_INSTALLED(library) \
+  if (!IsOnMachine() && IsInstalled(library)) GTEST_SKIP() << "this machine has a real " library
+
+inline bool IsInstalled(const std::string& library) {
+  return system(("/sbin/ldconfig -p | grep -qF " + library).c_str()) == 0;
+}
+
 // A session on the GPU whose layer has `width` units. Its result for each row is their sum.
 class Layer {
  public:

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use ff_cluster::{Server, Settings, parse_server_def, server_def_from_text};
-use ff_tensor::invalid;
+use ff_tensor::{Result, invalid};
 
 use crate::buffer::TF_Buffer;
 use crate::features::require_cluster;
@@ -16,8 +16,29 @@ use crate::status::TF_Status;
 /// sessions.
 pub struct TF_Server {
     /// Shared with the threads that wait for it to stop.
-    engine: Arc<Server>,
+    engine: Arc<dyn Serving>,
     target: CString,
+}
+
+/// Through this, only `TF_NewServer` names the server's code, which a build may lack.
+trait Serving: Send + Sync {
+    fn start(&self) -> Result<()>;
+    fn stop(&self);
+    fn join(&self);
+}
+
+impl Serving for Server {
+    fn start(&self) -> Result<()> {
+        Server::start(self)
+    }
+
+    fn stop(&self) {
+        Server::stop(self);
+    }
+
+    fn join(&self) {
+        Server::join(self);
+    }
 }
 
 impl Drop for TF_Server {
@@ -54,11 +75,7 @@ pub unsafe extern "C" fn TF_NewServer(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_ServerStart(server: *mut TF_Server, status: *mut TF_Status) {
     // SAFETY: `server` is null or live, and only shared references to it are made.
-    unsafe {
-        guard(status, (), || {
-            require_cluster().and_then(|()| borrow(server, "server")?.engine.start())
-        })
-    }
+    unsafe { guard(status, (), || borrow(server, "server")?.engine.start()) }
 }
 
 /// Frees the port, cancels the calls in progress and drops what clients have left. The server
@@ -104,6 +121,7 @@ pub unsafe extern "C" fn TFE_GetServerDef(
     // SAFETY: `text_proto` is zero-terminated.
     unsafe {
         guard(status, null_mut(), || {
+            require_cluster()?;
             TF_Buffer::copy_of(&server_def_from_text(c_str(text_proto, "text_proto")?)?).map(boxed)
         })
     }

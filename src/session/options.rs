@@ -35,6 +35,7 @@ pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result
 
 impl TF_SessionOptions {
     /// `None` for a session in this process.
+    #[inline(always)]
     pub(super) fn master(&self) -> Result<Option<RemoteSession>> {
         match self.target.as_str() {
             "" | "local" => Ok(None),

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::card::{Card, Stream};
 use crate::kernels::fused::Fused;
-use crate::machine::{card, cards};
+use crate::machine::{IS_BUILT, card, cards};
 use crate::mirrors::Mirrors;
 use crate::{Recording, kernels};
 
@@ -97,6 +97,9 @@ impl GpuDevice {
         options: &GpuOptions,
         host: impl Fn(&str) -> Arc<dyn Device>,
     ) -> Result<Vec<GpuDevice>> {
+        if !IS_BUILT {
+            return Ok(Vec::new());
+        }
         let device = |(id, card): (usize, &'static Card)| {
             let name = format!("{task}/device:GPU:{id}");
             let fraction =
@@ -115,7 +118,7 @@ impl GpuDevice {
 
     #[inline]
     pub fn of(device: &dyn Device) -> Option<&GpuDevice> {
-        device.as_accelerator()?.downcast_ref()
+        IS_BUILT.then(|| device.as_accelerator())??.downcast_ref()
     }
 
     /// CUDA's number for the card.
@@ -143,7 +146,7 @@ impl GpuDevice {
 
     /// If not, `create_kernel` gives the CPU's kernel, with copies of its inputs to the host.
     pub fn has_kernel(node: &NodeInfo) -> bool {
-        kernels::covers(node)
+        IS_BUILT && kernels::covers(node)
     }
 
     pub fn create_fused(&self, fused: Fused) -> Result<Box<dyn Kernel>> {
@@ -205,7 +208,8 @@ impl Device for GpuDevice {
     }
 
     fn create_kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
-        kernels::create(node, self.host.create_kernel(node)?, &self.tenant)
+        let twin = self.host.create_kernel(node)?;
+        if IS_BUILT { kernels::create(node, twin, &self.tenant) } else { Ok(twin) }
     }
 
     fn as_accelerator(&self) -> Option<&dyn Any> {

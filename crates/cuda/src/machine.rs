@@ -36,18 +36,31 @@ pub struct Description {
     pub multiprocessors: usize,
 }
 
+const SYSTEM_SUITS: bool =
+    cfg!(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"));
+/// Every way to a card tests this first, so that a build without the device holds none of it.
+pub const IS_BUILT: bool = SYSTEM_SUITS && cfg!(feature = "device");
+
 static DRIVER: LazyLock<Result<&Driver>> = LazyLock::new(api::load_driver);
 static CARDS: LazyLock<Result<Vec<Card>>> = LazyLock::new(discover);
 
 /// The cards that can be used, or why there is none. Starts the driver, the first time.
 pub fn cards() -> Result<&'static [Card]> {
+    if !IS_BUILT {
+        let reason = match SYSTEM_SUITS {
+            true => "ferroflow was built without its feature 'gpu'",
+            false => "the GPU device needs 64-bit Linux with glibc",
+        };
+        return Err(status!(Unimplemented, "{reason}"));
+    }
     let _finished_before_a_fork = fork::defer();
     let cards = CARDS.as_deref().map_err(Status::clone)?;
     cards.iter().try_for_each(Card::expect_usable).map(|()| cards)
 }
 
+#[inline]
 pub fn card(ordinal: usize) -> Option<&'static Card> {
-    cards().ok()?.iter().find(|card| card.ordinal == ordinal)
+    IS_BUILT.then(cards)?.ok()?.iter().find(|card| card.ordinal == ordinal)
 }
 
 /// Why no GPU can be used, if none can.
@@ -58,7 +71,7 @@ pub fn absence() -> Option<Status> {
 /// Whether NVIDIA's driver is installed. This does not start it.
 pub fn has_driver() -> bool {
     let _finished_before_a_fork = fork::defer();
-    DRIVER.is_ok()
+    IS_BUILT && DRIVER.is_ok()
 }
 
 fn discover() -> Result<Vec<Card>> {

@@ -101,9 +101,6 @@ fn version(library: &'static Library, function: &str) -> Option<usize> {
 }
 
 pub fn load_driver() -> Result<&'static Driver> {
-    if !cfg!(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64")) {
-        return Err(status!(Unimplemented, "the GPU device needs 64-bit Linux with glibc"));
-    }
     open(Path::new("libcuda.so.1")).map(Driver::bind)
 }
 

@@ -10,6 +10,7 @@ use ff_tensor::{Result, Status, status};
 use super::Context;
 use crate::config::{DefaultDevice, missing_default};
 use crate::eager::Call;
+use crate::eager::op::Target;
 use crate::eager::placement::Placed;
 
 impl Context {
@@ -88,7 +89,7 @@ impl Context {
                 Some(found.ok_or_else(|| missing_default(spec))?)
                     .filter(|_| !spec.is_gpu() || suits())
             }
-            DefaultDevice::Best if suits() => {
+            DefaultDevice::Best if ff_cuda::has_driver() && suits() && !asks_for_cpu(call) => {
                 let is_gpu = |placed: &Placed| GpuDevice::of(&*placed.device).is_some();
                 first(&is_gpu)?
                     .filter(|placed| GpuDevice::of(&*placed.device).is_some_and(GpuDevice::starts))
@@ -105,4 +106,12 @@ fn suits_gpu(call: &Call) -> Result<bool> {
     let mut attrs = call.attrs.clone();
     op.complete_attrs(&mut attrs)?;
     Ok(GpuDevice::has_kernel(&NodeInfo::eager(op, &attrs)))
+}
+
+/// Whether it is of a function whose nodes name the CPU, and no GPU.
+fn asks_for_cpu(call: &Call) -> bool {
+    let Target::Function(def) = &call.target else { return false };
+    let names =
+        |kind| def.node_def.iter().any(|node| node.device.to_ascii_uppercase().contains(kind));
+    names("CPU") && !names("GPU")
 }
