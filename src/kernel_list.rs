@@ -8,7 +8,7 @@ use ff_framework::{KernelDef, wire};
 use ff_proto::KernelList;
 use ff_proto::kernel_def::AttrConstraint;
 use ff_runtime::registry;
-use ff_tensor::{DTypeSet, Result};
+use ff_tensor::{ColdSort, DTypeSet, Result};
 
 use crate::buffer::TF_Buffer;
 use crate::ffi::{c_str, guard};
@@ -35,7 +35,7 @@ fn list(
 ) -> Result<*mut TF_Buffer> {
     let mut kernel = defs.into_iter().map(describe).collect::<Result<Vec<_>>>()?;
     kernel.extend(added.iter().map(|each| each.def.clone()));
-    kernel.sort_by(|a, b| a.op.cmp(&b.op));
+    kernel.cold_sort_by(|a, b| a.op.cmp(&b.op));
     new_buffer(&KernelList { kernel, ..Default::default() })
 }
 

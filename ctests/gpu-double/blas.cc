@@ -96,7 +96,10 @@ int cublasLtCreate(void** out) {
 
 int cublasLtMatrixLayoutCreate(Layout** out, int type, uint64_t rows, uint64_t columns,
                                int64_t pitch) {
-  const Format* format = type == 0 ? &kSingle : type == 2 ? &kHalf : type == 14 ? &kBfloat16 : nullptr;
+  const Format* format = type == 0    ? &kSingle
+                         : type == 2  ? &kHalf
+                         : type == 14 ? &kBfloat16
+                                      : nullptr;
   if (!format || pitch < static_cast<int64_t>(rows)) return kInvalid;
   *out = new Layout{rows, columns, pitch, 1, 0, *format};
   return 0;
@@ -168,24 +171,24 @@ int cublasLtMatmul(void*, const Operation* op, const float* alpha, Address as, c
     Expect(operands[i] % needs.alignments[i] == 0, "operands are as aligned as was promised");
   Expect(workspace_bytes >= needs.workspace_bytes, "the workspace is as large as was promised");
   Reach(workspace, workspace_bytes);
-  return Enqueue(stream, [=, op = *op, a = *a, b = *b, c = *c, d = *d, alpha = *alpha,
-                          beta = *beta] {
-    std::vector<float> sums(d.rows);
-    const auto bias = op.epilogue & kBias ? d.format.Read(op.bias, d.rows) : sums;
-    for (int index = 0; index < d.batch; index++) {
-      const auto left = a.Matrix(as, index), right = b.Matrix(bs, index);
-      std::vector<float> out = c.Matrix(cs, index);
-      for (uint64_t j = 0; j < d.columns; j++) {
-        MultiplyColumn(op, a, left.data(), b, right.data(), j, sums);
-        for (uint64_t i = 0; i < d.rows; i++) {
-          const float value =
-              alpha * sums[i] + (beta != 0 ? beta * out[j * c.pitch + i] : 0) + bias[i];
-          out[j * d.pitch + i] = op.epilogue & kRelu && value < 0 ? 0 : value;
+  return Enqueue(
+      stream, [=, op = *op, a = *a, b = *b, c = *c, d = *d, alpha = *alpha, beta = *beta] {
+        std::vector<float> sums(d.rows);
+        const auto bias = op.epilogue & kBias ? d.format.Read(op.bias, d.rows) : sums;
+        for (int index = 0; index < d.batch; index++) {
+          const auto left = a.Matrix(as, index), right = b.Matrix(bs, index);
+          std::vector<float> out = c.Matrix(cs, index);
+          for (uint64_t j = 0; j < d.columns; j++) {
+            MultiplyColumn(op, a, left.data(), b, right.data(), j, sums);
+            for (uint64_t i = 0; i < d.rows; i++) {
+              const float value =
+                  alpha * sums[i] + (beta != 0 ? beta * out[j * c.pitch + i] : 0) + bias[i];
+              out[j * d.pitch + i] = op.epilogue & kRelu && value < 0 ? 0 : value;
+            }
+          }
+          d.format.Write(d.Start(ds, index), out);
         }
-      }
-      d.format.Write(d.Start(ds, index), out);
-    }
-  });
+      });
 }
 }
 

@@ -21,6 +21,9 @@ size_t DoubleBytesHeld();
 
 // `hook` is called as each capture begins, and acts as another thread of the program might.
 void DoubleOnCapture(void (*hook)());
+
+// `hook` is called at the start of the next compilation.
+void DoubleOnCompile(void (*hook)());
 }
 
 #endif  // FERROFLOW_CTESTS_GPU_DOUBLE_CONTROL_H_

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "double.h"
@@ -30,6 +31,8 @@ namespace {
 // Of nvrtcResult.
 constexpr int kInvalidOption = 5, kCompilationFailed = 6;
 constexpr char kMachineCode[] = "\177ELF", kPtx[] = "PTX";
+
+void (*compile_hook)();
 
 bool Succeeds(std::vector<std::string> command) {
   std::vector<char*> words;
@@ -106,16 +109,20 @@ int nvrtcDestroyProgram(Program** program) {
   return 0;
 }
 
+void DoubleOnCompile(void (*hook)()) { compile_hook = hook; }
+
 // nvrtcCompileProgram, for a version of CUDA that knows these architectures, which end with 0.
 int DoubleCompile(Program* program, int count, const char* const* options, int cuda,
                   const int* known) {
+  if (compile_hook) std::exchange(compile_hook, nullptr)();
   const Call call("nvrtcCompileProgram", false);
   if (call.code) return call.code;
   int real = 0, virtual_only = 0;
   for (int i = 0; i < count; i++) {
     const bool is_option = sscanf(options[i], "--gpu-architecture=sm_%d", &real) ||
                            sscanf(options[i], "--gpu-architecture=compute_%d", &virtual_only) ||
-                           !strcmp(options[i], "--ftz=true") || !strcmp(options[i], "--fmad=true") ||
+                           !strcmp(options[i], "--ftz=true") ||
+                           !strcmp(options[i], "--fmad=true") ||
                            !strcmp(options[i], "--fmad=false");
     if (!is_option) return kInvalidOption;
   }

@@ -1,4 +1,6 @@
 // A program that uses the card itself, through the driver.
+#include <thread>
+
 #include "machine.h"
 #include "support/dlpack.h"
 
@@ -110,6 +112,17 @@ TEST_F(GpuSharing, NothingIsCapturedOnceMemoryHasBeenLent) {
   TFE_TensorHandleDevicePointer(Negated(), status);
   EXPECT_FALSE(Layer().ComesToBeReplayed());
   EXPECT_EQ(DoubleCalls("cuStreamBeginCapture_v2"), 0);
+}
+
+TEST_F(GpuSharing, OtherThreadsHaveTheCardWhileAKernelIsCompiled) {
+  ON_MACHINE();
+  static Layer* layer;
+  static bool has_run;
+  Layer other;
+  layer = &other;
+  DoubleOnCompile([] { std::thread([] { has_run = layer->ComesToBeReplayed(); }).join(); });
+  ExpectGpuToCompute();
+  EXPECT_TRUE(has_run);
 }
 
 TEST_F(GpuSharing, CapturingCanBeTurnedOff) {

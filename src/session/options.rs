@@ -9,7 +9,7 @@ use ff_cluster::{RemoteSession, Settings};
 use ff_proto::optimizer_options::GlobalJitLevel;
 use ff_proto::run_options::TraceLevel;
 use ff_proto::{ConfigProto, GPUOptions, GraphOptions, OptimizerOptions, RunOptions};
-use ff_runtime::{Precision, SessionConfig, timeout_from_millis};
+use ff_runtime::{Master, Precision, SessionConfig, timeout_from_millis};
 use ff_tensor::{Result, invalid, require, status};
 
 use crate::buffer::TF_Buffer;
@@ -27,7 +27,7 @@ pub struct TF_SessionOptions {
 pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result<SessionConfig> {
     // SAFETY: `options` is null or live.
     let options = unsafe { borrow(options, "the session options") }?;
-    let master = options.master()?.map(|master| Arc::new(master) as _);
+    let master = options.master()?;
     let config = SessionConfig::from_proto(&options.config);
     let precision = Ok(options.precision.map_or_else(|| config.precision.clone(), Ok)?);
     Ok(SessionConfig { master, precision, ..config })
@@ -35,14 +35,13 @@ pub(super) unsafe fn session_config(options: *const TF_SessionOptions) -> Result
 
 impl TF_SessionOptions {
     /// `None` for a session in this process.
-    #[inline(always)]
-    pub(super) fn master(&self) -> Result<Option<RemoteSession>> {
+    pub(super) fn master(&self) -> Result<Option<Arc<dyn Master>>> {
         match self.target.as_str() {
             "" | "local" => Ok(None),
             remote if remote.starts_with("grpc://") => {
                 crate::features::require_cluster()?;
-                RemoteSession::new(remote, self.config.clone(), &Settings::from_environment()?)
-                    .map(Some)
+                let settings = Settings::from_environment()?;
+                Ok(Some(Arc::new(RemoteSession::new(remote, self.config.clone(), &settings)?)))
             }
             other => Err(status!(
                 NotFound,

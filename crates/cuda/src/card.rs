@@ -175,6 +175,24 @@ impl Stream<'_> {
         }
     }
 
+    /// Lets other threads have the card during `work`, unless this one has taken it twice.
+    ///
+    /// # Safety
+    /// `work` does not use the stream, no part of its state is borrowed, and it is not recording.
+    pub unsafe fn yielding<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Retake(&'static ReentrantMutex<State>);
+        impl Drop for Retake {
+            fn drop(&mut self) {
+                std::mem::forget(self.0.lock());
+            }
+        }
+        let mutex = ReentrantMutexGuard::remutex(&self.state);
+        // SAFETY: this thread holds the lock, and has it again before the guard is next used.
+        unsafe { mutex.force_unlock() };
+        let _retake = Retake(mutex);
+        work()
+    }
+
     /// Waits for all that has been queued.
     pub fn wait(&self) -> Result<()> {
         self.expect_live("wait")?;

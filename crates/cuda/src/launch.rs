@@ -105,7 +105,9 @@ impl Stream<'_> {
         if let Some(function) = cached.and_then(|image| load(&image).ok()) {
             return Ok(function);
         }
-        let image = compiler.compile(code, self.card.target)?;
+        let target = self.card.target;
+        // SAFETY: the compiler needs no card, and kernels are launched with nothing borrowed.
+        let image = unsafe { self.yielding(|| compiler.compile(code, target)) }?;
         let function = load(&image)?;
         recipe.inspect(|recipe| kernel_cache::store(recipe, &image));
         Ok(function)

@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 
-use ff_tensor::{Code, Result};
+use ff_tensor::{Code, ColdSort, Result};
 
 use self::Letter::{Byte, Wide};
 use crate::fs::{self, path_from_bytes};
@@ -47,7 +47,7 @@ pub fn matching_paths(pattern: &[u8]) -> Result<Vec<Vec<u8>>> {
     }
     fs::of(path_from_bytes(pattern))?;
     paths.retain(|path| fs::find(path_from_bytes(path)).is_ok_and(|stat| stat.is_some()));
-    paths.sort_unstable();
+    paths.cold_sort();
     Ok(paths)
 }
 

@@ -2,7 +2,7 @@
 
 use ff_framework::wire;
 use ff_proto::{GraphDef, NodeDef};
-use ff_tensor::Result;
+use ff_tensor::{ColdSort, Result};
 
 use crate::{Graph, Node, NodeId, Output};
 
@@ -48,7 +48,7 @@ impl Graph {
     pub fn to_graph_def(&self) -> Result<GraphDef> {
         let node_def = |id: NodeId| {
             let mut def = self.node_def(id)?;
-            def.input[self.nodes[id].inputs.len()..].sort();
+            def.input[self.nodes[id].inputs.len()..].cold_sort();
             Ok(def)
         };
         Ok(GraphDef {

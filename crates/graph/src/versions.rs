@@ -3,7 +3,7 @@
 use ff_framework::Attrs;
 pub use ff_framework::GRAPH_DEF_VERSION;
 use ff_proto::VersionDef;
-use ff_tensor::{PartialShape, Result, require, status};
+use ff_tensor::{ColdSort, PartialShape, Result, require, status};
 
 use crate::{Node, NodeOp};
 
@@ -31,7 +31,7 @@ pub(crate) fn merge(own: &mut VersionDef, other: &VersionDef) {
     own.producer = own.producer.min(other.producer);
     own.min_consumer = own.min_consumer.max(other.min_consumer);
     own.bad_consumers.extend(&other.bad_consumers);
-    own.bad_consumers.sort_unstable();
+    own.bad_consumers.cold_sort();
     own.bad_consumers.dedup();
 }
 

@@ -39,6 +39,9 @@ pub trait Master: Debug + Send + Sync {
 
     /// Cancels the runs in progress.
     fn close(&self);
+
+    /// Closes all sessions of the master, and drops the cluster's variables in these containers.
+    fn reset(&self, containers: &[&str]) -> Result<()>;
 }
 
 /// A device of another task.

@@ -4,6 +4,7 @@
 
 #[allow(unsafe_code)]
 mod buffer;
+mod cold_sort;
 mod device_memory;
 mod dtype;
 #[allow(unsafe_code)]
@@ -23,6 +24,7 @@ mod tensor;
 mod tests;
 mod variant;
 
+pub use cold_sort::ColdSort;
 pub use device_memory::DeviceMemory;
 pub use dtype::{DType, DTypeSet};
 pub use element::{Bool, Cell, Element};

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use ff_framework::{Variable, VariableLock};
-use ff_tensor::{Result, Tensor, status};
+use ff_tensor::{ColdSort, Result, Tensor, status};
 use parking_lot::Mutex;
 
 use super::context::{for_reading, is_within_reach};
@@ -37,7 +37,7 @@ impl Variables {
     pub fn among(inputs: &[Tensor]) -> Variables {
         let mut handles: Vec<_> =
             inputs.iter().filter(|input| address(input).is_ok()).cloned().collect();
-        handles.sort_by_key(|handle| address(handle).ok());
+        handles.cold_sort_by_key(|handle| address(handle).ok());
         handles.dedup_by_key(|handle| address(handle).ok());
         Variables { held: Mutex::default(), handles }
     }

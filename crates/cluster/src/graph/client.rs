@@ -65,12 +65,6 @@ impl RemoteSession {
         })
     }
 
-    /// Closes all sessions of the master, and drops the cluster's variables in these containers.
-    pub fn reset(&self, containers: &[&str]) -> Result<()> {
-        let container = containers.iter().map(ToString::to_string).collect();
-        self.call::<Empty>("Reset", ResetRequest { container }, true, self.limit(None)).map(drop)
-    }
-
     fn limit(&self, timeout: Option<Duration>) -> Cancellation<'_> {
         let timeout = timeout.or(timeout_from_millis(self.config.operation_timeout_in_ms));
         Cancellation::on(&self.closing).within(timeout)
@@ -192,6 +186,11 @@ fn names(graph: &SharedGraph, request: &RunRequest) -> Result<[Vec<String>; 3]> 
 }
 
 impl Master for RemoteSession {
+    fn reset(&self, containers: &[&str]) -> Result<()> {
+        let container = containers.iter().map(ToString::to_string).collect();
+        self.call::<Empty>("Reset", ResetRequest { container }, true, self.limit(None)).map(drop)
+    }
+
     fn devices(&self, graph: &SharedGraph) -> Result<Vec<RemoteDevice>> {
         let limit = self.limit(None);
         let request = Named { handle: self.synchronise(graph, limit)? };

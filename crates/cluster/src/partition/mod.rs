@@ -13,7 +13,7 @@ use ff_graph::{FunctionLibrary, Node, NodeId, NodeOp, Output};
 use ff_ir::tensorflow::{Extent, MAY_BE_DEAD_ATTR, Source};
 use ff_pool::FlushDenormals;
 use ff_runtime::{Compiler, Routine};
-use ff_tensor::{Result, Tensor};
+use ff_tensor::{ColdSort, Result, Tensor};
 
 pub use self::flatten::Flat;
 pub use self::onednn::restore_ops;
@@ -181,6 +181,6 @@ pub fn in_order<'a, T>(
         .zip(results)
         .flat_map(|(positions, results)| positions.iter().zip(results))
         .collect();
-    numbered.sort_unstable_by_key(|(position, _)| **position);
+    numbered.cold_sort_by_key(|(position, _)| **position);
     numbered.into_iter().map(|(_, result)| result).collect()
 }

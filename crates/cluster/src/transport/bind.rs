@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
-use ff_tensor::{Result, status};
+use ff_tensor::{ColdSort, Result, status};
 use socket2::{Domain, Socket, Type};
 
 use crate::Settings;
@@ -56,7 +56,7 @@ pub fn bind(roster: &Roster, settings: &Settings) -> Result<Bound> {
 /// At least one socket.
 fn bind_host(wanted: &Address) -> io::Result<Vec<TcpListener>> {
     let mut addresses: Vec<_> = (&*wanted.host, wanted.port).to_socket_addrs()?.collect();
-    addresses.sort_unstable();
+    addresses.cold_sort();
     addresses.dedup();
     let mut sockets = Vec::new();
     let mut port = wanted.port;

@@ -17,7 +17,7 @@ use std::time::Duration;
 use ff_framework::Cancellation;
 use ff_pool::fork;
 use ff_runtime::eager::CancellationManager;
-use ff_tensor::{Result, Status, status};
+use ff_tensor::{ColdSort, Result, Status, status};
 use futures_util::StreamExt;
 use futures_util::future::Either;
 use futures_util::stream::FuturesUnordered;
@@ -153,7 +153,7 @@ pub async fn all<T>(jobs: Vec<Job<T>>) -> Result<Vec<T>> {
     while let Some(result) = running.next().await {
         results.push(result?);
     }
-    results.sort_unstable_by_key(|(index, _)| *index);
+    results.cold_sort_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 

@@ -6,7 +6,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use ff_tensor::{Result, status};
+use ff_tensor::{ColdSort, Result, status};
 use libloading::Library;
 
 use super::tables::{Cublas, Cudnn, Driver, Nvrtc, find};
@@ -39,7 +39,7 @@ pub fn is_privileged() -> bool {
 fn entries(directory: &Path) -> Vec<PathBuf> {
     let entries = directory.read_dir().into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
+    paths.cold_sort();
     paths
 }
 

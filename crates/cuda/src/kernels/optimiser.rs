@@ -1,7 +1,7 @@
 //! Optimisers' steps on whole resource variables, each a few statements in its op's inputs.
 
 use ff_framework::{ArgType, NodeInfo, Variable};
-use ff_tensor::{DType, Result, Tensor, invalid, require};
+use ff_tensor::{ColdSort, DType, Result, Tensor, invalid, require};
 use smallvec::SmallVec;
 
 use super::elementwise::expect_more_than_scalars;
@@ -107,7 +107,7 @@ pub fn build(node: &NodeInfo, rule: &str) -> Result<Compute> {
             variables.push((found.ok_or_else(|| invalid!("a variable has no value"))?, position));
         }
         // The CPU's kernels take their locks in this order too.
-        variables.sort_by_key(|&(variable, _)| std::ptr::from_ref(variable));
+        variables.cold_sort_by_key(|&(variable, _)| std::ptr::from_ref(variable));
         let are_distinct = variables.windows(2).all(|pair| !std::ptr::eq(pair[0].0, pair[1].0));
         require!(are_distinct, "a variable is given twice")?;
         let apply = |inputs: &mut [Tensor]| {

@@ -6,7 +6,7 @@ use std::path::Path;
 use ff_framework::wire;
 use ff_proto::bundle_header_proto::Endianness;
 use ff_proto::{BundleEntryProto, BundleHeaderProto, VersionDef};
-use ff_tensor::{Code, Result, Status, require, status};
+use ff_tensor::{Code, ColdSort, Result, Status, require, status};
 
 use super::table::{self, Table};
 use super::{index_path, shown};
@@ -33,7 +33,7 @@ impl Index {
     /// and not sliced.
     pub fn read_some(prefix: &Path, names: &[&[u8]]) -> Option<Index> {
         let mut keys = [names, &[HEADER_KEY]].concat();
-        keys.sort_unstable();
+        keys.cold_sort();
         let path = index_path(prefix);
         let file = fs::of(&path).ok()?.open(&path).ok()?;
         let size = usize::try_from(file.size().ok()?).ok()?;

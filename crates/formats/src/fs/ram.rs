@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ff_os::path::{to_bytes, with_slashes};
 use ff_pool::fork::{Mutex, RwLock};
-use ff_tensor::{Result, Status, invalid, require, status};
+use ff_tensor::{ColdSort, Result, Status, invalid, require, status};
 
 use super::{
     DatedStat, FileSystem, Leftovers, ReadableFile, Stat, WritableFile, path_from_bytes, scheme,
@@ -130,7 +130,7 @@ impl FileSystem for RamFileSystem {
         let inner = entries.range(keys).map(|(key, _)| &key[start..]);
         let mut names: Vec<_> =
             inner.filter_map(|inner| inner.split(|&byte| byte == b'/').next()).collect();
-        names.sort_unstable();
+        names.cold_sort();
         names.dedup();
         Ok(names.into_iter().map(|name| path_from_bytes(name).into()).collect())
     }

@@ -4,7 +4,7 @@ use ff_framework::{AttrValue, Attrs, wire};
 use ff_proto::function_def::ArgAttrs;
 use ff_proto::op_def::{ArgDef, AttrDef};
 use ff_proto::{FunctionDef, NodeDef, OpDef};
-use ff_tensor::{DType, PartialShape, Result, Status, invalid, require, status};
+use ff_tensor::{ColdSort, DType, PartialShape, Result, Status, invalid, require, status};
 use foldhash::HashMap;
 
 use super::hash::name_suffix;
@@ -243,7 +243,7 @@ impl<'a> Writer<'a> {
             })
         });
         let mut control_inputs = node.control_inputs.clone();
-        control_inputs.sort_by_key(|&input| &self.node(input).name);
+        control_inputs.cold_sort_by_key(|&input| &self.node(input).name);
         let control = control_inputs.iter().map(|input| {
             self.node_names.get(input).map(|name| format!("^{name}")).ok_or_else(|| {
                 let from = &self.node(*input).name;

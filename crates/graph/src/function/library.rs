@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ff_framework::{Attrs, FuncRef, OpDef};
 use ff_pool::fork::Mutex;
 use ff_proto::{FunctionDef, FunctionDefLibrary, GradientDef, NodeDef, RegisteredGradient};
-use ff_tensor::{Result, require, status};
+use ff_tensor::{ColdSort, Result, require, status};
 use foldhash::HashMap;
 
 use crate::{FunctionBody, Signature};
@@ -126,7 +126,7 @@ impl FunctionLibrary {
         if !library.registered_gradients.is_empty() {
             let registered = &mut Arc::make_mut(&mut self.0).registered_gradients;
             registered.extend(library.registered_gradients);
-            registered.sort_by(|a, b| a.gradient_func.cmp(&b.gradient_func));
+            registered.cold_sort_by(|a, b| a.gradient_func.cmp(&b.gradient_func));
             registered.dedup();
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use ff_framework::{AttrValue, Attrs, Effects, FuncRef};
 use ff_stablehlo::{Attribute, Module, Operation, RegionId, Type, ValueId};
-use ff_tensor::{DType, Result, Tensor, invalid, require};
+use ff_tensor::{ColdSort, DType, Result, Tensor, invalid, require};
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
@@ -100,7 +100,7 @@ fn captures(call: &Call) -> (Vec<ValueId>, Values) {
         captures.extend(op.operands.iter().filter(is_outer));
     });
     captures.retain(|&value| module.definition(value).is_none_or(|op| &*op.name != "constant"));
-    captures.sort_unstable();
+    captures.cold_sort();
     captures.dedup();
     let tensors = captures.iter().flat_map(|value| call.bindings[value].iter().copied()).collect();
     (captures, tensors)

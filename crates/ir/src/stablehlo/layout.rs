@@ -3,7 +3,7 @@
 use ff_framework::{AttrValue, Attrs};
 use ff_proto::GatherDimensionNumbers;
 use ff_stablehlo::{Attribute, Operation};
-use ff_tensor::{DType, DTypeSet, Dim, Dims, Result, Tensor, invalid, require};
+use ff_tensor::{ColdSort, DType, DTypeSet, Dim, Dims, Result, Tensor, invalid, require};
 
 use super::builder::Builder;
 use super::call::{Call, Rule, lacks, one};
@@ -154,7 +154,7 @@ pub fn place(
     rank: usize,
 ) -> Result<Value> {
     let mut order: Vec<_> = (0..places.len()).collect();
-    order.sort_by_key(|&axis| places[axis]);
+    order.cold_sort_by_key(|&axis| places[axis]);
     let fits = places.len() == dims.len()
         && places.iter().all(|place| (0..rank as i64).contains(place))
         && order.is_sorted_by(|&a, &b| places[a] < places[b]);

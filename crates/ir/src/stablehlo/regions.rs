@@ -2,7 +2,7 @@
 
 use ff_framework::Attrs;
 use ff_proto::ScatterDimensionNumbers;
-use ff_tensor::{DType, DTypeSet, Result, require};
+use ff_tensor::{ColdSort, DType, DTypeSet, Result, require};
 
 use super::builder::Builder;
 use super::call::{Call, Rule, leaves, one};
@@ -45,7 +45,7 @@ fn sole_op<'a>(call: &Call<'a>) -> Option<&'a str> {
     let region = call.module().region(call.region(0).ok()?);
     let [op, end] = &region.operations[..] else { return None };
     let mut operands = op.operands.clone();
-    operands.sort_unstable();
+    operands.cold_sort();
     let is_whole = operands.into_iter().eq(region.args.clone())
         && end.operands.iter().copied().eq(op.results.clone())
         && leaves(call.module(), region.args.clone()).is_ok_and(|types| types.len() == 2);

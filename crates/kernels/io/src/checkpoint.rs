@@ -9,7 +9,7 @@ use ff_formats::checkpoint::{self, Reader, SliceSpec, Writer};
 use ff_formats::fs;
 use ff_formats::pattern::matching_paths;
 use ff_framework::{KernelCtx, KernelDef, ShapeCtx, kernel};
-use ff_tensor::{DType, Dims, Result, TString, Tensor, merge_dims, require};
+use ff_tensor::{ColdSort, DType, Dims, Result, TString, Tensor, merge_dims, require};
 
 use crate::file::scalar;
 
@@ -132,7 +132,7 @@ fn restore(cx: &mut KernelCtx, dtypes: &[DType]) -> Result<()> {
 
     // Each thread takes the largest tensor left, so that they finish together.
     let mut queue: Vec<usize> = (0..targets.len()).collect();
-    queue.sort_by_key(|&index| Reverse(sizes[index]));
+    queue.cold_sort_by_key(|&index| Reverse(sizes[index]));
     let next = AtomicUsize::new(0);
     let failed = AtomicBool::new(false);
     let results = vec![OnceLock::new(); targets.len()];

@@ -3,7 +3,9 @@
 use ff_formats::fs;
 use ff_formats::pattern::matching_paths;
 use ff_framework::{Kernel, KernelCtx, KernelDef, NodeInfo, ShapeCtx, kernel, shapes};
-use ff_tensor::{DType, Element, PartialShape, Result, TString, Tensor, invalid, require, status};
+use ff_tensor::{
+    ColdSort, DType, Element, PartialShape, Result, TString, Tensor, invalid, require, status,
+};
 
 pub const KERNELS: &[KernelDef] = &[
     KernelDef::new(
@@ -63,7 +65,7 @@ fn matching_files(cx: &mut KernelCtx) -> Result<()> {
     for pattern in cx.input(0).data::<TString>()? {
         paths.extend(matching_paths(pattern)?);
     }
-    paths.sort_unstable();
+    paths.cold_sort();
     let paths = paths.iter().map(|path| TString::new(path)).collect::<Result<Vec<_>>>()?;
     cx.set_output(0, Tensor::vector(&paths)?)
 }

@@ -7,7 +7,7 @@ use ff_formats::pattern::matching_paths;
 use ff_formats::records::{Compression, Input, tfrecord};
 use ff_framework::{Cancellation, Kernel, KernelDef, NodeInfo, NodeState, kernel};
 use ff_kernels_common::philox::random_words;
-use ff_tensor::{DType, Result, TString, Tensor, require, status};
+use ff_tensor::{ColdSort, DType, Result, TString, Tensor, require, status};
 use parking_lot::Mutex;
 
 pub const KERNELS: &[KernelDef] =
@@ -102,7 +102,7 @@ impl Progress {
                 settings.patterns.escape_ascii()
             ));
         }
-        files.sort_unstable();
+        files.cold_sort();
         (1..files.len()).for_each(|last| files.swap(last, self.below(last + 1)));
         if (0.0..1.0).contains(&settings.shift) {
             let moved = (f64::from(settings.shift) * files.len() as f64) as usize;

@@ -1,6 +1,6 @@
 //! Finds each stage's part of a checkpoint. A stage that had ended has none.
 
-use ff_tensor::{Result, Status, status};
+use ff_tensor::{ColdSort, Result, Status, status};
 
 use super::{Layout, Mode, ROOT, State, foreign};
 use crate::cursor::{Cursor, Outcomes};
@@ -128,7 +128,7 @@ impl State<'_> {
         let paths = below.filter_map(|(full, _)| full.strip_suffix(key)?.strip_suffix(':'));
         let mut suffixes: Vec<_> =
             paths.filter(|it| it.ends_with(name)).map(|it| it[self.path.len()..].into()).collect();
-        suffixes.sort();
+        suffixes.cold_sort();
         suffixes
     }
 

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use ff_formats::fs;
 use ff_framework::wire;
 pub use ff_proto::SnapshotMetadataRecord as Metadata;
-use ff_tensor::{DType, Dims, Result, require, status};
+use ff_tensor::{ColdSort, DType, Dims, Result, require, status};
 
 const METADATA: &str = "snapshot.metadata";
 /// A thousand components take a kilobyte.
@@ -109,7 +109,7 @@ pub fn file_path(dir: &Path, number: u64) -> PathBuf {
 /// The numbers of a run's shards, in the order of their names, as TensorFlow reads them.
 pub fn shards(run: &Path) -> Result<Vec<u64>> {
     let mut shards = numbers(run, SHARD)?;
-    shards.sort_by_cached_key(|shard| format!("{shard:08}"));
+    shards.cold_sort_by_key(|shard| format!("{shard:08}"));
     Ok(shards)
 }
 
@@ -117,7 +117,7 @@ pub fn shards(run: &Path) -> Result<Vec<u64>> {
 /// no element between two checkpoints.
 pub fn files(dir: &Path) -> Result<Vec<u64>> {
     let mut files = numbers(dir, FILE)?;
-    files.sort_unstable();
+    files.cold_sort();
     Ok(files)
 }
 

@@ -2,7 +2,7 @@
 
 use ff_framework::{AttrValue, Attrs, KernelDef, RunEnv};
 use ff_kernels_common::Compose;
-use ff_tensor::{DType, Result, TString, Tensor, invalid, require};
+use ff_tensor::{ColdSort, DType, Result, TString, Tensor, invalid, require};
 
 use super::batch::serialize_sparse;
 use super::parallel::{Outcome, each_element};
@@ -53,7 +53,7 @@ impl Parser {
         )?;
         settings.extend_from_slice(args.list("dense_defaults")?);
         let mut order: Vec<usize> = (0..keys.len()).collect();
-        order.sort_by_key(|&feature| keys[feature]);
+        order.cold_sort_by_key(|&feature| keys[feature]);
         if let Some(pair) = order.windows(2).find(|pair| keys[pair[0]] == keys[pair[1]]) {
             return Err(invalid!("Duplicate key not allowed: {}", keys[pair[0]].escape_ascii()));
         }

@@ -1,7 +1,7 @@
 //! Trees as their files give them, checked against the features.
 
 use ff_kernels_common::Grow;
-use ff_tensor::{Result, invalid, require};
+use ff_tensor::{ColdSort, Result, invalid, require};
 
 use super::features::{Feature, Features};
 use super::files::NodeReader;
@@ -142,7 +142,7 @@ fn condition(mut split: proto::Split, feature: Feature, features: &Features) -> 
                 (Some(proto::CategoryList { mut categories, .. }), _) => {
                     let is_known = categories.iter().all(|&category| (category as u32) < count);
                     require!(is_known, "a node lists a category that column {column} lacks")?;
-                    categories.sort_unstable();
+                    categories.cold_sort();
                     Categories::List(categories.into())
                 }
                 (_, Some(bitmap)) => {

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use ff_framework::{KernelCtx, KernelDef, kernel, shapes};
-use ff_tensor::{DType, Result, Status, TString, Tensor, invalid, require};
+use ff_tensor::{ColdSort, DType, Result, Status, TString, Tensor, invalid, require};
 use serde_json::value::RawValue;
 
 use super::{BYTES_LIST, FLOAT_LIST, INT64_LIST};
@@ -43,7 +43,7 @@ fn members(object: &str) -> Result<Vec<(String, &str)>> {
     let mut members: Vec<_> =
         members.into_iter().map(|(name, value)| (name, value.get())).collect();
     members.retain(|member| member.1 != "null");
-    members.sort_by_key(|member| member.1.as_ptr());
+    members.cold_sort_by_key(|member| member.1.as_ptr());
     Ok(members)
 }
 

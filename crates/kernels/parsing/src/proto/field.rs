@@ -1,6 +1,6 @@
 //! What a schema says about a field, and how its values are stored in a message and in a tensor.
 
-use ff_tensor::{DType, Result, require};
+use ff_tensor::{ColdSort, DType, Result, require};
 use foldhash::HashMap;
 
 use crate::fields::{DELIMITED, FIXED32, FIXED64, GROUP, VARINT};
@@ -103,7 +103,7 @@ impl Schema {
     }
 
     pub fn sorted(mut self) -> Schema {
-        self.messages.values_mut().for_each(|fields| fields.sort_by_key(|field| field.number));
+        self.messages.values_mut().for_each(|fields| fields.cold_sort_by_key(|field| field.number));
         self
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use ff_formats::fs;
 use ff_framework::{Kernel, KernelDef, NodeInfo, ShapeCtx, kernel};
 use ff_tensor::{
-    DType, Dims, PartialShape, Result, Status, TString, Tensor, invalid, require, status,
+    ColdSort, DType, Dims, PartialShape, Result, Status, TString, Tensor, invalid, require, status,
     try_collect,
 };
 use field::{FieldDef, Schema};
@@ -248,7 +248,7 @@ fn write_field(
 fn build_encode(node: &NodeInfo) -> Result<Box<dyn Kernel>> {
     let fields = requested_fields(node, &*schema(node)?, "Tinput_types")?;
     let mut by_number: Vec<_> = (0..fields.len()).collect();
-    by_number.sort_by_key(|&column| fields[column].0.number);
+    by_number.cold_sort_by_key(|&column| fields[column].0.number);
     kernel(move |cx| {
         let sizes = cx.input(0);
         let values = &cx.inputs()[1..];

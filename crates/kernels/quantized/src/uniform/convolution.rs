@@ -5,7 +5,7 @@ use ff_framework::{Attrs, KernelCtx};
 use ff_kernels_common::Compose;
 use ff_proto::varint;
 use ff_simd::vectorize;
-use ff_tensor::{DType, Dims, Result, Shape, Tensor, element_count, invalid, require};
+use ff_tensor::{ColdSort, DType, Dims, Result, Shape, Tensor, element_count, invalid, require};
 
 use super::products::Axes;
 
@@ -82,7 +82,7 @@ fn arranged(shape: &[usize], order: &[usize]) -> Shape {
 
 fn inverse(order: &[usize]) -> Vec<usize> {
     let mut positions: Vec<_> = (0..order.len()).collect();
-    positions.sort_unstable_by_key(|&position| order[position]);
+    positions.cold_sort_by_key(|&position| order[position]);
     positions
 }
 

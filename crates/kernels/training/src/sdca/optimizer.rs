@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 
 use ff_framework::{Kernel, KernelCtx, NodeInfo, ShapeCtx};
 use ff_kernels_common::philox::random_words;
-use ff_tensor::{DType, Dims, Result, Tensor, require};
+use ff_tensor::{ColdSort, DType, Dims, Result, Tensor, require};
 
 use super::loss::Loss;
 use super::problem::{Counts, Problem};
@@ -107,7 +107,7 @@ impl Optimizer {
             let uniform = (f64::from(random()) + 0.5) / 2f64.powi(32);
             arrivals.push((-uniform.ln() / rate, example));
         }
-        arrivals.sort_by(|a, b| a.0.total_cmp(&b.0));
+        arrivals.cold_sort_by(|a, b| a.0.total_cmp(&b.0));
         Ok(arrivals.into_iter().map(|(_, example)| example).collect())
     }
 

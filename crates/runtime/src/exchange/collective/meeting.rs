@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ff_framework::{DeviceSpec, RunEnv};
 use ff_kernels_common::Monitor;
-use ff_tensor::{DType, Dims, Result, Shape, Status, Tensor, require, status};
+use ff_tensor::{ColdSort, DType, Dims, Result, Shape, Status, Tensor, require, status};
 use foldhash::HashMap;
 
 use super::{Collective, Pattern, Shares, flat_slice};
@@ -94,7 +94,7 @@ impl Meetings {
 
 /// Works in the order of the devices, so that rounding does not depend on who arrived first.
 fn conclude(mut members: Vec<Arc<Member>>, env: &RunEnv) {
-    members.sort_by(|a, b| a.device.cmp(&b.device));
+    members.cold_sort_by(|a, b| a.device.cmp(&b.device));
     let common = combine(&members, env);
     for (position, member) in members.iter().enumerate() {
         let parts = common.clone().and_then(|parts| match member.pattern {
@@ -150,7 +150,7 @@ fn combine(members: &[Arc<Member>], env: &RunEnv) -> Result<Vec<Tensor>> {
                 .map(|(at, member)| member.rank.unwrap_or(at))
                 .zip(values)
                 .collect();
-            ranked.sort_by_key(|(rank, _)| *rank);
+            ranked.cold_sort_by_key(|(rank, _)| *rank);
             require!(
                 ranked.iter().map(|(rank, _)| *rank).eq(0..members.len()),
                 "Duplicate ranks in the group"

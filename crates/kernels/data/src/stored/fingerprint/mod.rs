@@ -11,7 +11,7 @@ use ff_framework::{ArgDef, ArgType, OpDef, wire};
 use ff_kernels_common::hash::hash64;
 use ff_proto::attr_value::Value;
 use ff_proto::{AttrValue, DataType, EnumValue, FunctionDef, GraphDef, NodeDef};
-use ff_tensor::{Result, invalid};
+use ff_tensor::{ColdSort, Result, invalid};
 
 use super::tensors;
 
@@ -106,7 +106,7 @@ impl Hasher<'_> {
                 node.inputs
                     .push((source, hash64(if output == "0" { "" } else { output }.as_bytes())));
             }
-            node.control_inputs.sort_unstable();
+            node.control_inputs.cold_sort();
             node.control_inputs.dedup();
             body.nodes.push(node);
         }
