@@ -58,8 +58,8 @@ pub struct SessionConfig {
     pub optimizes: bool,
     /// By default, `FERROFLOW_PRECISION`. If that means nothing, every run fails.
     pub precision: Result<Precision>,
-    /// For graphs and ops that name no device: `FERROFLOW_DEVICE`, such as `CPU:0`. Without it, they
-    /// take the first GPU if there is one.
+    /// For graphs and ops that name no device: `FERROFLOW_DEVICE`, such as `CPU:0`. Without it,
+    /// they take the first GPU if there is one.
     pub default_device: Option<String>,
     /// Whether a node that names a GPU may run on the CPU, for want of a kernel.
     pub allows_soft_placement: bool,

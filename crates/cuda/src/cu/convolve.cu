@@ -10,8 +10,10 @@ KERNEL run(float* out, const T* x, const T* filter, Sizes sizes, int len, int in
   filter += output * output_stride;
   float sum = 0;
   sizes.for_each_tap(index, [&](int tap, size_t pixel) {
-    for (int i = 0; i < inputs; i++)
-      sum += (float)x[pixel * sizes.channels + i] * (float)filter[(tap * inputs + i) * input_stride];
+    for (int i = 0; i < inputs; i++) {
+      const float weight = filter[(tap * inputs + i) * input_stride];
+      sum += (float)x[pixel * sizes.channels + i] * weight;
+    }
   });
   out[thread_index()] = sum;
 }

@@ -102,7 +102,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
   unsigned block = blockIdx.x, warp = threadIdx.x / 32;
   const int left = peel(block, (s.outputs - 1) / WIDTH + 1) * WIDTH, top = block * HEIGHT;
   const int level = peel(warp, DEEP), g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
-  // These are within the tile. Two fragments interleave, so that a lane ends with runs of 4 columns.
+  // These are within the tile. Two fragments interleave, so that a lane has runs of 4 columns.
   const int first_row = warp / ACROSS * 16 * ROWS + g, first_column = warp % ACROSS * 8 * COLUMNS;
   const auto column_of = [&](int j) {
     return first_column + j / 2 * 16 + j % 2 * 2 + g / 2 * 4 + g % 2;

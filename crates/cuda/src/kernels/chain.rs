@@ -57,14 +57,11 @@ impl Chain {
             let names = NAMES.get(..operands.len()).unwrap_or_default();
             let last = names.last().ok_or_else(|| invalid!("a stage has 1 to 5 operands"))?;
             let [stored, wide] = [c_type(*result)?, wide_type(*result)?];
-            let operands: Vec<_> = operands.iter().map(|place| place.name()).collect();
-            let _ = write!(
-                body,
-                "{wide} y{index} = ({stored})[](auto {}) {{ using T = decltype({last}); return \
-                 {text}; }}({}); ",
-                names.join(", auto "),
-                operands.join(", ")
-            );
+            let _ = write!(body, "{wide} y{index}; {{ ");
+            for (name, place) in names.iter().zip(operands) {
+                let _ = write!(body, "auto {name} = {}; ", place.name());
+            }
+            let _ = write!(body, "using T = decltype({last}); y{index} = ({stored})({text}); }} ");
         }
         let output = |&stage: &usize| (Place::Stage(stage).name(), stages[stage].0.result);
         let regions = (0..).map(|index| Place::Region(index).name()).zip(regions).collect();

@@ -33,7 +33,8 @@ macro_rules! adam_moments {
 macro_rules! ftrl {
     () => {
         "const auto power = [=](T x) { return lr_power == -0.5 ? sqrt(x) : pow(x, -lr_power); }; \
-         const T factor = multiply_linear_by_lr ? lr : 1, divisor = multiply_linear_by_lr ? 1 : lr; \
+         const T factor = multiply_linear_by_lr ? lr : 1; \
+         const T divisor = multiply_linear_by_lr ? 1 : lr; \
          const T before = power(accum), after = power(accum += grad * grad); \
          linear += (grad + 2 * l2_shrinkage * var) * factor - (after - before) / divisor * var; \
          l1 *= factor; \

@@ -106,9 +106,9 @@ impl Tiling {
         };
         let splits = x.dtype() == DType::F32 && !stream.allows_tf32();
         let defines = format!(
-            "using T = {};\nconstexpr bool SPLITS = {splits};\nconstexpr int ROWS = {rows}, COLUMNS \
-             = {columns}, DOWN = {down}, ACROSS = {across}, DEEP = {deep}, BLOCKS = {blocks};\n\
-             #define STAGES {stages}\n#define ACTIVATED {}",
+            "using T = {};\nconstexpr bool SPLITS = {splits};\nconstexpr int ROWS = {rows}, \
+             COLUMNS = {columns}, DOWN = {down}, ACROSS = {across}, DEEP = {deep}, BLOCKS = \
+             {blocks};\n#define STAGES {stages}\n#define ACTIVATED {}",
             c_type(x.dtype())?,
             activated(activation, "a")
         );
