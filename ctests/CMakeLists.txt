@@ -30,6 +30,10 @@ target_compile_definitions(ctests PRIVATE
 target_precompile_headers(ctests PRIVATE <gtest/gtest.h>)
 target_link_libraries(ctests PRIVATE tensorflow GTest::gtest_main ${CMAKE_DL_LIBS})
 add_test(NAME c_api COMMAND ctests --gtest_brief=1)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # A task cannot tell its own user's connections from another's, and so would refuse them all.
+  set_tests_properties(c_api PROPERTIES ENVIRONMENT FERROFLOW_ALLOW=127.0.0.0/8,::1)
+endif()
 
 function(add_cluster_program role)
   add_executable(cluster_${role} cluster/${role}.c)

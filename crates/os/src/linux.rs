@@ -68,7 +68,7 @@ impl CpuSet {
 }
 
 /// The text of the kernel's tables of TCP sockets, and the number that they give this process's
-/// user. `NotFound` where there are none.
+/// user. `Unsupported` on other systems.
 pub fn tcp_tables() -> io::Result<(String, u32)> {
     #[cfg(target_os = "linux")]
     {
@@ -80,5 +80,5 @@ pub fn tcp_tables() -> io::Result<(String, u32)> {
         Ok((ipv4 + &ipv6, nix::unistd::geteuid().as_raw()))
     }
     #[cfg(not(target_os = "linux"))]
-    Err(ErrorKind::NotFound.into())
+    Err(ErrorKind::Unsupported.into())
 }

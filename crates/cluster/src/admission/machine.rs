@@ -13,9 +13,11 @@ const ROOT: u32 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// This process's user or root, or any user where the system cannot tell.
+    /// This process's user or root, or any user where Linux hides its tables.
     Trusted,
     OtherUser,
+    /// On a system that has no such tables.
+    UnknownUser,
     Elsewhere,
 }
 
@@ -29,6 +31,7 @@ pub fn origin(remote: SocketAddr, local: SocketAddr) -> Origin {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {
             Some(Origin::Trusted)
         }
+        Err(error) if error.kind() == ErrorKind::Unsupported => Some(Origin::UnknownUser),
         // A caller could bring this about, by using up the task's descriptors.
         Err(_) => None,
     };

@@ -54,6 +54,7 @@ impl Caller {
             Origin::OtherUser => {
                 "is on the task's machine, but is not a process of the task's user or of root"
             }
+            Origin::UnknownUser => "is on the task's machine, which does not tell whose it is",
             Origin::Elsewhere if self.is_member(&task.members).await => return Ok(()),
             Origin::Elsewhere => "is not a host of the task's cluster definition",
         };
