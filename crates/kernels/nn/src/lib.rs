@@ -29,11 +29,14 @@ mod window;
 
 use ff_framework::KernelDef;
 
+/// Those of convolutions are always there, since transposed convolutions are among them.
+const HAS_GRADIENTS: bool = cfg!(any(test, feature = "gradients"));
+
 /// The kernel table of each module.
 pub static KERNELS: &[&[KernelDef]] = &[
-    backward::batch_norm::KERNELS,
+    if HAS_GRADIENTS { backward::batch_norm::KERNELS } else { &[] },
     backward::conv::KERNELS,
-    backward::pool::KERNELS,
+    if HAS_GRADIENTS { backward::pool::KERNELS } else { &[] },
     batch_norm::KERNELS,
     conv::KERNELS,
     conv_nd::KERNELS,
