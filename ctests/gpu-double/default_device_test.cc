@@ -11,7 +11,7 @@ class GpuByDefault : public MachineTest {
   static bool IsOnGpu(int depth, const char* device = "") {
     Graph graph;
     const TF_Output x = Placeholder(graph, "x", TF_FLOAT);
-    const Tensor weights = MakeTensor({depth, 512}, Floats(depth * 512, 1));
+    const Tensor weights = MakeTensor({depth, 512}, Floats(depth * 512L, 1));
     Node product(graph, "MatMul", "product", {x, Const(graph, "weights", weights)});
     TF_SetDevice(product, device);
     const TF_Output sums = product.Add();
