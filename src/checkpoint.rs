@@ -7,7 +7,7 @@ use ff_formats::checkpoint::EitherReader;
 use ff_formats::fs::path_from_bytes;
 use ff_tensor::{DType, Result, Shape, require};
 
-use crate::ffi::{borrow, boxed, c_bytes, delete, guard, quiet, slice_mut};
+use crate::ffi::{borrow, boxed, c_bytes, delete, fill_slots, guard, quiet, slots};
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
 use crate::types::TF_DataType;
@@ -123,10 +123,7 @@ pub unsafe extern "C" fn TF_CheckpointReaderGetVariableShape(
             let (_, shape) = describe(reader, name)?;
             let rank = shape.len() as c_int;
             require!(rank == num_dims, "Expected rank is {num_dims} but actual rank is {rank}")?;
-            slice_mut(dims, num_dims, "dims")?
-                .iter_mut()
-                .zip(shape)
-                .for_each(|(dim, size)| *dim = size as i64);
+            fill_slots(slots(dims, num_dims, "dims")?, shape.into_iter().map(|size| size as i64));
             Ok(())
         })
     }

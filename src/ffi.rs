@@ -9,6 +9,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::fmt::Display;
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ff_tensor::{Result, Status, invalid, status};
@@ -153,21 +154,27 @@ where
     })
 }
 
-/// An output array of plain values, to be written and not read. It may be null if it is empty.
+/// An output array, which C need not have initialised. It may be null if it is empty.
 #[inline]
-pub unsafe fn slice_mut<'a, T: Copy, N>(
+pub unsafe fn slots<'a, T, N>(
     pointer: *mut T,
     count: N,
     what: &str,
-) -> Result<&'a mut [T]>
+) -> Result<&'a mut [MaybeUninit<T>]>
 where
     N: TryInto<usize> + Display + Copy,
 {
     Ok(match array_len(pointer, count, what)? {
         0 => &mut [],
         // SAFETY: live, aligned and that long.
-        len => unsafe { std::slice::from_raw_parts_mut(pointer, len) },
+        len => unsafe { std::slice::from_raw_parts_mut(pointer.cast(), len) },
     })
+}
+
+/// Takes no more values than there are slots.
+#[inline]
+pub fn fill_slots<T>(slots: &mut [MaybeUninit<T>], values: impl IntoIterator<Item = T>) {
+    slots.iter_mut().zip(values).for_each(|(slot, value)| _ = slot.write(value));
 }
 
 /// An array of strings.

@@ -2,7 +2,7 @@
 //! given.
 
 use std::ffi::{c_char, c_int, c_uchar, c_void};
-use std::ptr::{from_ref, null, null_mut};
+use std::ptr::null_mut;
 
 use ff_framework::{AttrValue, FuncRef, wire};
 use ff_runtime::eager::Call;
@@ -329,19 +329,24 @@ pub unsafe extern "C" fn TFE_OpNameGetAttrType(
 
 /// The op's attributes, which live as long as it does.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TFE_OpGetAttrs(op: *const TFE_Op) -> *const TFE_OpAttrs {
-    // SAFETY: `op` is null or live, and no other thread is changing it.
-    unsafe { op.as_ref() }.map_or(null(), |op| from_ref(op.op.call()).cast())
+pub extern "C" fn TFE_OpGetAttrs(op: *const TFE_Op) -> *const TFE_OpAttrs {
+    // A pointer that came from a reference would not survive the next change of the op.
+    op.cast()
+}
+
+/// `attrs` is null, or came from `TFE_OpGetAttrs` for an op that is live.
+unsafe fn call_of<'a>(attrs: *const TFE_OpAttrs) -> Result<&'a Call> {
+    // SAFETY: so it is that op's own pointer.
+    unsafe { borrow(attrs.cast::<TFE_Op>(), "attrs") }.map(|op| op.op.call())
 }
 
 /// Sets those of `attrs` that the op has no value for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_OpAddAttrs(op: *mut TFE_Op, attrs: *const TFE_OpAttrs) {
-    // SAFETY: only this thread uses `op`, and `attrs` is the `Call` of a live op, from
+    // SAFETY: only this thread uses `op`, and `attrs` is that of a live op, from
     // `TFE_OpGetAttrs`. The attributes are copied first, because they may be the op's own.
     unsafe {
-        let attrs =
-            quiet(None, || Ok(Some(borrow(attrs.cast::<Call>(), "attrs")?.attrs().clone())));
+        let attrs = quiet(None, || Ok(Some(call_of(attrs)?.attrs().clone())));
         change_op(op, null_mut(), |op| {
             attrs
                 .iter()
@@ -359,11 +364,10 @@ pub unsafe extern "C" fn TFE_OpAttrsSerialize(
     buf: *mut TF_Buffer,
     status: *mut TF_Status,
 ) {
-    // SAFETY: `attrs` is the `Call` of a live op, from `TFE_OpGetAttrs`, and only this thread uses
-    // `buf`.
+    // SAFETY: `attrs` is that of a live op, and only this thread uses `buf`.
     unsafe {
         guard(status, (), || {
-            let message = wire::func_to_proto(&borrow(attrs.cast::<Call>(), "attrs")?.describe()?)?;
+            let message = wire::func_to_proto(&call_of(attrs)?.describe()?)?;
             borrow_mut(buf, "buf")?.fill(&wire::encode(&message, "NameAttrList")?)
         })
     }

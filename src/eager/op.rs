@@ -10,7 +10,7 @@ use ff_tensor::{Result, invalid};
 
 use super::context::{TFE_Context, with_context};
 use super::handle::TFE_TensorHandle;
-use crate::ffi::{borrow, borrow_mut, boxed, c_str, guard, optional_c_str, quiet, slice_mut};
+use crate::ffi::{borrow, borrow_mut, boxed, c_str, guard, optional_c_str, quiet, slots};
 use crate::status::TF_Status;
 
 /// An op or a call of a function, with its attributes and inputs. One thread uses it at a time.
@@ -185,10 +185,10 @@ pub unsafe extern "C" fn TFE_Execute(
         change_op(op, status, |op| {
             let count = borrow_mut(num_retvals, "num_retvals")?;
             // Programs pass a count of 1 and no array for ops without outputs.
-            let slots = slice_mut(retvals, if retvals.is_null() { 0 } else { *count }, "retvals")?;
+            let slots = slots(retvals, if retvals.is_null() { 0 } else { *count }, "retvals")?;
             let mut stored = 0;
             crate::features::execute(op.context()?, &mut op.op, slots.len(), &mut |output| {
-                slots[stored] = TFE_TensorHandle::give(output);
+                slots[stored].write(TFE_TensorHandle::give(output));
                 stored += 1;
             })?;
             *count = stored as c_int;

@@ -8,7 +8,7 @@ use ff_tensor::{Result, require};
 
 use super::context::{TFE_Context, with_context};
 use super::handle::{TFE_TensorHandle, with_handle};
-use crate::ffi::{c_str, slice, slice_mut};
+use crate::ffi::{c_str, fill_slots, slice, slots};
 use crate::status::TF_Status;
 
 /// Adds, under a full name, a custom device that runs each op on all of its components at once. A
@@ -70,16 +70,13 @@ pub unsafe extern "C" fn FF_ParallelUnpack(
     unsafe {
         with_handle(handle, status, (), |handle| {
             let parts = ParallelDevice::unpack(handle)?;
-            let slots = slice_mut(values, num_values, "values")?;
+            let slots = slots(values, num_values, "values")?;
             require!(
                 parts.len() == slots.len(),
                 "the handle has {} components, not {num_values}",
                 parts.len()
             )?;
-            slots
-                .iter_mut()
-                .zip(parts)
-                .for_each(|(slot, part)| *slot = TFE_TensorHandle::give(part.clone()));
+            fill_slots(slots, parts.iter().cloned().map(TFE_TensorHandle::give));
             Ok(())
         })
     }

@@ -4,10 +4,10 @@ use std::ffi::c_int;
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 
 use ff_framework::{Fact, HandleFact};
-use ff_tensor::{DType, PartialShape, Result, invalid, try_vec};
+use ff_tensor::{DType, PartialShape, Result, invalid, require, try_vec};
 
 use super::op::{TFE_Op, read_op};
-use crate::ffi::{borrow, boxed, quiet, slice, slice_mut, store, take};
+use crate::ffi::{borrow, boxed, quiet, slice, slots, store, take};
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
 use crate::types::{TF_DataType, data_type, partial_shape};
@@ -76,13 +76,11 @@ unsafe fn item<'a>(
     index: c_int,
 ) -> Result<&'a mut TF_ShapeAndType> {
     // SAFETY: `list` is null or live, and nothing else uses its `num_items` items meanwhile.
-    let items = unsafe {
-        borrow(list, "list").and_then(|list| slice_mut(list.items, list.num_items, "items"))
-    }?;
-    usize::try_from(index)
-        .ok()
-        .and_then(|index| items.get_mut(index))
-        .ok_or_else(|| invalid!("no item {index}"))
+    unsafe {
+        let list = borrow(list, "list")?;
+        require!((0..list.num_items).contains(&index), "no item {index}")?;
+        Ok(slots(list.items, list.num_items, "items")?[index as usize].assume_init_mut())
+    }
 }
 
 /// A list of scalars of unknown type.

@@ -5,7 +5,7 @@ pub mod tape;
 use std::ffi::{c_char, c_int};
 use std::ptr::null;
 
-use crate::ffi::{borrow, guard, optional_c_str, slice_mut};
+use crate::ffi::{borrow, fill_slots, guard, optional_c_str, slots};
 use crate::graph::{TF_Graph, TF_Output};
 use crate::status::TF_Status;
 
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn TF_AddGradientsWithPrefix(
             let targets = graph.output_ids(y, ny, "y")?;
             let sources = graph.output_ids(x, nx, "x")?;
             let seeds = (!dx.is_null()).then(|| graph.output_ids(dx, ny, "dx")).transpose()?;
-            let slots = slice_mut(dy, nx, "dy")?;
+            let slots = slots(dy, nx, "dy")?;
             let mut engine = graph.engine.write();
             let gradients = ff_gradients::add_gradients(
                 &mut engine,
@@ -61,10 +61,11 @@ pub unsafe extern "C" fn TF_AddGradientsWithPrefix(
                 &sources,
                 seeds.as_deref(),
             )?;
-            for (slot, gradient) in slots.iter_mut().zip(gradients) {
-                *slot =
-                    gradient.map_or(TF_Output::NONE, |gradient| graph.output(&engine, gradient));
-            }
+            let output = |gradient| graph.output(&engine, gradient);
+            fill_slots(
+                slots,
+                gradients.into_iter().map(|each| each.map_or(TF_Output::NONE, output)),
+            );
             Ok(())
         })
     }

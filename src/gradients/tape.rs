@@ -1,6 +1,7 @@
 //! `FF_Tape`: gradients of eager code.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use ff_tensor::{Result, invalid};
 use crate::eager::context::{TFE_Context, with_context};
 use crate::eager::handle::TFE_TensorHandle;
 use crate::features::require_gradients;
-use crate::ffi::{borrow, boxed, c_str, delete, guard, quiet, slice, slice_mut};
+use crate::ffi::{borrow, boxed, c_str, delete, fill_slots, guard, quiet, slice, slots};
 use crate::status::TF_Status;
 
 /// Records the eager ops that depend on watched tensors, in order to compute gradients. See
@@ -105,8 +106,8 @@ pub unsafe extern "C" fn FF_TapeGradient(
     unsafe {
         guard(status, (), || {
             require_gradients()?;
-            let slots = slice_mut(gradients, num_sources, "gradients")?;
-            slots.fill(null_mut());
+            let slots = slots(gradients, num_sources, "gradients")?;
+            slots.fill(MaybeUninit::new(null_mut()));
             let seeds = slice(
                 target_gradients,
                 if target_gradients.is_null() { 0 } else { num_targets },
@@ -119,11 +120,8 @@ pub unsafe extern "C" fn FF_TapeGradient(
             let targets: Vec<_> =
                 targets.into_iter().zip(seeds.chain(std::iter::repeat(None))).collect();
             let sources = TFE_TensorHandle::share_all(sources, num_sources)?;
-            for (slot, gradient) in
-                slots.iter_mut().zip(borrow(tape, "tape")?.0.gradient(&targets, &sources)?)
-            {
-                *slot = gradient.map_or(null_mut(), TFE_TensorHandle::give);
-            }
+            let found = borrow(tape, "tape")?.0.gradient(&targets, &sources)?.into_iter();
+            fill_slots(slots, found.map(|each| each.map_or(null_mut(), TFE_TensorHandle::give)));
             Ok(())
         })
     }

@@ -11,8 +11,8 @@ use super::operation::TF_Operation;
 use super::{TF_Graph, TF_Output, c_string, debug_string, fill};
 use crate::buffer::TF_Buffer;
 use crate::ffi::{
-    borrow, borrow_mut, boxed, bytes, c_str, c_strs, delete, guard, optional_c_str, quiet, slice,
-    slice_mut,
+    borrow, borrow_mut, boxed, bytes, c_str, c_strs, delete, fill_slots, guard, optional_c_str,
+    quiet, slice, slots,
 };
 use crate::status::TF_Status;
 
@@ -310,10 +310,8 @@ pub unsafe extern "C" fn TF_GraphGetFunctions(
         guard(status, 0, || {
             let library = borrow(g, "graph")?.engine.read().library().clone();
             let count = max_func.clamp(0, library.len() as c_int);
-            for (slot, def) in slice_mut(funcs, count, "funcs")?.iter_mut().zip(library.functions())
-            {
-                *slot = boxed(TF_Function::new(FunctionDef::clone(def)));
-            }
+            let copies = library.functions().map(|def| TF_Function::new(FunctionDef::clone(def)));
+            fill_slots(slots(funcs, count, "funcs")?, copies.map(boxed));
             Ok(count)
         })
     }

@@ -8,7 +8,7 @@ use ff_tensor::{Code, DType, PartialShape, Result, Status, Tensor, invalid, requ
 use super::fill;
 use super::operation::{TF_Operation, View, view, write_some};
 use crate::buffer::TF_Buffer;
-use crate::ffi::{boxed, c_str, guard, quiet, slice_mut, store};
+use crate::ffi::{boxed, c_str, fill_slots, guard, quiet, slots, store};
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
 use crate::types::{TF_ATTR_PLACEHOLDER, TF_AttrType, TF_DataType, attr_type};
@@ -91,13 +91,13 @@ unsafe fn pack<T: Copy>(
     )?;
     // SAFETY: `storage` has room for `capacity` values, which `all` does not exceed. `starts` is a
     // separate array with room for a pointer to each part.
-    let (space, starts) = unsafe {
-        (slice_mut(storage, all.len(), "storage")?, slice_mut(starts, parts.len(), "values")?)
-    };
-    space.copy_from_slice(&all);
+    let (space, starts) =
+        unsafe { (slots(storage, all.len(), "storage")?, slots(starts, parts.len(), "values")?) };
+    fill_slots(space, all);
     let mut next = storage;
     for (start, part) in starts.iter_mut().zip(parts) {
-        (*start, next) = (next, next.wrapping_add(part.len()));
+        start.write(next);
+        next = next.wrapping_add(part.len());
     }
     Ok(())
 }
@@ -110,8 +110,7 @@ pub(crate) unsafe fn write_string(
 ) -> Result<()> {
     let len = text.len().min(max_length);
     // SAFETY: `value` has room for `max_length` bytes, which `len` does not exceed.
-    unsafe { slice_mut(value.cast(), len, "value") }
-        .map(|space| space.copy_from_slice(&text[..len]))
+    unsafe { slots(value.cast(), len, "value") }.map(|space| fill_slots(space, text))
 }
 
 /// Copies the strings into `storage`, and writes where each starts and how long it is.
@@ -138,8 +137,8 @@ pub(crate) unsafe fn hand_over<T>(
 ) -> Result<()> {
     let objects = objects.collect::<Result<Vec<_>>>()?;
     // SAFETY: `array` has room for a pointer to each object.
-    let slots = unsafe { slice_mut(array, objects.len(), "values") }?;
-    slots.iter_mut().zip(objects).for_each(|(slot, object)| *slot = boxed(object));
+    let slots = unsafe { slots(array, objects.len(), "values") }?;
+    fill_slots(slots, objects.into_iter().map(boxed));
     Ok(())
 }
 

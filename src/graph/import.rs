@@ -10,7 +10,7 @@ use ff_tensor::{Result, Status, invalid, require, status};
 use super::operation::TF_Operation;
 use super::{TF_Graph, TF_Output, c_string};
 use crate::buffer::TF_Buffer;
-use crate::ffi::{borrow, boxed, c_str, delete, guard, quiet, slice_mut, store};
+use crate::ffi::{borrow, boxed, c_str, delete, fill_slots, guard, quiet, slots, store};
 use crate::status::TF_Status;
 
 /// How to import a `GraphDef`. A mistake in setting an option is reported by the import.
@@ -405,12 +405,12 @@ pub unsafe extern "C" fn TF_GraphImportGraphDefWithReturnOutputs(
     unsafe {
         guard(status, (), || {
             let asked = borrow(options, "options")?.options.return_outputs.len();
-            let slots = slice_mut(return_outputs, num_return_outputs, "return_outputs")?;
+            let slots = slots(return_outputs, num_return_outputs, "return_outputs")?;
             require!(
                 slots.len() == asked,
                 "Expected 'num_return_outputs' to be {asked}, got {num_return_outputs}"
             )?;
-            slots.copy_from_slice(&import(graph, graph_def, options)?.outputs);
+            fill_slots(slots, import(graph, graph_def, options)?.outputs);
             Ok(())
         })
     }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{TF_Graph, TF_Input, TF_Output, c_string, fill};
 use crate::buffer::TF_Buffer;
-use crate::ffi::{borrow, c_str, guard, quiet, slice_mut};
+use crate::ffi::{borrow, c_str, fill_slots, guard, quiet, slots};
 use crate::status::TF_Status;
 use crate::types::TF_DataType;
 
@@ -126,10 +126,11 @@ pub(crate) unsafe fn write_some<T: Copy>(
     capacity: c_int,
 ) -> Result<c_int> {
     let items: Vec<_> = items.collect();
-    let len = items.len().min(usize::try_from(capacity).unwrap_or(0));
+    let count = items.len();
+    let len = count.min(usize::try_from(capacity).unwrap_or(0));
     // SAFETY: `array` has room for `len` values: the lesser of `capacity` and the number of items.
-    unsafe { slice_mut(array, len, "the output array") }?.copy_from_slice(&items[..len]);
-    Ok(items.len() as c_int)
+    fill_slots(unsafe { slots(array, len, "the output array") }?, items);
+    Ok(count as c_int)
 }
 
 fn at<T>(items: &[T], index: c_int) -> Result<&T> {

@@ -8,7 +8,7 @@ use ff_graph::{LoopPart, Output};
 use ff_tensor::{Result, invalid, require};
 
 use super::{TF_DeleteGraph, TF_Graph, TF_Output};
-use crate::ffi::{borrow, c_str, guard, slice, slice_mut};
+use crate::ffi::{borrow, c_str, fill_slots, guard, slice, slots};
 use crate::status::TF_Status;
 
 /// A loop that is being built. The caller adds operations to the two graphs, and sets
@@ -104,7 +104,7 @@ unsafe fn finish(params: &TF_WhileParams, outputs: *mut TF_Output) -> Result<()>
         .map(|(position, &output)| result_of(body, output, &format!("body_outputs[{position}]")))
         .collect::<Result<Vec<_>>>()?;
         let name = c_str(params.name, "TF_WhileParams `name` field")?;
-        let outputs = slice_mut(outputs, inputs.len(), "outputs")?;
+        let outputs = slots(outputs, inputs.len(), "outputs")?;
 
         let cond = cond.engine.read();
         let body = body.engine.read();
@@ -112,10 +112,7 @@ unsafe fn finish(params: &TF_WhileParams, outputs: *mut TF_Output) -> Result<()>
         let cond = LoopPart { graph: &cond, outputs: &[predicate] };
         let body = LoopPart { graph: &body, outputs: &next_values };
         let results = engine.add_while(name, inputs, cond, body)?;
-        outputs
-            .iter_mut()
-            .zip(results)
-            .for_each(|(slot, result)| *slot = graph.output(&engine, result));
+        fill_slots(outputs, results.into_iter().map(|result| graph.output(&engine, result)));
         Ok(())
     }
 }

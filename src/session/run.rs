@@ -3,6 +3,7 @@
 
 use std::ffi::{c_int, c_uchar};
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use smallvec::SmallVec;
 use super::TF_Session;
 use super::options::run_settings;
 use crate::buffer::TF_Buffer;
-use crate::ffi::{borrow, boxed, guard, slice, slice_mut, store};
+use crate::ffi::{borrow, boxed, fill_slots, guard, slice, slots, store};
 use crate::graph::operation::TF_Operation;
 use crate::graph::{TF_Graph, TF_Output};
 use crate::status::TF_Status;
@@ -27,7 +28,7 @@ use crate::tensor::TF_Tensor;
 pub(super) struct Call<'a> {
     run_options: *const TF_Buffer,
     values: &'a [*mut TF_Tensor],
-    results: &'a mut [*mut TF_Tensor],
+    results: &'a mut [MaybeUninit<*mut TF_Tensor>],
     run_metadata: *mut TF_Buffer,
 }
 
@@ -43,8 +44,8 @@ impl<'a> Call<'a> {
         // SAFETY: for `'a`, `values` has `value_count` pointers and `results` has room for
         // `result_count`, and the two do not overlap.
         unsafe {
-            let results = slice_mut(results, result_count, "the array of output tensors")?;
-            results.fill(null_mut());
+            let results = slots(results, result_count, "the array of output tensors")?;
+            results.fill(MaybeUninit::new(null_mut()));
             let values = slice(values, value_count, "the array of input tensors")?;
             Ok(Call { run_options, values, results, run_metadata })
         }
@@ -113,10 +114,7 @@ impl<'a> Call<'a> {
             *result = std::mem::take(result).export()?;
         }
         metadata.map_or(Ok(()), |buffer| buffer.fill(&report))?;
-        self.results
-            .iter_mut()
-            .zip(results)
-            .for_each(|(slot, result)| *slot = boxed(TF_Tensor::new(result)));
+        fill_slots(self.results, results.into_iter().map(|result| boxed(TF_Tensor::new(result))));
         Ok(())
     }
 }

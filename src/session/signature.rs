@@ -2,6 +2,7 @@
 //! outputs.
 
 use std::ffi::{c_char, c_int};
+use std::mem::MaybeUninit;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
@@ -11,7 +12,9 @@ use ff_tensor::{Result, Tensor, invalid, require};
 
 use super::TF_Session;
 use super::options::TF_SessionOptions;
-use crate::ffi::{borrow, boxed, c_str, c_strs, guard, optional_c_str, quiet, slice, slice_mut};
+use crate::ffi::{
+    borrow, boxed, c_str, c_strs, fill_slots, guard, optional_c_str, quiet, slice, slots,
+};
 use crate::graph::TF_Graph;
 use crate::status::TF_Status;
 use crate::tensor::TF_Tensor;
@@ -240,8 +243,8 @@ pub unsafe extern "C" fn FF_SessionRunSignature(
     // Each array that is given is as long as its count, and `outputs` overlaps no other.
     unsafe {
         guard(status, (), || {
-            let slots = slice_mut(outputs, num_outputs, "outputs")?;
-            slots.fill(null_mut());
+            let slots = slots(outputs, num_outputs, "outputs")?;
+            slots.fill(MaybeUninit::new(null_mut()));
             let session = borrow(session, "session")?;
             let signature =
                 &find_signature(session, optional_c_str(signature_name, "signature_name")?)?
@@ -255,10 +258,7 @@ pub unsafe extern "C" fn FF_SessionRunSignature(
             let results =
                 signature.call(&session.engine, &session.graph.engine, given, &fetched)?;
             let results = results.into_iter().map(Tensor::export).collect::<Result<Vec<_>>>()?;
-            slots
-                .iter_mut()
-                .zip(results)
-                .for_each(|(slot, result)| *slot = boxed(TF_Tensor::new(result)));
+            fill_slots(slots, results.into_iter().map(|result| boxed(TF_Tensor::new(result))));
             Ok(())
         })
     }

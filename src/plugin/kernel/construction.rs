@@ -10,7 +10,7 @@ use ff_tensor::{DType, PartialShape, Result, Status, Tensor, invalid, require, s
 use super::TF_StringView;
 use super::instance::Node;
 use crate::buffer::TF_Buffer;
-use crate::ffi::{borrow, c_str, guard, slice_mut, store};
+use crate::ffi::{borrow, c_str, fill_slots, guard, slots, store};
 use crate::graph::get_attrs::{
     Bytes, export, first, hand_over, total_size, write_string, write_strings,
 };
@@ -373,7 +373,7 @@ pub unsafe extern "C" fn TF_OpKernelConstruction_GetAttrTensorShape(
                 "Expected rank is {num_dims} but actual rank is {}",
                 sizes.len()
             )?;
-            slice_mut(dims, num_dims, "dims").map(|dims| dims.copy_from_slice(&sizes))
+            slots(dims, num_dims, "dims").map(|dims| fill_slots(dims, sizes))
         })
     }
 }

@@ -61,8 +61,8 @@ impl Turn {
     fn exclude_processes(&mut self, path: &Path) -> bool {
         let Ok(path) = native(&with_suffix(path, MARK)).map(PathBuf::from) else { return true };
         // The same path may be given twice, under two spellings.
-        let is_same = |(other, _): &(PathBuf, File)| matches!((other.canonicalize(), path.canonicalize()), (Ok(a), Ok(b)) if a == b);
-        if self.lock_files.iter().any(is_same) {
+        let mut held = self.lock_files.iter().filter_map(|(other, _)| other.canonicalize().ok());
+        if path.canonicalize().is_ok_and(|own| held.any(|other| other == own)) {
             return true;
         }
         // If the lock file cannot be made, then nor can the files that matter, whose errors say
