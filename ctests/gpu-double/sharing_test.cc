@@ -125,6 +125,23 @@ TEST_F(GpuSharing, OtherThreadsHaveTheCardWhileAKernelIsCompiled) {
   EXPECT_TRUE(has_run);
 }
 
+TEST_F(GpuSharing, ThreadsThatWantOneKernelShareItsCompilation) {
+  ON_MACHINE();
+  static Layer* layer;
+  static std::thread thread;
+  Layer other;
+  layer = &other;
+  DoubleOnCompile([] {
+    thread = std::thread([] { layer->ExpectRight(); });
+    usleep(200'000);
+  });
+  Layer().ExpectRight();
+  thread.join();
+  // One each transposes the weights, takes the sizes, and sums them.
+  EXPECT_EQ(DoubleCalls("nvrtcCompileProgram"), 3);
+  EXPECT_EQ(DoubleCalls("cuModuleLoadData"), 3);
+}
+
 TEST_F(GpuSharing, CapturingCanBeTurnedOff) {
   ON_MACHINE({"FERROFLOW_GPU_REPLAY", "0"});
   EXPECT_FALSE(Layer().ComesToBeReplayed());

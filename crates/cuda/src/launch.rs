@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::{Arc, OnceLock};
 
 use ff_tensor::{Result, invalid};
 use foldhash::HashMap;
@@ -30,8 +31,13 @@ macro_rules! source {
 }
 pub(crate) use source;
 
-/// By the source's name, and then by the definitions that precede it.
-pub type Functions = HashMap<&'static str, HashMap<String, Handle>>;
+#[derive(Default)]
+pub struct Functions {
+    /// By the source's name, and then by the definitions that precede it.
+    loaded: HashMap<&'static str, HashMap<String, Handle>>,
+    /// By the whole text.
+    compiling: HashMap<String, Arc<OnceLock<Result<Vec<u8>>>>>,
+}
 
 /// The arguments of a kernel, by address.
 macro_rules! args {
@@ -71,9 +77,8 @@ impl Stream<'_> {
     }
 
     fn function(&self, source: &Source, defines: &str) -> Result<Handle> {
-        if let Some(&function) =
-            self.functions.borrow().get(source.name).and_then(|known| known.get(defines))
-        {
+        let loaded = || self.functions.borrow().loaded.get(source.name)?.get(defines).copied();
+        if let Some(function) = loaded() {
             return Ok(function);
         }
         self.expect_live("compile")?;
@@ -81,36 +86,45 @@ impl Stream<'_> {
         let types = if is_narrow { include_str!("cu/narrow.cu") } else { "" };
         let text = [include_str!("cu/prelude.cu"), types, defines, source.text].join("\n");
         // Ops that are fused round as they do apart.
-        let function = self.build(Code { text: &text, contracts: source.name != "map" })?;
-        self.functions
-            .borrow_mut()
-            .entry(source.name)
-            .or_default()
-            .insert(defines.into(), function);
+        let code = Code { text: &text, contracts: source.name != "map" };
+        let recipe = self.card.toolkit.compiler.recipe(code, self.card.target);
+        let cached = recipe.as_deref().and_then(kernel_cache::load);
+        let function = match cached.and_then(|image| self.load(&image).ok()) {
+            Some(function) => function,
+            None => {
+                let image = self.compile(code)?;
+                if let Some(function) = loaded() {
+                    return Ok(function);
+                }
+                let function = self.load(&image)?;
+                recipe.inspect(|recipe| kernel_cache::store(recipe, &image));
+                function
+            }
+        };
+        let mut functions = self.functions.borrow_mut();
+        functions.loaded.entry(source.name).or_default().insert(defines.into(), function);
         Ok(function)
     }
 
-    fn build(&self, code: Code) -> Result<Handle> {
-        let driver = self.driver;
-        let load = |image: &[u8]| {
-            // SAFETY: the context is current, and the image is a whole module.
-            self.with_room(|| unsafe {
-                let module = fetch(|out| driver.cuModuleLoadData(out, image.as_ptr()))?;
-                Ok(fetch(|out| driver.cuModuleGetFunction(out, module, c"run".as_ptr()))?)
-            })
-        };
-        let compiler = &self.card.toolkit.compiler;
-        let recipe = compiler.recipe(code, self.card.target);
-        let cached = recipe.as_deref().and_then(kernel_cache::load);
-        if let Some(function) = cached.and_then(|image| load(&image).ok()) {
-            return Ok(function);
-        }
-        let target = self.card.target;
+    /// Other threads have the card meanwhile. Those that want the same code wait for this result.
+    fn compile(&self, code: Code) -> Result<Vec<u8>> {
+        let card = self.card;
+        let compile = || card.toolkit.compiler.compile(code, card.target);
+        let job =
+            self.functions.borrow_mut().compiling.entry(code.text.into()).or_default().clone();
         // SAFETY: the compiler needs no card, and kernels are launched with nothing borrowed.
-        let image = unsafe { self.yielding(|| compiler.compile(code, target)) }?;
-        let function = load(&image)?;
-        recipe.inspect(|recipe| kernel_cache::store(recipe, &image));
-        Ok(function)
+        let image = unsafe { self.yielding(|| job.get_or_init(compile).clone()) };
+        self.functions.borrow_mut().compiling.remove(code.text);
+        image
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Handle> {
+        let driver = self.driver;
+        // SAFETY: the context is current, and the image is a whole module.
+        self.with_room(|| unsafe {
+            let module = fetch(|out| driver.cuModuleLoadData(out, image.as_ptr()))?;
+            Ok(fetch(|out| driver.cuModuleGetFunction(out, module, c"run".as_ptr()))?)
+        })
     }
 
     /// The candidate with which `run` takes the card least time, of those with which it works.
