@@ -182,9 +182,9 @@ fn optimisers(device: &dyn Device) -> Vec<Case> {
     cases
 }
 
-/// The smaller of `layers`, in a narrow type.
-fn narrow_layers(dtype: DType) -> Vec<Case> {
-    let narrowed = |(op, attrs, mut inputs): Case| {
+/// The smaller of `layers`, in each narrow type.
+fn narrow_layers() -> Vec<Case> {
+    let narrowed = |(op, attrs, mut inputs): Case, dtype| {
         let count = if op == "FusedBatchNormV3" { 1 } else { inputs.len() };
         for input in inputs[..count].iter_mut().filter(|input| input.dtype() == DType::F32) {
             *input = cast(input, dtype);
@@ -192,12 +192,12 @@ fn narrow_layers(dtype: DType) -> Vec<Case> {
         (op, attrs, inputs)
     };
     let is_small = |case: &Case| case.2.iter().all(|input| input.len() < 10_000);
-    layers().into_iter().filter(is_small).map(narrowed).collect()
+    let cases = |dtype| layers().into_iter().filter(is_small).map(move |c| narrowed(c, dtype));
+    [DType::F16, DType::BF16].into_iter().flat_map(cases).collect()
 }
 
-fn all_cases(device: &dyn Device) -> Vec<Case> {
-    let narrow = [DType::F16, DType::BF16].map(narrow_layers).concat();
-    [moves(), layers(), narrow, elementwise(), variables(device), optimisers(device)].concat()
+fn every_op(device: &dyn Device) -> Vec<Case> {
+    [moves(), layers(), elementwise(), variables(device), optimisers(device)].concat()
 }
 
 /// The outputs, or else the values of the variables.
@@ -214,7 +214,7 @@ fn outcome(tester: &OpTester, (op, attrs, inputs): Case) -> Vec<Tensor> {
 #[test]
 fn every_kernel_has_a_valid_case_and_is_in_the_docs() {
     let tester = OpTester::new(&TABLES);
-    let cases = all_cases(tester.device());
+    let cases = [every_op(tester.device()), narrow_layers()].concat();
     let ops: BTreeSet<_> = kernels::TABLES.iter().copied().flatten().map(|def| def.op).collect();
     assert_eq!(ops, cases.iter().map(|case| case.0).collect());
     cases.into_iter().for_each(|case| assert!(!outcome(&tester, case).is_empty()));
@@ -227,9 +227,7 @@ fn every_kernel_has_a_valid_case_and_is_in_the_docs() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn kernels_agree_with_their_twins() {
+fn assert_all_agree(cases: fn(&dyn Device) -> Vec<Case>) {
     let cpu = OpTester::new(&TABLES);
     let gpu = OpTester::new(&TABLES).on(gpu());
     let disagrees = |(on_gpu, on_cpu): (Case, Case)| {
@@ -243,12 +241,21 @@ fn kernels_agree_with_their_twins() {
         };
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(compare)).is_err().then_some(label)
     };
-    let failures: Vec<_> = all_cases(gpu.device())
-        .into_iter()
-        .zip(all_cases(cpu.device()))
-        .filter_map(disagrees)
-        .collect();
+    let failures: Vec<_> =
+        cases(gpu.device()).into_iter().zip(cases(cpu.device())).filter_map(disagrees).collect();
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn kernels_agree_with_their_twins() {
+    assert_all_agree(every_op);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn kernels_of_16_bits_agree_with_their_twins() {
+    assert_all_agree(|_| narrow_layers());
 }
 
 #[test]

@@ -25,9 +25,8 @@ fn window(stride: usize, dilation: usize, padding: Padding) -> Window {
     Window { strides: [stride; 2], dilations: [dilation; 2], padding }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn linear_layers_agree() {
+/// A form is an activation, a count of inputs, the weights' type, and whether inputs are rounded.
+fn assert_layers_agree(forms: &[(Activation, usize, DType, bool)]) {
     let gpu = gpu();
     let same = window(1, 1, Padding::Same);
     let cases: [(Linear, Dims, Dims, Dims); 6] = [
@@ -44,14 +43,7 @@ fn linear_layers_agree() {
         (Linear::Depthwise(same), &[1, 6, 7, 3], &[3, 3, 3, 2], &[1, 6, 7, 6]),
     ];
     for (kind, input, filter, output) in cases {
-        for (activation, input_count, dtype, is_narrow) in [
-            (Activation::None, 1, DType::F32, false),
-            (Activation::Relu, 2, DType::F32, false),
-            (Activation::Gelu, 2, DType::F32, false),
-            (Activation::None, 1, DType::F16, false),
-            (Activation::Relu, 2, DType::F16, true),
-            (Activation::Gelu, 1, DType::BF16, true),
-        ] {
+        for &(activation, input_count, dtype, is_narrow) in forms {
             println!("{kind:?} {activation:?} {dtype}");
             let filter = cast(&noise(filter, 1), dtype);
             let channels = output[output.len() - 1];
@@ -67,6 +59,26 @@ fn linear_layers_agree() {
             assert_twins(&*layer, &twin, &inputs[..input_count], tolerance);
         }
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn linear_layers_agree() {
+    assert_layers_agree(&[
+        (Activation::None, 1, DType::F32, false),
+        (Activation::Relu, 2, DType::F32, false),
+        (Activation::Gelu, 2, DType::F32, false),
+        (Activation::None, 1, DType::F16, false),
+    ]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn linear_layers_of_16_bits_agree() {
+    assert_layers_agree(&[
+        (Activation::Relu, 2, DType::F16, true),
+        (Activation::Gelu, 1, DType::BF16, true),
+    ]);
 }
 
 /// cuBLASLt documents its ReLU only as `max(x, 0)`.
