@@ -1,4 +1,6 @@
 // Which libraries and cards are used, and what happens without them.
+#include <dlfcn.h>
+
 #include "machine.h"
 
 namespace {
@@ -124,6 +126,17 @@ TEST_F(GpuLibraries, AnIncompleteCudnnIsNotCalled) {
   }
   // It is whole, but for another CUDA.
   RunOnMachine({{"GPU_DOUBLE_DRIVER", "12040"}, Libraries({"cuda12", "cudnn"})});
+}
+
+TEST_F(GpuLibraries, TheProgramsCudnnKeepsItsOwnParts) {
+  const fs::path other = Directory("other cudnn");
+  if (!IsOnMachine()) fs::copy(Built("cudnn"), other);
+  ON_MACHINE(Libraries({"cuda13", other}));
+  ASSERT_NE(dlopen(Built("cudnn/libcudnn.so.9").c_str(), RTLD_NOW), nullptr);
+  ExpectGpuToConvolve();
+  EXPECT_GT(DoubleCalls("cudnnConvolutionForward"), 0);
+  for (const fs::path part : fs::directory_iterator(other))
+    EXPECT_EQ(dlopen(part.c_str(), RTLD_NOW | RTLD_NOLOAD), nullptr) << part;
 }
 
 TEST_F(GpuLibraries, KernelsAreKeptBetweenProcesses) {

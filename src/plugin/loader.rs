@@ -91,7 +91,8 @@ fn explain(name: &str, error: &str) -> Status {
 fn open_framework_library() {
     static OPENED: Once = Once::new();
     OPENED.call_once(|| {
-        if let Some((own, name)) = library::own_path().zip(library::FRAMEWORK)
+        let own = library::path_of(open_framework_library as *const () as usize);
+        if let Some((own, name)) = own.zip(library::FRAMEWORK)
             && let Ok(beside) = CString::new(path::to_bytes(&own.with_file_name(name)))
         {
             // SAFETY: it has no code. If it is not there, the plugin's own error says so.

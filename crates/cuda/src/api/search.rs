@@ -78,8 +78,8 @@ fn open(path: &Path) -> Result<&'static Library> {
 }
 
 /// What `accept` makes of the first library of this name that it takes.
-fn search<T>(name: &str, accept: impl Fn(&Path, &'static Library) -> Result<T>) -> Result<T> {
-    let attempt = |place: &Path| accept(place, open(&place.join(name))?);
+fn search<T>(name: &str, accept: impl Fn(&'static Library) -> Result<T>) -> Result<T> {
+    let attempt = |place: &Path| accept(open(&place.join(name))?);
     attempt(Path::new(""))
         .or_else(|error| PLACES[1..].iter().find_map(|place| attempt(place).ok()).ok_or(error))
 }
@@ -107,7 +107,7 @@ pub fn load_driver() -> Result<&'static Driver> {
 /// The NVRTC of a major version of CUDA, and the major and minor version that it reports.
 pub fn load_compiler(cuda: i32) -> Result<(&'static Nvrtc, Option<[i32; 2]>)> {
     let name = format!("libnvrtc.so.{cuda}");
-    let (nvrtc, version) = search(&name, |_, library| {
+    let (nvrtc, version) = search(&name, |library| {
         let nvrtc = Nvrtc::bind(library);
         let [mut major, mut minor] = [0; 2];
         // SAFETY: both pointers are to integers.
@@ -117,14 +117,14 @@ pub fn load_compiler(cuda: i32) -> Result<(&'static Nvrtc, Option<[i32; 2]>)> {
     })?;
     if let Some([major, minor]) = version {
         // NVRTC opens this by name when it compiles, and does not always look beside itself.
-        let _ = search(&format!("libnvrtc-builtins.so.{major}.{minor}"), |_, _| Ok(()));
+        let _ = search(&format!("libnvrtc-builtins.so.{major}.{minor}"), Ok);
     }
     Ok((nvrtc, version))
 }
 
 pub fn load_blas(cuda: i32) -> Result<&'static Cublas> {
     let name = format!("libcublasLt.so.{cuda}");
-    search(&name, |_, library| {
+    search(&name, |library| {
         let major = version(library, "cublasLtGetVersion").map(|version| version / 10_000);
         expect_recent(&name, major).map(|()| Cublas::bind(library))
     })
@@ -134,12 +134,13 @@ pub fn load_blas(cuda: i32) -> Result<&'static Cublas> {
 /// for. So the parts are loaded first, and it must be for the cuBLASLt that is in use.
 pub fn load_dnn(cuda: i32) -> Option<&'static Cudnn> {
     let name = |part| format!("libcudnn{part}.so.{CUDNN}");
-    let (place, graph) =
-        search(&name("_graph"), |place, library| Ok((place.to_owned(), library))).ok()?;
+    let front = search(&name(""), Ok).ok()?;
+    // The program may have loaded another release than the loader would find, and parts do not mix.
+    // SAFETY: the function is not called.
+    let file = ff_os::library::path_of(unsafe { find::<usize>(front, "cudnnCreate") }?)?;
+    let load = |part| open(&file.with_file_name(name(part))).ok();
+    let graph = load("_graph")?;
     let suits = version(graph, "cudnnGetVersion")? / 10_000 == CUDNN
         && version(graph, "cudnnGetCudartVersion")? / 1000 == cuda as usize;
-    let load = |part| suits.then(|| open(&place.join(name(part))).ok())?;
-    load("_ops")?;
-    load("_cnn")?;
-    load("").map(Cudnn::bind)
+    (suits && load("_ops").is_some() && load("_cnn").is_some()).then(|| Cudnn::bind(front))
 }

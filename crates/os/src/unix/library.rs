@@ -27,12 +27,12 @@ pub unsafe fn symbol(library: *mut c_void, name: &CStr) -> Result<*mut c_void, S
     or_last_error(unsafe { libc::dlsym(library, name.as_ptr()) })
 }
 
-/// The file that holds this code.
-pub fn own_path() -> Option<PathBuf> {
+/// The file that holds the code at this address.
+pub fn path_of(address: usize) -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `dladdr` fills in `info` when it succeeds, with a name that is null or ends with zero.
     unsafe {
-        let is_found = libc::dladdr(own_path as *const c_void, info.as_mut_ptr()) != 0;
+        let is_found = libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0;
         let name = is_found.then(|| info.assume_init().dli_fname).filter(|name| !name.is_null())?;
         Some(crate::path::from_bytes(CStr::from_ptr(name).to_bytes()).into())
     }

@@ -44,8 +44,8 @@ pub unsafe fn symbol(library: *mut c_void, name: &CStr) -> Result<*mut c_void, S
         .ok_or_else(|| format!("undefined symbol: {}", name.to_string_lossy()))
 }
 
-/// It is wanted only to find [`FRAMEWORK`].
-pub fn own_path() -> Option<PathBuf> {
+/// It is wanted only to find [`FRAMEWORK`], and the GPU's libraries.
+pub fn path_of(_address: usize) -> Option<PathBuf> {
     None
 }
 
