@@ -183,7 +183,8 @@ int cublasLtMatmul(void*, const Operation* op, const float* alpha, Address as, c
             for (uint64_t i = 0; i < d.rows; i++) {
               const float value =
                   alpha * sums[i] + (beta != 0 ? beta * out[j * c.pitch + i] : 0) + bias[i];
-              out[j * d.pitch + i] = op.epilogue & kRelu && value < 0 ? 0 : value;
+              // It loses NaN, as some algorithms do on an H100.
+              out[j * d.pitch + i] = op.epilogue & kRelu && !(value > 0) ? 0 : value;
             }
           }
           d.format.Write(d.Start(ds, index), out);

@@ -37,7 +37,7 @@ namespace {
 // Of cudnnStatus_t and cudnn's other enums.
 constexpr int kBadParameter = 2000, kUnsupported = 3000;
 constexpr int kFloat = 0, kDataHalf = 2, kDataBfloat16 = 9;
-constexpr int kNhwc = 1, kCrossCorrelation = 1, kWinogradUnfused = 7;
+constexpr int kNhwc = 1, kCrossCorrelation = 1, kImplicitPrecomputedGemm = 1;
 constexpr size_t kWorkspaceBytes = 3000;
 
 int Describe(Sizes* out, int format, int type, const Sizes& sizes) {
@@ -53,10 +53,7 @@ int Check(const Sizes& from, const Sizes& filter, const Window& window, const Si
                    from.depth == filter.depth * window.groups &&
                    to.height == window.down.Outputs(from.height, filter.height) &&
                    to.width == window.across.Outputs(from.width, filter.width);
-  const bool is_dense =
-      window.down.stride * window.across.stride * window.down.dilation * window.across.dilation ==
-      1;
-  return !fit ? kBadParameter : algorithm == kWinogradUnfused && !is_dense ? kUnsupported : 0;
+  return !fit ? kBadParameter : algorithm == kImplicitPrecomputedGemm ? 0 : kUnsupported;
 }
 
 // Adds one input pixel, through one tap, to one output pixel.

@@ -32,7 +32,6 @@ const DESC_TRANSB: i32 = 4;
 const DESC_EPILOGUE: i32 = 7;
 const DESC_BIAS_POINTER: i32 = 8;
 const EPILOGUE_DEFAULT: u32 = 1;
-const EPILOGUE_RELU: u32 = 2;
 const EPILOGUE_BIAS: u32 = 4;
 const PREF_MAX_WORKSPACE_BYTES: i32 = 1;
 const PREF_REDUCTION_SCHEME_MASK: i32 = 3;
@@ -57,7 +56,6 @@ pub struct Product {
     pub transposed: [bool; 2],
     /// Whether each is one matrix that serves the whole batch.
     pub shared: [bool; 2],
-    pub applies_relu: bool,
     /// Whether the product will recur often enough to repay timing several algorithms.
     pub is_tuned: bool,
 }
@@ -121,19 +119,13 @@ struct Described {
 
 impl Problem {
     fn describe(&self, lt: &'static Cublas, bias: Option<&Tensor>) -> Result<Described> {
-        let Product { batch, rows, depth, columns, transposed, shared, applies_relu, .. } =
-            self.product;
+        let Product { batch, rows, depth, columns, transposed, shared, .. } = self.product;
         let operand = |side: usize, [a, b]: [usize; 2]| {
             let shape = if transposed[side] { [b, a] } else { [a, b] };
             layout(lt, self.types[0], shape, batch, shared[side])
         };
         let compute = if self.allows_tf32 { COMPUTE_32F_FAST_TF32 } else { COMPUTE_32F };
-        let ending = match (self.has_bias, applies_relu) {
-            (false, false) => EPILOGUE_DEFAULT,
-            (false, true) => EPILOGUE_RELU,
-            (true, false) => EPILOGUE_BIAS,
-            (true, true) => EPILOGUE_RELU | EPILOGUE_BIAS,
-        };
+        let ending = if self.has_bias { EPILOGUE_BIAS } else { EPILOGUE_DEFAULT };
         // SAFETY: the operation is paired with its destructor, and each attribute has its
         // documented type.
         let operation = unsafe {

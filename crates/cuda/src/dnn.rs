@@ -16,13 +16,7 @@ const CROSS_CORRELATION: i32 = 1;
 const DEFAULT_MATH: i32 = 0;
 const TENSOR_OP_MATH: i32 = 1;
 const FMA_MATH: i32 = 3;
-
-/// Of `cudnnConvolutionFwdAlgo_t`.
-#[derive(Clone, Copy, Debug)]
-pub enum Algorithm {
-    ImplicitPrecomputedGemm = 1,
-    WinogradUnfused = 7,
-}
+const IMPLICIT_PRECOMPUTED_GEMM: i32 = 1;
 
 pub struct Dnn(&'static Cudnn, Handle);
 
@@ -54,7 +48,6 @@ impl Stream<'_> {
     /// card, and as `sizes` describes.
     pub unsafe fn convolve_by_dnn(
         &self,
-        algorithm: Algorithm,
         sizes: &Sizes,
         x: &Tensor,
         filter: &Tensor,
@@ -67,7 +60,7 @@ impl Stream<'_> {
             DType::BF16 => (BFLOAT16, TENSOR_OP_MATH),
             other => return Err(invalid!("cuDNN is not given {other}")),
         };
-        let algorithm = algorithm as i32;
+        let algorithm = IMPLICIT_PRECOMPUTED_GEMM;
         let out = self.alloc(x.dtype(), &sizes.output_shape())?;
         // SAFETY: `x`, `filter` and `out` are on this card, of the type and sizes described.
         // Each object is paired with its destructor, and the workspace is as large as asked.

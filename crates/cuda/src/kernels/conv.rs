@@ -15,7 +15,6 @@ use super::types::{SINGLE, c_type};
 use super::{Compute, Def, def, single};
 use crate::blas::{Product, remember};
 use crate::card::Stream;
-use crate::dnn::Algorithm;
 use crate::launch::{THREADS, args, narrow, source};
 use crate::memory::address;
 
@@ -33,7 +32,7 @@ pub enum Method {
     /// cuBLASLt's product, with the windows written out.
     Patches,
     Direct,
-    Dnn(Algorithm),
+    Dnn,
     /// Our own product, on the tensor cores.
     Tiles(&'static Tiling),
 }
@@ -140,8 +139,7 @@ impl<'a> Convolution<'a> {
         [Some(&self.x), epilogue.residual].into_iter().flatten().all(is_aligned)
     }
 
-    /// Those that are worth timing, the plainest first. As on the CPU, only constant filters get
-    /// Winograd's rounding.
+    /// Those that are worth timing, the plainest first.
     pub fn methods(&self, epilogue: &Epilogue) -> Vec<Method> {
         let &Convolution { stream, ref sizes, filter, .. } = self;
         let [rows, columns] = sizes.patch_matrix();
@@ -154,11 +152,7 @@ impl<'a> Convolution<'a> {
         }
         methods.extend(Tiling::candidates(stream, sizes, filter.dtype).iter().map(Method::Tiles));
         if !is_product && stream.dnn_for(sizes).is_some() {
-            methods.push(Method::Dnn(Algorithm::ImplicitPrecomputedGemm));
-            let is_small = (sizes.rows.kernel, sizes.columns.kernel) == (3, 3);
-            if filter.is_constant && is_small && filter.dtype == DType::F32 {
-                methods.push(Method::Dnn(Algorithm::WinogradUnfused));
-            }
+            methods.push(Method::Dnn);
         }
         methods
     }
@@ -182,7 +176,7 @@ impl<'a> Convolution<'a> {
         }
         match (self.run_by(method, epilogue), method) {
             // cuDNN is optional, and another method needs no workspace.
-            (Err(_), Method::Dnn(_)) if !stream.is_recording.get() => {
+            (Err(_), Method::Dnn) if !stream.is_recording.get() => {
                 self.run_by(self.methods(epilogue)[0], epilogue)
             }
             (outcome, _) => outcome,
@@ -210,10 +204,10 @@ impl<'a> Convolution<'a> {
                 epilogue.after_product(stream, product, [&patches, weights], &shape)
             }
             Method::Direct => epilogue.apply(stream, self.directly()?),
-            Method::Dnn(algorithm) => {
+            Method::Dnn => {
                 let weights = filter.outputs_first(stream)?;
                 // SAFETY: `sizes` describes `x` and the weights, of one type and on this card.
-                let out = unsafe { stream.convolve_by_dnn(algorithm, &sizes, x, weights) };
+                let out = unsafe { stream.convolve_by_dnn(&sizes, x, weights) };
                 epilogue.apply(stream, out?)
             }
             Method::Tiles(tiling) => {

@@ -48,8 +48,8 @@ impl Epilogue<'_> {
         Ok(product)
     }
 
-    /// cuBLASLt adds the terms, and applies a ReLU. A scale or another activation takes a second
-    /// pass, which adds the terms too.
+    /// cuBLASLt adds the terms. A scale or an activation takes a second pass, which adds the terms
+    /// too: with some of its algorithms, cuBLASLt's own ReLU turns NaN into 0.
     pub fn after_product(
         &self,
         stream: &Stream,
@@ -57,17 +57,10 @@ impl Epilogue<'_> {
         operands: [&Tensor; 2],
         shape: &[usize],
     ) -> Result<Tensor> {
-        let applies_relu = matches!(self.activation, Activation::Relu);
-        if self.scale.is_none() && (applies_relu || matches!(self.activation, Activation::None)) {
-            let product = Product { applies_relu, ..product };
-            return stream.multiply(
-                product,
-                operands,
-                [self.bias, self.residual],
-                DType::F32,
-                shape,
-            );
+        let multiply = |terms| stream.multiply(product, operands, terms, DType::F32, shape);
+        if self.scale.is_none() && matches!(self.activation, Activation::None) {
+            return multiply([self.bias, self.residual]);
         }
-        self.apply(stream, stream.multiply(product, operands, [None, None], DType::F32, shape)?)
+        self.apply(stream, multiply([None, None])?)
     }
 }

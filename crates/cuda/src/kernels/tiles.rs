@@ -16,8 +16,6 @@ const SOURCE: &Source = &Source {
     text: concat!(include_str!("../cu/tensor_core.cu"), include_str!("../cu/tiles.cu")),
 };
 const FIRST_ARCHITECTURE: i32 = 80;
-/// Each is compiled before it is timed.
-const MAX_CANDIDATES: usize = 12;
 /// The kernel counts elements in an `int`, and goes somewhat past the last.
 const MAX_LEN: usize = 1 << 30;
 
@@ -33,16 +31,13 @@ pub struct Tiling {
     blocks: u8,
 }
 
-/// The largest tiles first.
+/// The largest tiles first. Each takes most of a second to compile before it is timed, and on an
+/// H100 four more shorten the layers of ResNet-50 and DistilBERT by 3% at most.
 pub const TILINGS: &[Tiling] = &[
-    Tiling { fragments: [2, 8], warps: [4, 2, 1], stages: 3, blocks: 1 },
     Tiling { fragments: [2, 8], warps: [4, 2, 1], stages: 3, blocks: 2 },
     Tiling { fragments: [2, 4], warps: [4, 2, 1], stages: 4, blocks: 2 },
     Tiling { fragments: [2, 4], warps: [2, 2, 2], stages: 3, blocks: 2 },
-    Tiling { fragments: [2, 4], warps: [2, 1, 4], stages: 0, blocks: 1 },
-    Tiling { fragments: [2, 2], warps: [1, 4, 2], stages: 4, blocks: 2 },
     Tiling { fragments: [2, 4], warps: [1, 1, 8], stages: 0, blocks: 1 },
-    Tiling { fragments: [2, 2], warps: [1, 1, 8], stages: 0, blocks: 2 },
     Tiling { fragments: [1, 2], warps: [1, 1, 8], stages: 0, blocks: 2 },
 ];
 
@@ -84,8 +79,7 @@ impl Tiling {
             return &[];
         }
         let too_few = TILINGS.iter().take_while(|each| 3 * each.blocks_for(sizes) < processors);
-        let rest = &TILINGS[too_few.count().min(TILINGS.len() - 1)..];
-        &rest[..rest.len().min(MAX_CANDIDATES)]
+        &TILINGS[too_few.count().min(TILINGS.len() - 1)..]
     }
 
     /// # Safety

@@ -8,10 +8,10 @@ use ff_kernels_nn::fused::{
     Activate, Activation, Arithmetic, Attention, FusedLinear, LayerNorm, Linear, PackedWeights,
     Padding, Window,
 };
-use ff_tensor::DType;
+use ff_tensor::{Code, DType};
 
 use super::{NARROW_TOLERANCE, assert_agrees, assert_twins, cast, gpu};
-use crate::kernels::conv::{Convolution, Filter};
+use crate::kernels::conv::{Convolution, Filter, Method};
 use crate::kernels::epilogue::Epilogue;
 use crate::{Fused, Layer, LayerWeights};
 
@@ -81,7 +81,6 @@ fn linear_layers_of_16_bits_agree() {
     ]);
 }
 
-/// cuBLASLt documents its ReLU only as `max(x, 0)`.
 #[test]
 #[ignore = "needs a GPU"]
 fn the_relu_of_a_layer_keeps_nan() {
@@ -134,7 +133,11 @@ fn every_method_of_convolution_agrees() {
         }
         for method in convolution.methods(&epilogue) {
             println!("{window:?} {method:?}");
-            assert_agrees(&convolution.run_by(method, &epilogue).unwrap(), &want, 1e-4);
+            match (convolution.run_by(method, &epilogue), method) {
+                // cuDNN may decline a problem, and is then not chosen.
+                (Err(error), Method::Dnn) if error.code() == Code::InvalidArgument => {}
+                (got, _) => assert_agrees(&got.unwrap(), &want, 1e-4),
+            }
         }
     }
 }
