@@ -127,6 +127,7 @@ class Runner:
         program, library = build_driver(entrant.api, entrant.headers), entrant.library.absolute()
         # Each libtensorflow must find its own libtensorflow_framework first.
         search = ":".join(filter(None, [str(library.parent), os.getenv("LD_LIBRARY_PATH")]))
+        settings = {"LD_LIBRARY_PATH": search, "FERROFLOW_GPU": "0"}
         self.log = stack.enter_context(TemporaryFile("w+", errors="replace"))
         start = time.perf_counter()
         self.process = subprocess.Popen(
@@ -134,7 +135,7 @@ class Runner:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env={**os.environ, "LD_LIBRARY_PATH": search, **entrant.environment},
+            env={**os.environ, **settings, **entrant.environment},
         )
         stack.enter_context(self.process)
         stack.callback(self.process.kill)

@@ -278,7 +278,6 @@ def main() -> int:
     )
     args = parser.parse_args()
 
-    os.environ["FERROFLOW_GPU"] = "1"
     # PyTorch shares the card, but never runs while ferroflow records.
     os.environ.setdefault("FERROFLOW_GPU_REPLAY", "1")
     torch, has_cuda = start_torch()

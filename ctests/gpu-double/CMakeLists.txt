@@ -52,7 +52,7 @@ add_front(cudnn libcudnn_graph.so.9 CUDNN_GRAPH)
 add_front(cudnn libcudnn_ops.so.9)
 add_front(cudnn libcudnn_cnn.so.9)
 
-set(environment FERROFLOW_GPU=1 FERROFLOW_GPU_CACHE=
+set(environment FERROFLOW_GPU= FERROFLOW_DEVICE= FERROFLOW_GPU_CACHE=
   LD_LIBRARY_PATH=${here}/driver:${here}/cuda13:${here}/cudnn)
 add_test(NAME gpu_double_c_api COMMAND gpu_ctests --gtest_brief=1)
 set_tests_properties(gpu_double_c_api PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)

@@ -21,8 +21,6 @@ class GpuByDefault : public MachineTest {
     return DoubleCalls("cuMemcpyDtoHAsync_v2") > downloads;
   }
 
-  static Variables::value_type Auto() { return {"FERROFLOW_DEVICE", "auto"}; }
-
   void ExpectAllOnTheCpu() {
     Handle product = Run("MatMul", {Matrix(), Matrix()});
     EXPECT_EQ(Read(product), MatrixSquared());
@@ -32,7 +30,6 @@ class GpuByDefault : public MachineTest {
 };
 
 TEST_F(GpuByDefault, AnOpTakesTheGpuIfThatHasItsKernel) {
-  ON_MACHINE(Auto(), {"FERROFLOW_GPU", ""});
   Handle product = Run("MatMul", {Matrix(), Matrix()});
   EXPECT_EQ(DeviceOf(product), Gpu());
   EXPECT_EQ(Read(product), MatrixSquared());
@@ -42,39 +39,39 @@ TEST_F(GpuByDefault, AnOpTakesTheGpuIfThatHasItsKernel) {
 }
 
 TEST_F(GpuByDefault, OnlyALargeModelStartsTheDriver) {
-  ON_MACHINE(Auto(), {"GPU_DOUBLE_CARDS", "75"});
+  ON_MACHINE({"GPU_DOUBLE_CARDS", "75"});
   EXPECT_FALSE(IsOnGpu(8));
   EXPECT_FALSE(IsOnGpu(512, "/device:CPU:0"));
   EXPECT_EQ(DoubleCalls("cuInit"), 0);
   EXPECT_TRUE(IsOnGpu(512));
 }
 
-TEST_F(GpuByDefault, TheCpuIsTheDefault) {
-  ON_MACHINE();
+TEST_F(GpuByDefault, TheCpuCanBeTheDefault) {
+  ON_MACHINE({"FERROFLOW_DEVICE", "CPU:0"});
   ExpectAllOnTheCpu();
   EXPECT_EQ(DoubleCalls("cuInit"), 0);
   ExpectGpuToCompute();
 }
 
-TEST_F(GpuByDefault, GpusAreOffUnlessAskedFor) {
-  ON_MACHINE({"FERROFLOW_GPU", ""});
+TEST_F(GpuByDefault, GpusCanBeTurnedOff) {
+  ON_MACHINE({"FERROFLOW_GPU", "0"});
   ExpectAllOnTheCpu();
   EXPECT_EQ(CountGpus(), 0);
   Layer().ExpectRight();
   Run("Neg", {Matrix()}, Gpu());
-  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "FERROFLOW_GPU=1");
+  EXPECT_STATUS(status, TF_INVALID_ARGUMENT, "FERROFLOW_GPU");
   EXPECT_EQ(DoubleCalls("cuDriverGetVersion"), 0);
 }
 
 TEST_F(GpuByDefault, ACardThatIsReservedIsPassedOver) {
-  ON_MACHINE(Auto());
+  ON_MACHINE();
   DoubleFail("cuDevicePrimaryCtxRetain", 46, 1);
   ExpectAllOnTheCpu();
 }
 
 TEST_F(GpuByDefault, ADriverWithoutACompilerIsNotStarted) {
   SKIP_IF_INSTALLED("libnvrtc.so");
-  ON_MACHINE(Auto(), Libraries({}));
+  ON_MACHINE(Libraries({}));
   ExpectAllOnTheCpu();
   EXPECT_EQ(DoubleCalls("cuInit"), 0);
 }

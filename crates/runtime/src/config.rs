@@ -16,8 +16,6 @@ use crate::request::Master;
 
 pub const MAX_CPU_DEVICES: i32 = 1024;
 const MAX_THREADS: usize = 1024;
-/// The name of `DefaultDevice::Best`.
-const AUTO: &str = "auto";
 
 /// How a model's `float32` products are computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -60,12 +58,13 @@ pub struct SessionConfig {
     pub optimizes: bool,
     /// By default, `FERROFLOW_PRECISION`. If that means nothing, every run fails.
     pub precision: Result<Precision>,
-    /// For graphs and ops that name no device: `FERROFLOW_DEVICE`, such as `GPU:0` or `auto`.
+    /// For graphs and ops that name no device: `FERROFLOW_DEVICE`, such as `CPU:0`. Without it,
+    /// they take the first GPU if there is one.
     pub default_device: Option<String>,
     /// Whether a node that names a GPU may run on the CPU, for want of a kernel.
     pub allows_soft_placement: bool,
-    /// No GPU is used unless `FERROFLOW_GPU` is 1 or the default device may be one, and no TF32
-    /// unless `FERROFLOW_TF32` is 1 or the precision is fast.
+    /// There is no GPU if `FERROFLOW_GPU` is 0, and no TF32 unless `FERROFLOW_TF32` is 1 or the
+    /// precision is fast.
     pub gpu: GpuOptions,
     /// Runs the session in a cluster, instead of this process.
     pub master: Option<Arc<dyn Master>>,
@@ -76,12 +75,10 @@ pub struct SessionConfig {
 impl Default for SessionConfig {
     fn default() -> SessionConfig {
         let default_device = std::env::var("FERROFLOW_DEVICE").ok().filter(|name| !name.is_empty());
-        let is_on = |name| std::env::var_os(name).is_some_and(|value| value == "1");
-        let wants_gpus = is_on("FERROFLOW_GPU")
-            || default_device.as_ref().is_some_and(|name| name.starts_with("GPU") || name == AUTO);
+        let is_set = |name, to| std::env::var_os(name).is_some_and(|value| value == to);
         let gpu = GpuOptions {
-            max_count: (!wants_gpus).then_some(0),
-            allows_tf32: is_on("FERROFLOW_TF32"),
+            max_count: is_set("FERROFLOW_GPU", "0").then_some(0),
+            allows_tf32: is_set("FERROFLOW_TF32", "1"),
             ..GpuOptions::default()
         };
         SessionConfig {
@@ -160,10 +157,8 @@ pub enum DefaultDevice {
 
 impl DefaultDevice {
     pub fn of(config: &SessionConfig) -> Result<DefaultDevice> {
-        let name = match config.default_device.as_deref() {
-            Some(AUTO) if config.gpu.max_count != Some(0) => return Ok(Self::Best),
-            None | Some(AUTO) => return Ok(Self::Cpu),
-            Some(name) => name,
+        let Some(name) = &config.default_device else {
+            return Ok(if config.gpu.max_count == Some(0) { Self::Cpu } else { Self::Best });
         };
         let spec = DeviceSpec::parse(&format!("/device:{name}"));
         let spec = spec.map_err(|error| error.context("FERROFLOW_DEVICE"))?;

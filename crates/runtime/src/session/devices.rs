@@ -102,10 +102,11 @@ impl SessionDevices {
     }
 }
 
-/// Says once why there is no GPU, to a user who has turned them on.
+/// Says once why there is no GPU, to a user who has NVIDIA's driver.
 fn warn_of_absence(config: &SessionConfig) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if config.gpu.max_count != Some(0)
+        && ff_cuda::has_driver()
         && let Some(reason) = ff_cuda::absence()
         && !HAS_WARNED.swap(true, Ordering::Relaxed)
     {

@@ -25,7 +25,7 @@ impl Context {
     /// Adds to the error for a GPU that was not found why there is none, if there is none.
     pub(super) fn explain_missing_gpu(&self, error: Status) -> Status {
         let reason = match self.0.gpu_options.max_count {
-            Some(0) => "GPUs need FERROFLOW_GPU=1, and a device_count other than 0".to_owned(),
+            Some(0) => "FERROFLOW_GPU or the device_count for GPU is 0".to_owned(),
             _ => match ff_cuda::absence() {
                 Some(reason) => format!("There is no GPU: {}", reason.message()),
                 None => return error,
