@@ -23,8 +23,9 @@ add_custom_command(TARGET gpu_double POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E make_directory ${here}/kernels)
 
 file(GLOB suites CONFIGURE_DEPENDS *_test.cc)
-add_executable(gpu_ctests ../gpu_test.cc ${suites})
-target_include_directories(gpu_ctests PRIVATE ..)
+add_executable(gpu_ctests ../gpu_test.cc ../support/unix.cc ${suites})
+target_include_directories(gpu_ctests PRIVATE .. ../../examples)
+target_compile_definitions(gpu_ctests PRIVATE CLUSTER_WORKER="$<TARGET_FILE:cluster_worker>")
 target_precompile_headers(gpu_ctests PRIVATE <gtest/gtest.h>)
 target_link_libraries(gpu_ctests PRIVATE tensorflow gpu_double GTest::gtest_main ${CMAKE_DL_LIBS})
 

@@ -125,6 +125,9 @@ pub const UNREAD_INPUTS: &[(usize, &[&str])] = &[
     ]),
 ];
 
+/// Ops that a GPU accepts, though only their CPU kernels run. Tasks copy tensors with the last four.
+const ON_THE_HOST: [&str; 5] = ["Assert", "_HostRecv", "_HostSend", "_Recv", "_Send"];
+
 fn unread_inputs(op: &str) -> usize {
     UNREAD_INPUTS.iter().find(|(_, ops)| ops.contains(&op)).map_or(0, |&(count, _)| count)
 }
@@ -144,7 +147,7 @@ fn find(op: &str) -> Option<&'static Def> {
 pub fn covers(node: &NodeInfo) -> bool {
     let takes_type = |def: &Def| def.types.with(&[DType::I32]).contains(main_type(node));
     unread_inputs(node.op.name) > 0
-        || node.op.name == "Assert"
+        || ON_THE_HOST.contains(&node.op.name)
         || find(node.op.name).is_some_and(takes_type)
 }
 
