@@ -135,7 +135,7 @@ TEST_F(GpuLibraries, TheProgramsCudnnKeepsItsOwnParts) {
   ASSERT_NE(dlopen(Built("cudnn/libcudnn.so.9").c_str(), RTLD_NOW), nullptr);
   ExpectGpuToConvolve();
   EXPECT_GT(DoubleCalls("cudnnConvolutionForward"), 0);
-  for (const fs::path part : fs::directory_iterator(other))
+  for (const fs::path& part : fs::directory_iterator(other))
     EXPECT_EQ(dlopen(part.c_str(), RTLD_NOW | RTLD_NOLOAD), nullptr) << part;
 }
 
