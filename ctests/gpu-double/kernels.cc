@@ -66,7 +66,6 @@ bool Build(const std::string& source, const std::string& path) {
                                   "-std=c++17",
                                   "-O1",
                                   "-w",
-                                  "-pipe",
                                   "-fno-strict-aliasing",
                                   "-fwrapv",
                                   "-fsanitize=alignment,bounds",
