@@ -125,7 +125,7 @@ pub const UNREAD_INPUTS: &[(usize, &[&str])] = &[
     ]),
 ];
 
-/// Ops that a GPU accepts, though only their CPU kernels run. Tasks copy tensors with the last four.
+/// A GPU accepts these, but only their CPU kernels run. Tasks copy tensors with the last four.
 const ON_THE_HOST: [&str; 5] = ["Assert", "_HostRecv", "_HostSend", "_Recv", "_Send"];
 
 fn unread_inputs(op: &str) -> usize {
