@@ -8,10 +8,10 @@ use ff_kernels_nn::fused::{
     Activate, Activation, Arithmetic, Attention, FusedLinear, LayerNorm, Linear, PackedWeights,
     Padding, Window,
 };
-use ff_tensor::{Code, DType};
+use ff_tensor::DType;
 
 use super::{NARROW_TOLERANCE, assert_agrees, assert_twins, cast, gpu};
-use crate::kernels::conv::{Convolution, Filter, Method};
+use crate::kernels::conv::{Convolution, Filter};
 use crate::kernels::epilogue::Epilogue;
 use crate::{Fused, Layer, LayerWeights};
 
@@ -133,11 +133,7 @@ fn every_method_of_convolution_agrees() {
         }
         for method in convolution.methods(&epilogue) {
             println!("{window:?} {method:?}");
-            match (convolution.run_by(method, &epilogue), method) {
-                // cuDNN may decline a problem, and is then not chosen.
-                (Err(error), Method::Dnn) if error.code() == Code::InvalidArgument => {}
-                (got, _) => assert_agrees(&got.unwrap(), &want, 1e-4),
-            }
+            assert_agrees(&convolution.run_by(method, &epilogue).unwrap(), &want, 1e-4);
         }
     }
 }
