@@ -62,7 +62,7 @@ impl Turn {
         let Ok(path) = native(&with_suffix(path, MARK)).map(PathBuf::from) else { return true };
         // The same path may be given twice, under two spellings.
         let mut held = self.lock_files.iter().filter_map(|(other, _)| other.canonicalize().ok());
-        if path.canonicalize().is_ok_and(|own| held.any(|other| other == own)) {
+        if held.any(|other| path.canonicalize().is_ok_and(|own| own == other)) {
             return true;
         }
         // If the lock file cannot be made, then nor can the files that matter, whose errors say
