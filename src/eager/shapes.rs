@@ -75,7 +75,8 @@ unsafe fn item<'a>(
     list: *mut TF_ShapeAndTypeList,
     index: c_int,
 ) -> Result<&'a mut TF_ShapeAndType> {
-    // SAFETY: `list` is null or live, and nothing else uses its `num_items` items meanwhile.
+    // SAFETY: `list` is null or live. Its `num_items` items are initialised, and nothing else uses
+    // them meanwhile.
     unsafe {
         let list = borrow(list, "list")?;
         require!((0..list.num_items).contains(&index), "no item {index}")?;
